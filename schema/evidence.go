@@ -1,0 +1,169 @@
+package schema
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Stream is one group's view of one partition: the unit that is judged.
+type Stream struct {
+	Cluster   string `json:"cluster"`
+	Group     string `json:"group"`
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+}
+
+// Compare orders streams by cluster, group, topic and partition.
+func (s Stream) Compare(other Stream) int {
+	return cmp.Or(cmp.Compare(s.Cluster, other.Cluster), cmp.Compare(s.Group, other.Group),
+		cmp.Compare(s.Topic, other.Topic), cmp.Compare(s.Partition, other.Partition))
+}
+
+// Instance is one consumer process, and so one clock.
+type Instance struct {
+	Service string `json:"service,omitempty"`
+	Name    string `json:"name"`
+	Host    string `json:"host,omitempty"`
+	Run     string `json:"run,omitempty"`
+}
+
+// Op is what an event did. The values are stored, so they never change.
+type Op uint8
+
+// The operations.
+const (
+	OpPoll    Op = 1
+	OpProcess Op = 2
+	OpCommit  Op = 3
+	OpRelease Op = 4
+	OpDropped Op = 5
+)
+
+func (o Op) String() string {
+	return [...]string{"", "poll", "process", "commit", "release", "dropped"}[o]
+}
+
+// Outcome is how an attempt or a commit ended. The values are stored, so they never change.
+type Outcome uint8
+
+// The outcomes. An attempt has any but Unknown; a commit has OK, Failed, RolledBack or Unknown.
+const (
+	OK Outcome = iota
+	Filtered
+	DeadLettered
+	Deferred
+	Failed
+	RolledBack
+	Unknown
+)
+
+var outcomeNames = []string{"ok", "filtered", "dead_lettered", "deferred", "failed", "rolled_back", "unknown"}
+
+func (o Outcome) String() string { return outcomeNames[o] }
+
+// ParseOutcome reads a value of AttrOutcome.
+func ParseOutcome(name string) (Outcome, bool) {
+	i := slices.Index(outcomeNames, name)
+	return Outcome(max(i, 0)), i >= 0
+}
+
+// Disposes reports whether an attempt with this outcome leaves nothing to do for its record.
+func (o Outcome) Disposes() bool { return o <= Deferred }
+
+// Flags say how much an event's span can prove. The values are stored, so they never change.
+type Flags uint8
+
+const (
+	// Stock marks a process span without AttrOutcome. It may enclose its own commit.
+	Stock Flags = 1 << iota
+	// HidesFailure marks a stock span whose emitter never shows a failure or rollback.
+	HidesFailure
+)
+
+// Event is one span's evidence about one run of offsets. A span that names
+// several runs yields an event for each. A commit of N, or a release at
+// position N, has the empty range [N, N).
+type Event struct {
+	Range
+	// Began and Ended are Unix nanoseconds on the instance's clock.
+	Began, Ended int64
+	// Seq is AttrSeq, or 0 without one.
+	Seq     uint64
+	TraceID [16]byte
+	SpanID  [8]byte
+	Op      Op
+	Outcome Outcome
+	Flags   Flags
+}
+
+// Chunk is some of one instance's events on one stream, in any order.
+type Chunk struct {
+	Stream   Stream
+	Instance Instance
+	Events   []Event
+}
+
+// Period is a stretch of one instance's clock, in Unix nanoseconds.
+type Period struct {
+	From  int64 `json:"from"`
+	Until int64 `json:"until"`
+}
+
+// SeqRun says that the spans numbered Seqs all arrived. Its period runs from
+// their earliest start to their latest end.
+type SeqRun struct {
+	Seqs Range `json:"seqs"`
+	Period
+}
+
+// Presence is what some spans show about the completeness of an instance's evidence.
+type Presence struct {
+	Instance Instance `json:"instance"`
+	Runs     []SeqRun `json:"runs,omitempty"`
+	// Rejected holds the times of consumer spans that were too malformed to keep.
+	Rejected []Period `json:"rejected,omitempty"`
+	// Closed is set by an EventClose span.
+	Closed bool `json:"closed,omitempty"`
+}
+
+// Sample is what the broker said about a stream that has a committed offset.
+// LogStart is read before Committed, and LogEnd after it, so that a moving
+// consumer never appears outside the log.
+type Sample struct {
+	Stream Stream `json:"stream"`
+	// At is Unix nanoseconds on the watcher's clock.
+	At        int64  `json:"at"`
+	Committed uint64 `json:"committed"`
+	LogStart  uint64 `json:"log_start"`
+	LogEnd    uint64 `json:"log_end"`
+	// GroupEmpty is set when the group has no members.
+	GroupEmpty bool `json:"group_empty,omitempty"`
+	// Gone says that the committed offset no longer exists. No other field but At is set.
+	Gone bool `json:"gone,omitempty"`
+	// RetentionMs and RetentionBytes are -1 where the topic deletes nothing by that measure.
+	RetentionMs    int64 `json:"retention_ms"`
+	RetentionBytes int64 `json:"retention_bytes"`
+	// ExpiringBelow ends the offsets that time retention may delete by ExpiringBy
+	// (Unix nanoseconds). Both are 0 when there are none.
+	ExpiringBelow uint64 `json:"expiring_below,omitempty"`
+	ExpiringBy    int64  `json:"expiring_by,omitempty"`
+	// Probed is set once the watcher has read the log at Committed. NextRecord is
+	// then the first offset from there that a consumer would be handed, or LogEnd
+	// if only transaction markers and aborted records follow.
+	Probed     bool   `json:"probed,omitempty"`
+	NextRecord uint64 `json:"next_record,omitempty"`
+}
+
+// Batch is the evidence of one request, one file or one look at the broker.
+type Batch struct {
+	Chunks   []Chunk
+	Presence []Presence
+	Samples  []Sample
+	// Seals name streams whose history so far is whole, so that no verdict waits for more.
+	Seals []Stream
+}
+
+// Empty reports whether b holds no evidence.
+func (b *Batch) Empty() bool {
+	return len(b.Chunks)+len(b.Presence)+len(b.Samples)+len(b.Seals) == 0
+}

@@ -1,0 +1,85 @@
+package schema
+
+import (
+	"slices"
+	"time"
+)
+
+// Kind is the sort of fault that a finding reports.
+type Kind string
+
+// The kinds.
+const (
+	EarlyCommit    Kind = "early_commit"
+	Lost           Kind = "lost"
+	Duplicate      Kind = "duplicate"
+	Rewind         Kind = "rewind"
+	BlindSpot      Kind = "blind_spot"
+	ReplayExpiring Kind = "replay_expiring"
+	ReplayExpired  Kind = "replay_expired"
+)
+
+// Kinds lists every kind.
+var Kinds = []Kind{EarlyCommit, Lost, Duplicate, Rewind, BlindSpot, ReplayExpiring, ReplayExpired}
+
+// Severity is how urgently a finding needs a person.
+type Severity string
+
+// The severities.
+const (
+	Info     Severity = "info"
+	Warning  Severity = "warning"
+	Critical Severity = "critical"
+)
+
+// Severities lists every severity, mildest first.
+var Severities = []Severity{Info, Warning, Critical}
+
+// Rank grows with urgency.
+func (s Severity) Rank() int { return slices.Index(Severities, s) }
+
+// Confidence tells positive evidence from an inference.
+type Confidence string
+
+// The confidences.
+const (
+	Confirmed Confidence = "confirmed"
+	Probable  Confidence = "probable"
+)
+
+// State is where a finding stands now.
+type State string
+
+// The states.
+const (
+	Open      State = "open"
+	Recovered State = "recovered"
+	Resolved  State = "resolved"
+	Retracted State = "retracted"
+)
+
+// States lists every state.
+var States = []State{Open, Recovered, Resolved, Retracted}
+
+// Cause is the likely mechanism behind a finding.
+type Cause string
+
+// Finding is one fault on one stream.
+type Finding struct {
+	ID         string     `json:"id"`
+	Kind       Kind       `json:"kind"`
+	Severity   Severity   `json:"severity"`
+	Confidence Confidence `json:"confidence"`
+	State      State      `json:"state"`
+	Cause      Cause      `json:"cause"`
+	Stream
+	Ranges    Ranges   `json:"ranges"`
+	Records   uint64   `json:"records"`
+	Instances []string `json:"instances"`
+	Hosts     []string `json:"hosts"`
+	// FirstAt and LastAt bound the fault, on the clock of whoever witnessed it.
+	FirstAt time.Time `json:"first_at"`
+	LastAt  time.Time `json:"last_at"`
+	Summary string    `json:"summary"`
+	Advice  string    `json:"advice"`
+}
