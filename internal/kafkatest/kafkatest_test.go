@@ -1,0 +1,90 @@
+package kafkatest
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+const childVariable = "KAFKATEST_CHILD"
+
+// TestChild is the test binary that the other tests start. It lives as long as its stdin.
+func TestChild(t *testing.T) {
+	if os.Getenv(childVariable) == "" {
+		t.Skip("runs only as a child of another test")
+	}
+	defer Stop()
+	fmt.Println(Brokers(t)[0])
+	_, _ = io.Copy(io.Discard, os.Stdin)
+}
+
+func child(t *testing.T, env ...string) *exec.Cmd {
+	t.Helper()
+	binary, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), binary, "-test.run=^TestChild$")
+	cmd.Env = append(append(os.Environ(), childVariable+"=1"), env...)
+	return cmd
+}
+
+func TestBrokerServesUntilItsTestBinaryIsKilled(t *testing.T) {
+	requireTools(t)
+	cmd := child(t, "TMPDIR="+t.TempDir())
+	if _, err := cmd.StdinPipe(); err != nil {
+		t.Fatal(err)
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	output := bufio.NewReader(stdout)
+	line, _ := output.ReadString('\n')
+	address := strings.TrimSpace(line)
+	if !strings.HasPrefix(address, "127.0.0.1:") {
+		rest, _ := io.ReadAll(output)
+		t.Fatalf("no address in: %s%s", line, rest)
+	}
+
+	client := Client(t, []string{address})
+	topic := CreateTopic(t, client, 2, nil)
+	Produce(t, client, topic, 1, 7)
+	ends, err := kadm.NewClient(client).ListEndOffsets(t.Context(), topic)
+	if err != nil || ends[topic][0].Offset != 0 || ends[topic][1].Offset != 7 {
+		t.Errorf("log ends = %v, %v; want 0 and 7", ends, err)
+	}
+
+	if err := cmd.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	_ = cmd.Wait()
+	Eventually(t, "the broker to die", func() bool {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
+		if err == nil {
+			_ = conn.Close()
+		}
+		return err != nil
+	})
+}
+
+func TestMissingToolsSkipExceptInCI(t *testing.T) {
+	for ci, want := range map[string]string{"": "--- SKIP", "true": "--- FAIL"} {
+		cmd := child(t, "PATH="+t.TempDir(), "CI="+ci)
+		cmd.Args = append(cmd.Args, "-test.v")
+		output, _ := cmd.CombinedOutput()
+		if !strings.Contains(string(output), want) || !strings.Contains(string(output), "and Maven") {
+			t.Errorf("CI=%q: want %q and what to install, got:\n%s", ci, want, output)
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package kafkatest
+
+import (
+	"bufio"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+var (
+	//go:embed Broker.java
+	launcher []byte
+	//go:embed server.properties
+	properties string
+)
+
+const (
+	logName      = "broker.log"
+	logTailLines = 30
+)
+
+// process is a broker's JVM. It halts when its stdin closes, and so with the test binary.
+type process struct {
+	address string
+	dir     string
+	java    *exec.Cmd
+	// tests holds the tests that will show the log if they fail.
+	tests sync.Map
+}
+
+func start(ctx context.Context) (*process, error) {
+	jars, err := classpath(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := new(process)
+	if p.dir, err = os.MkdirTemp("", "kafkatest-"); err != nil {
+		return nil, err
+	}
+	if err = p.configure(ctx); err == nil {
+		err = p.launch(ctx, jars)
+	}
+	if err != nil {
+		defer p.stop()
+		return nil, fmt.Errorf("%w\n%s", err, p.logTail())
+	}
+	return p, nil
+}
+
+func (p *process) configure(ctx context.Context) error {
+	addresses, err := freeAddresses(ctx, 2)
+	if err != nil {
+		return err
+	}
+	p.address = addresses[0]
+	config := properties + fmt.Sprintf(
+		"listeners=PLAINTEXT://%s,CONTROLLER://%s\ncontroller.quorum.voters=1@%[2]s\nlog.dirs=%s\n",
+		p.address, addresses[1], filepath.ToSlash(filepath.Join(p.dir, "data")))
+	return errors.Join(
+		os.WriteFile(filepath.Join(p.dir, "server.properties"), []byte(config), 0o600),
+		os.WriteFile(filepath.Join(p.dir, "Broker.java"), launcher, 0o600))
+}
+
+// launch returns once the broker takes requests.
+func (p *process) launch(ctx context.Context, jars string) error {
+	log, err := os.Create(filepath.Join(p.dir, logName))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	java := exec.CommandContext(context.WithoutCancel(ctx), "java",
+		"-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Djava.io.tmpdir="+p.dir,
+		"-cp", jars, filepath.Join(p.dir, "Broker.java"), p.dir)
+	java.Stderr = log
+	// The command keeps this pipe open until it is waited for.
+	if _, err := java.StdinPipe(); err != nil {
+		return err
+	}
+	stdout, err := java.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := java.Start(); err != nil {
+		return err
+	}
+	p.java = java
+	defer context.AfterFunc(ctx, func() { _ = java.Process.Kill() })()
+	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+		if lines.Text() == "ready" {
+			return nil
+		}
+	}
+	return errors.Join(errors.New("the broker ended before it was ready"), ctx.Err())
+}
+
+func (p *process) stop() {
+	if p.java != nil {
+		_ = p.java.Process.Kill()
+		_ = p.java.Wait()
+	}
+	_ = os.RemoveAll(p.dir)
+}
+
+func (p *process) logTail() string {
+	log, err := os.ReadFile(filepath.Join(p.dir, logName))
+	if err != nil {
+		return err.Error()
+	}
+	lines := strings.Split(string(log), "\n")
+	return strings.Join(lines[max(len(lines)-logTailLines, 0):], "\n")
+}
+
+// freeAddresses holds every port until it returns, so that they differ.
+func freeAddresses(ctx context.Context, n int) ([]string, error) {
+	var addresses []string
+	for range n {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = listener.Close() }()
+		addresses = append(addresses, listener.Addr().String())
+	}
+	return addresses, nil
+}
