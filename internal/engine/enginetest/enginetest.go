@@ -1,0 +1,87 @@
+// Package enginetest gives tests empty databases in a real ClickHouse.
+package enginetest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/commitaudit/commitaudit/internal/engine"
+)
+
+var (
+	// dir is set by Main, and running by the first call of shared.
+	dir       string
+	running   *engine.Engine
+	databases atomic.Int64
+)
+
+var shared = sync.OnceValue(func() (err error) {
+	if dir == "" {
+		return errors.New("TestMain must call enginetest.Main")
+	}
+	running, err = engine.Open(context.Background(), engine.Options{Dir: dir, Progress: os.Stderr})
+	return err
+})
+
+// Main is the whole TestMain of a package whose tests start an engine.
+func Main(m *testing.M) {
+	engine.RunIfChild()
+	code, err := run(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func run(m *testing.M) (code int, err error) {
+	if dir, err = os.MkdirTemp("", "commitaudit-test-"); err != nil {
+		return 0, err
+	}
+	code = m.Run()
+	if running != nil {
+		err = running.Close()
+	}
+	return code, errors.Join(err, os.RemoveAll(dir))
+}
+
+// DSN returns a new, empty database in the engine that a test binary's tests
+// share. The database is dropped when the test ends.
+func DSN(t testing.TB) string {
+	t.Helper()
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	check(shared())
+	name := fmt.Sprintf("test_%d", databases.Add(1))
+	check(exec("CREATE DATABASE " + name))
+	t.Cleanup(func() { check(exec("DROP DATABASE IF EXISTS " + name)) })
+	dsn, err := url.Parse(running.DSN())
+	check(err)
+	dsn.Path = "/" + name
+	return dsn.String()
+}
+
+func exec(statement string) error {
+	options, err := clickhouse.ParseDSN(running.DSN())
+	if err != nil {
+		return err
+	}
+	conn, err := clickhouse.Open(options)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return conn.Exec(context.Background(), statement)
+}

@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// folderName keeps the engine's files apart from whatever else is in the data folder.
+const folderName = "commitaudit-engine"
+
+// The files in the engine's folder.
+const (
+	// shareLock is held by a long-lived owner, even while it waits for ownerLock.
+	shareLock = "share.lock"
+	// ownerLock is held by the process that runs the engine.
+	ownerLock = "owner.lock"
+	// childLock is held by the engine itself, which outlives a killed owner by a moment.
+	childLock    = "child.lock"
+	endpointFile = "endpoint.json"
+	configFile   = "config.xml"
+	usersFile    = "users.xml"
+	// portFile is written by the engine once it listens.
+	portFile = "port"
+	logFile  = "engine.log"
+)
+
+// folder is the absolute path of the engine's private folder.
+type folder string
+
+func makeFolder(dataDir string) (folder, error) {
+	if dataDir == "" {
+		return "", errors.New("no data folder given")
+	}
+	path, err := filepath.Abs(filepath.Join(dataDir, folderName))
+	if err == nil {
+		err = os.MkdirAll(path, 0o700)
+	}
+	if err == nil {
+		// A folder that was copied or restored may have lost its mode.
+		err = os.Chmod(path, 0o700)
+	}
+	if err != nil {
+		return "", fmt.Errorf("data folder %s: %w", dataDir, err)
+	}
+	return folder(path), nil
+}
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+func (f folder) write(name string, data []byte) error { return os.WriteFile(f.path(name), data, 0o600) }
+
+func (f folder) remove(name string) error {
+	if err := os.Remove(f.path(name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+//go:build linux || darwin
+
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"github.com/ebitengine/purego"
+	"github.com/gofrs/flock"
+)
+
+// lifelineFD is the first of exec.Cmd's ExtraFiles.
+const lifelineFD = 3
+
+// bootQuery listens, publishes the port that the system chose, and then never
+// ends, because the engine lives only as long as this query.
+const bootQuery = `SYSTEM START LISTEN TCP;
+SELECT getServerPort('tcp_port') INTO OUTFILE '` + portFile + `' TRUNCATE FORMAT TSV;
+SELECT sleep(3) FROM numbers() SETTINGS max_block_size = 1 FORMAT Null`
+
+// detached puts the child out of reach of the terminal's Ctrl-C.
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// host runs the engine in the working folder. It returns only on failure.
+func host(library string) error {
+	// A service manager signals every process at once, and the owner still has rows to flush.
+	signal.Ignore(syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	syscall.Umask(0o077)
+	go func() {
+		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
+		os.Exit(0)
+	}()
+
+	lock := flock.New(childLock)
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	// The lock is let go by the process's end alone, since the engine's threads run until then.
+	heldUntilExit = lock
+
+	return runClickHouse(library, "clickhouse", "--config-file="+configFile, "--path=data", "--log-level=warning", "--query="+bootQuery)
+}
+
+// heldUntilExit keeps the garbage collector from closing the lock's file.
+var heldUntilExit *flock.Flock
+
+// runClickHouse calls libchdb's command line, the only entry of it that can listen.
+func runClickHouse(library string, args ...string) error {
+	runtime.LockOSThread()
+	handle, err := purego.Dlopen(library, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	if err != nil {
+		return fmt.Errorf("load %s: %w", library, err)
+	}
+	var (
+		setSignalHandlers func(enabled int32)
+		commandLine       func(argc int32, argv **byte) uintptr
+		resultError       func(result uintptr) string
+	)
+	for name, function := range map[string]any{
+		"chdb_set_signal_handlers_enabled": &setSignalHandlers,
+		"chdb_query_cmdline":               &commandLine,
+		"chdb_result_error":                &resultError,
+	} {
+		address, err := purego.Dlsym(handle, name)
+		if err != nil {
+			return fmt.Errorf("%s is not libchdb %s: %w", library, libraryVersion, err)
+		}
+		purego.RegisterFunc(function, address)
+	}
+
+	argv := make([]*byte, len(args)+1)
+	for i, arg := range args {
+		argv[i] = &append([]byte(arg), 0)[0]
+	}
+	setSignalHandlers(0)
+	result := commandLine(int32(len(args)), &argv[0])
+	runtime.KeepAlive(argv)
+	return errors.New("ClickHouse stopped: " + resultError(result))
+}
