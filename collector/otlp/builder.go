@@ -1,0 +1,199 @@
+package otlp
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// builder gathers one request's evidence. A decoder fills span and resource,
+// and calls endSpan, endScope and endResource as each of those ends.
+type builder struct {
+	span     span
+	resource attributes
+
+	claims []claim
+	ranges []schema.Range
+	// The claims from these indexes on still wait for their scope, or their resource.
+	scopeStart, resourceStart int
+	// resources counts the resources that have ended.
+	resources int
+
+	streams     []spanStream
+	streamIndex map[string]int
+	streamKey   []byte
+
+	batch         schema.Batch
+	chunkIndex    map[chunkKey]int
+	chunkSizes    []int
+	presenceIndex map[schema.Instance]int
+
+	tally Tally
+	// rejectedAt is where the span of tally.FirstRejection starts in JSON input.
+	rejectedAt int64
+}
+
+// spanStream is a stream as spans name it, so its group may be empty.
+type spanStream struct {
+	schema.Stream
+	// chunk is where its events go while builder.resources equals resource.
+	chunk, resource int
+}
+
+type chunkKey struct {
+	stream   schema.Stream
+	instance schema.Instance
+}
+
+var builders = sync.Pool{New: func() any {
+	return &builder{
+		streamIndex:   map[string]int{},
+		chunkIndex:    map[chunkKey]int{},
+		presenceIndex: map[schema.Instance]int{},
+	}
+}}
+
+func newBuilder() *builder { return builders.Get().(*builder) }
+
+// release keeps the builder's memory for another request, unless a huge one grew it.
+func (b *builder) release() {
+	const maxPooled = 1 << 16
+	if cap(b.claims)+cap(b.ranges) > maxPooled {
+		return
+	}
+	clear(b.streamIndex)
+	clear(b.chunkIndex)
+	clear(b.presenceIndex)
+	*b = builder{
+		span:   span{attributes: attributes{array: b.span.array, offsets: b.span.offsets}},
+		claims: b.claims[:0], ranges: b.ranges[:0], streams: b.streams[:0], chunkSizes: b.chunkSizes[:0],
+		streamKey: b.streamKey, streamIndex: b.streamIndex, chunkIndex: b.chunkIndex, presenceIndex: b.presenceIndex,
+	}
+	builders.Put(b)
+}
+
+// endScope applies an emitter's dialect to the spans since the last scope.
+func (b *builder) endScope(name []byte) {
+	b.applyDialect(name, b.scopeStart)
+	b.scopeStart = len(b.claims)
+}
+
+func (b *builder) applyDialect(scope []byte, from int) {
+	d, known := dialects[string(scope)]
+	if !known {
+		return
+	}
+	if d.ignored {
+		b.claims = b.claims[:from]
+	}
+	for i := from; i < len(b.claims); i++ {
+		if event := &b.claims[i].event; event.Flags&schema.Stock != 0 {
+			event.Flags |= d.stockFlags
+		}
+	}
+}
+
+// endResource accepts or rejects the spans since the last resource, now that their instance is known.
+func (b *builder) endResource() {
+	b.resources++
+	b.applyDialect(b.resource.word(fieldScope), b.resourceStart)
+	if claims := b.claims[b.resourceStart:]; len(claims) > 0 {
+		b.settle(claims)
+	}
+	b.scopeStart, b.resourceStart = len(b.claims), len(b.claims)
+	b.resource.reset()
+}
+
+func (b *builder) settle(claims []claim) {
+	instance, badInstance := instanceOf(&b.resource)
+	// Runs do not continue from another resource, which may be another life of this instance.
+	seen := schema.Presence{Instance: instance}
+	for i := range claims {
+		c := &claims[i]
+		if c.problem == nil && c.kind != claimsNothing {
+			c.problem = badInstance
+		}
+		if c.problem != nil {
+			b.reject(c)
+			if c.consumer {
+				seen.Rejected = append(seen.Rejected, c.period())
+			}
+			continue
+		}
+		if c.event.Seq != 0 {
+			seen.Runs = appendSeq(seen.Runs, c.event.Seq, c.period())
+		}
+		seen.Closed = seen.Closed || c.kind == claimsClose
+		if c.kind == claimsOffsets {
+			b.tally.Evidence++
+			c.chunk, c.accepted = b.chunkOf(&b.streams[c.stream], &instance), true
+			b.chunkSizes[c.chunk] += c.to - c.from
+		}
+	}
+	if badInstance == nil && (seen.Closed || len(seen.Runs)+len(seen.Rejected) > 0) {
+		b.addPresence(seen)
+	}
+}
+
+func (b *builder) reject(c *claim) {
+	if b.tally.Rejected++; b.tally.Rejected > 1 {
+		return
+	}
+	b.tally.FirstRejection, b.rejectedAt = c.problem.Error(), c.at
+	if id := c.event.SpanID; id != [8]byte{} {
+		b.tally.FirstRejection = fmt.Sprintf("span %x: %v", id, c.problem)
+	}
+}
+
+func (b *builder) chunkOf(named *spanStream, instance *schema.Instance) int {
+	if named.resource == b.resources {
+		return named.chunk
+	}
+	key := chunkKey{named.Stream, *instance}
+	key.stream.Group = cmp.Or(key.stream.Group, instance.Service, unknownService)
+	index, known := b.chunkIndex[key]
+	if !known {
+		index = len(b.batch.Chunks)
+		b.chunkIndex[key] = index
+		b.batch.Chunks = append(b.batch.Chunks, schema.Chunk{Stream: key.stream, Instance: key.instance})
+		b.chunkSizes = append(b.chunkSizes, 0)
+	}
+	named.chunk, named.resource = index, b.resources
+	return index
+}
+
+func (b *builder) addPresence(seen schema.Presence) {
+	index, known := b.presenceIndex[seen.Instance]
+	if !known {
+		b.presenceIndex[seen.Instance] = len(b.batch.Presence)
+		b.batch.Presence = append(b.batch.Presence, seen)
+		return
+	}
+	presence := &b.batch.Presence[index]
+	presence.Runs = append(presence.Runs, seen.Runs...)
+	presence.Rejected = append(presence.Rejected, seen.Rejected...)
+	presence.Closed = presence.Closed || seen.Closed
+}
+
+// finish returns a batch that shares no memory with the builder or the request.
+func (b *builder) finish() (schema.Batch, Tally) {
+	chunks := b.batch.Chunks
+	for i, size := range b.chunkSizes {
+		chunks[i].Events = make([]schema.Event, 0, size)
+	}
+	for i := range b.claims {
+		if c := &b.claims[i]; c.accepted {
+			for _, r := range b.ranges[c.from:c.to] {
+				c.event.Range = r
+				chunks[c.chunk].Events = append(chunks[c.chunk].Events, c.event)
+			}
+		}
+	}
+	for i := range b.batch.Presence {
+		b.batch.Presence[i].Rejected = coverPeriods(b.batch.Presence[i].Rejected)
+	}
+	b.tally.Other = b.tally.Spans - b.tally.Evidence - b.tally.Rejected
+	return b.batch, b.tally
+}

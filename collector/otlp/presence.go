@@ -1,0 +1,51 @@
+package otlp
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// maxRejectedPeriods bounds Presence.Rejected in one request.
+const maxRejectedPeriods = 16
+
+// appendSeq extends the last run if seq is its next number, and starts a run otherwise.
+// Runs are never sorted together: a restarted instance repeats its numbers at other times.
+func appendSeq(runs []schema.SeqRun, seq uint64, period schema.Period) []schema.SeqRun {
+	if n := len(runs); n > 0 && runs[n-1].Seqs.End == seq {
+		last := &runs[n-1]
+		last.Seqs.End++
+		last.From, last.Until = min(last.From, period.From), max(last.Until, period.Until)
+		return runs
+	}
+	return append(runs, schema.SeqRun{Seqs: schema.Range{Start: seq, End: seq + 1}, Period: period})
+}
+
+// coverPeriods returns a few periods that cover all the given ones, by closing the narrowest gaps.
+func coverPeriods(periods []schema.Period) []schema.Period {
+	slices.SortFunc(periods, func(a, b schema.Period) int { return cmp.Compare(a.From, b.From) })
+	periods = closeGaps(periods, 0)
+	if len(periods) > maxRejectedPeriods {
+		gaps := make([]int64, len(periods)-1)
+		for i := range gaps {
+			gaps[i] = periods[i+1].From - periods[i].Until
+		}
+		slices.Sort(gaps)
+		periods = closeGaps(periods, gaps[len(gaps)-maxRejectedPeriods])
+	}
+	return periods
+}
+
+// closeGaps joins sorted periods that are at most width apart.
+func closeGaps(periods []schema.Period, width int64) []schema.Period {
+	var joined []schema.Period
+	for _, p := range periods {
+		if last := len(joined) - 1; last >= 0 && (p.From <= joined[last].Until || p.From-joined[last].Until <= width) {
+			joined[last].Until = max(joined[last].Until, p.Until)
+		} else {
+			joined = append(joined, p)
+		}
+	}
+	return joined
+}
