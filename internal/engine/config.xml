@@ -4,6 +4,10 @@
   <!-- The system picks a free port. -->
   <tcp_port>0</tcp_port>
   <users_config>users.xml</users_config>
+  <logger>
+    <size>10M</size>
+    <count>1</count>
+  </logger>
 
   <!-- The defaults suit a machine that runs nothing else. -->
   <mark_cache_size>67108864</mark_cache_size>

@@ -102,7 +102,7 @@ func own(ctx context.Context, dir folder, o Options, unlock func() error) (*Engi
 	if err != nil {
 		return nil, fmt.Errorf("%w; or use your own ClickHouse server with --clickhouse", err)
 	}
-	child, at, err := start(ctx, dir, library, o.Progress)
+	child, at, err := start(ctx, dir.child(), library, o.Progress)
 	if err != nil {
 		return nil, err
 	}

@@ -17,17 +17,24 @@ const (
 	shareLock = "share.lock"
 	// ownerLock is held by the process that runs the engine.
 	ownerLock = "owner.lock"
-	// childLock is held by the engine itself, which outlives a killed owner by a moment.
-	childLock    = "child.lock"
+	// endpointFile holds the passwords, so it lies outside childFolder.
 	endpointFile = "endpoint.json"
-	configFile   = "config.xml"
-	usersFile    = "users.xml"
+	// childFolder is where the engine works, and the only place of the user's that it may read.
+	childFolder = "clickhouse"
+)
+
+// The files in childFolder.
+const (
+	// childLock is held by the engine itself, which outlives a killed owner by a moment.
+	childLock  = "child.lock"
+	configFile = "config.xml"
+	usersFile  = "users.xml"
 	// portFile is written by the engine once it listens.
 	portFile = "port"
 	logFile  = "engine.log"
 )
 
-// folder is the absolute path of the engine's private folder.
+// folder is the absolute path of the engine's private folder, or of its childFolder.
 type folder string
 
 func makeFolder(dataDir string) (folder, error) {
@@ -36,7 +43,7 @@ func makeFolder(dataDir string) (folder, error) {
 	}
 	path, err := filepath.Abs(filepath.Join(dataDir, folderName))
 	if err == nil {
-		err = os.MkdirAll(path, 0o700)
+		err = os.MkdirAll(filepath.Join(path, childFolder), 0o700)
 	}
 	if err == nil {
 		// A folder that was copied or restored may have lost its mode.
@@ -47,6 +54,8 @@ func makeFolder(dataDir string) (folder, error) {
 	}
 	return folder(path), nil
 }
+
+func (f folder) child() folder { return folder(f.path(childFolder)) }
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
 

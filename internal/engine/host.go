@@ -11,8 +11,10 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/creack/pty"
 	"github.com/ebitengine/purego"
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 )
 
 // lifelineFD is the first of exec.Cmd's ExtraFiles.
@@ -41,14 +43,32 @@ func host(library string) error {
 	if err := lock.Lock(); err != nil {
 		return err
 	}
-	// The lock is let go by the process's end alone, since the engine's threads run until then.
-	heldUntilExit = lock
+	// Only the process's end lets go of the lock, since the engine's threads run until then.
+	defer runtime.KeepAlive(lock)
 
-	return runClickHouse(library, "clickhouse", "--config-file="+configFile, "--path=data", "--log-level=warning", "--query="+bootQuery)
+	terminal, err := attachTerminal()
+	if err != nil {
+		return fmt.Errorf("open a pseudo-terminal: %w", err)
+	}
+	defer terminal.Close()
+	return runClickHouse(library, "clickhouse", "--config-file="+configFile, "--path=data", "--query="+bootQuery,
+		"--interactive", "--progress=off", "--progress-table=off", "--disable_suggestion", "--history_file=/dev/null",
+		"--logger.log="+logFile, "--log-level=warning")
 }
 
-// heldUntilExit keeps the garbage collector from closing the lock's file.
-var heldUntilExit *flock.Flock
+// attachTerminal makes stdin a terminal. Unless it is interactive, this version
+// of ClickHouse aborts on any failed login or reset connection:
+// https://github.com/ClickHouse/ClickHouse/issues/115666
+func attachTerminal() (io.Closer, error) {
+	keyboard, terminal, err := pty.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer terminal.Close()
+	// Should the boot query fail, this ends the prompt that follows it.
+	_, err = keyboard.WriteString("exit\n")
+	return keyboard, errors.Join(err, unix.Dup2(int(terminal.Fd()), unix.Stdin))
+}
 
 // runClickHouse calls libchdb's command line, the only entry of it that can listen.
 func runClickHouse(library string, args ...string) error {
@@ -77,6 +97,9 @@ func runClickHouse(library string, args ...string) error {
 	argv := make([]*byte, len(args)+1)
 	for i, arg := range args {
 		argv[i] = &append([]byte(arg), 0)[0]
+	}
+	if err := confine(); err != nil {
+		return err
 	}
 	setSignalHandlers(0)
 	result := commandLine(int32(len(args)), &argv[0])

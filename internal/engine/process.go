@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -93,11 +92,9 @@ func spawn(dir folder, library string) (*process, error) {
 	cmd := exec.Command(self, "embedded-clickhouse")
 	// From inside its folder the child needs no path, so no folder name needs quoting.
 	cmd.Dir = string(dir)
-	// CLICKHOUSE_USER and its kin are meant for the user's own server, and libchdb would obey them.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "CLICKHOUSE_") })
-	cmd.Env = append(cmd.Env, childVariable+"="+library, "TZ=UTC")
-	cmd.Stdout, cmd.Stderr = log, log
-	// Not stdin, which ClickHouse would read as a table.
+	// The owner's variables may hold secrets, or a CLICKHOUSE_USER that libchdb would obey.
+	cmd.Env = []string{childVariable + "=" + library, "HOME=.", "TERM=dumb", "TZ=UTC"}
+	cmd.Stderr = log
 	cmd.ExtraFiles = []*os.File{childEnd}
 	cmd.SysProcAttr = detached()
 	if err := cmd.Start(); err != nil {

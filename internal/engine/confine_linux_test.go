@@ -1,0 +1,31 @@
+package engine
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestFileFunctionReadsNothingOfTheUsers(t *testing.T) {
+	if version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno != 0 || version < 2 {
+		t.Skip("this kernel lacks Landlock 2")
+	}
+	t.Setenv("SOME_TOKEN", "secret")
+	dir := t.TempDir()
+	notes := filepath.Join(dir, "notes")
+	check(t, os.WriteFile(notes, []byte("secret"), 0o600))
+	db := connect(t, open(t, Options{Dir: dir, Share: true}).ReadOnlyDSN())
+
+	for _, path := range []string{notes, filepath.Join(dir, folderName, endpointFile)} {
+		_, err := db.Exec("SELECT file(?)", path)
+		wantError(t, err, "Permission denied")
+	}
+	var environment string
+	check(t, db.QueryRow("SELECT file('/proc/self/environ')").Scan(&environment))
+	if strings.Contains(environment, "secret") {
+		t.Error("the child inherited the owner's environment")
+	}
+}

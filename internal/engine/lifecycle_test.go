@@ -1,0 +1,291 @@
+//go:build linux || darwin
+
+package engine
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/gofrs/flock"
+)
+
+const createTable = "CREATE TABLE t (n UInt64) ENGINE MergeTree ORDER BY n SETTINGS fsync_after_insert = 1"
+
+// childRuns reports whether any engine is alive in the data folder.
+func childRuns(t *testing.T, dir string) bool {
+	t.Helper()
+	lock := flock.New(filepath.Join(dir, folderName, childFolder, childLock))
+	defer lock.Close()
+	free, err := lock.TryLock()
+	check(t, err)
+	return !free
+}
+
+func TestDataSurvivesRestartAndKill(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), `it's "a" <b> & c %d`)
+	first := open(t, Options{Dir: dir})
+	run(t, connect(t, first.DSN()), createTable,
+		"CREATE TABLE doubled (n UInt64) ENGINE MergeTree ORDER BY n SETTINGS fsync_after_insert = 1",
+		"CREATE MATERIALIZED VIEW doubling TO doubled AS SELECT 2 * n AS n FROM t",
+		"CREATE VIEW total AS SELECT sum(n) FROM doubled",
+		"ALTER TABLE t ADD COLUMN note String",
+		"INSERT INTO t (n) SELECT 1")
+	check(t, first.Close())
+
+	owner, dsn := startOwner(t, dir)
+	run(t, connect(t, dsn), "INSERT INTO t (n) SELECT 10")
+	check(t, owner.Kill())
+	_, err := owner.Wait()
+	check(t, err)
+
+	last := open(t, Options{Dir: dir, Share: true})
+	run(t, connect(t, last.DSN()), "INSERT INTO t (n, note) SELECT 100, ''")
+	wantNumber(t, connect(t, last.ReadOnlyDSN()), "SELECT * FROM total", 222)
+}
+
+func TestPartsMergeAfterRestart(t *testing.T) {
+	const parts = "SELECT count() FROM system.parts WHERE table = 't' AND active"
+	dir := t.TempDir()
+	e := open(t, Options{Dir: dir})
+	db := connect(t, e.DSN())
+	run(t, db, createTable, "SYSTEM STOP MERGES t")
+	for range 20 {
+		run(t, db, "INSERT INTO t SELECT 1")
+	}
+	wantNumber(t, db, parts, 20)
+	check(t, e.Close())
+
+	db = connect(t, open(t, Options{Dir: dir}).DSN())
+	eventually(t, "a merge", func() bool { return number(t, db, parts) < 20 })
+	wantNumber(t, db, "SELECT count() FROM t", 20)
+	run(t, db, "ALTER TABLE t DELETE WHERE n = 1 SETTINGS mutations_sync = 1")
+	wantNumber(t, db, "SELECT count() FROM t", 0)
+	run(t, db, "DROP TABLE t SYNC")
+}
+
+func TestChildEndsWithKilledOwner(t *testing.T) {
+	dir := t.TempDir()
+	owner, _ := startOwner(t, dir)
+	if !childRuns(t, dir) {
+		t.Fatal("the child does not hold its lock")
+	}
+	check(t, owner.Kill())
+	eventually(t, "the child to end", func() bool { return !childRuns(t, dir) })
+}
+
+func TestOpenWaitsForPreviousChild(t *testing.T) {
+	dir := t.TempDir()
+	private, err := makeFolder(dir)
+	check(t, err)
+	// Fetch the library first, so that the wait below is for the child.
+	_, err = findLibrary(t.Context(), os.Stderr)
+	check(t, err)
+	previous := flock.New(private.child().path(childLock))
+	check(t, previous.Lock())
+	wantWait(t, Options{Dir: dir}, "previous embedded ClickHouse")
+	if exists(private.child().path(logFile)) {
+		t.Error("a second child was started")
+	}
+	check(t, previous.Unlock())
+	open(t, Options{Dir: dir})
+}
+
+func wantWait(t *testing.T, o Options, what string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	_, err := Open(ctx, o)
+	wantError(t, err, what, context.DeadlineExceeded.Error())
+}
+
+func TestChildOutlastsSignalsMeantForItsOwner(t *testing.T) {
+	dir, err := makeFolder(t.TempDir())
+	check(t, err)
+	library, err := findLibrary(t.Context(), os.Stderr)
+	check(t, err)
+	child, at, err := start(t.Context(), dir.child(), library, os.Stderr)
+	check(t, err)
+	defer func() { check(t, child.stop()) }()
+
+	group, err := syscall.Getpgid(child.cmd.Process.Pid)
+	check(t, err)
+	if group == syscall.Getpgrp() {
+		t.Error("the child is in the process group that Ctrl-C hits")
+	}
+	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+		check(t, child.cmd.Process.Signal(signal))
+	}
+	// Longer than one round of the boot query.
+	check(t, at.exec(t.Context(), "SELECT sleep(2) FROM numbers(2) SETTINGS max_block_size = 1"))
+}
+
+func TestEngineSurvivesBadClients(t *testing.T) {
+	e := open(t, Options{Dir: t.TempDir()})
+	for _, dsn := range []string{e.endpoint.dsn(writer, "wrong"), e.DSN() + "_missing"} {
+		if _, err := connect(t, dsn).Exec("SELECT 1"); errorCode(err) == 0 {
+			t.Errorf("got %v, want a refusal", err)
+		}
+	}
+	// A killed client resets its connection.
+	options, err := clickhouse.ParseDSN(e.DSN())
+	check(t, err)
+	var socket *net.TCPConn
+	options.DialContext = func(_ context.Context, address string) (_ net.Conn, err error) {
+		socket, err = net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(netip.MustParseAddrPort(address)))
+		return socket, err
+	}
+	client := clickhouse.OpenDB(options)
+	defer client.Close()
+	run(t, client, "SELECT 1")
+	check(t, errors.Join(socket.SetLinger(0), socket.Close()))
+
+	run(t, connect(t, e.DSN()), "SELECT sleep(1)")
+	check(t, e.Close())
+}
+
+func TestCrashIsReported(t *testing.T) {
+	e := open(t, Options{Dir: t.TempDir()})
+	select {
+	case <-e.Done():
+		t.Fatal("Done is closed while the engine runs")
+	default:
+	}
+	// Ending the boot query ends the engine, perhaps before it can answer.
+	_, _ = connect(t, e.DSN()).Exec("KILL QUERY WHERE query LIKE 'SELECT sleep%'")
+	select {
+	case <-e.Done():
+	case <-time.After(time.Minute):
+		t.Fatal("the engine outlived its boot query")
+	}
+	wantError(t, e.Close(), "ClickHouse ended", "QUERY_WAS_CANCELLED")
+}
+
+func TestFailedStartQuotesTheLog(t *testing.T) {
+	dir := t.TempDir()
+	check(t, open(t, Options{Dir: dir}).Close())
+	definition := filepath.Join(dir, folderName, childFolder, "data", "metadata", database+".sql")
+	check(t, os.WriteFile(definition, []byte("ATTACH NONSENSE"), 0o600))
+	_, err := Open(t.Context(), Options{Dir: dir})
+	wantError(t, err, "cannot start", "NONSENSE")
+
+	// The failure above must have freed the folder.
+	t.Setenv(libraryVariable, definition)
+	_, err = Open(t.Context(), Options{Dir: dir})
+	wantError(t, err, "cannot start", "load "+definition)
+}
+
+func TestSharedEngine(t *testing.T) {
+	dir := t.TempDir()
+	serve := open(t, Options{Dir: dir, Share: true})
+	guest := open(t, Options{Dir: dir})
+	run(t, connect(t, guest.DSN()), createTable, "INSERT INTO t SELECT 7")
+	check(t, guest.Close())
+	wantNumber(t, connect(t, serve.DSN()), "SELECT n FROM t", 7)
+	wantNumber(t, connect(t, open(t, Options{Dir: dir}).ReadOnlyDSN()), "SELECT n FROM t", 7)
+
+	if _, err := Open(t.Context(), Options{Dir: dir, Share: true}); !errors.Is(err, ErrShared) {
+		t.Errorf("a second shared owner got %v", err)
+	}
+	check(t, serve.Close())
+	if childRuns(t, dir) {
+		t.Error("the engine runs after Close")
+	}
+	open(t, Options{Dir: dir, Share: true})
+}
+
+func TestShortLivedOwnersTakeTurns(t *testing.T) {
+	dir := t.TempDir()
+	first := open(t, Options{Dir: dir})
+	run(t, connect(t, first.DSN()), createTable)
+	wantWait(t, Options{Dir: dir}, "another command")
+	wantWait(t, Options{Dir: dir, Share: true}, "another command")
+
+	var commands sync.WaitGroup
+	for range 4 {
+		commands.Go(func() {
+			e, err := Open(t.Context(), Options{Dir: dir})
+			if err == nil {
+				err = errors.Join(e.endpoint.exec(t.Context(), "INSERT INTO commitaudit.t SELECT count() FROM commitaudit.t"), e.Close())
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	check(t, first.Close())
+	commands.Wait()
+	wantNumber(t, connect(t, open(t, Options{Dir: dir, Share: true}).DSN()), "SELECT sum(n) FROM t", 0+1+2+3)
+}
+
+func TestStaleEndpointIsHarmless(t *testing.T) {
+	other := open(t, Options{Dir: t.TempDir()})
+	dir := t.TempDir()
+	private, err := makeFolder(dir)
+	check(t, err)
+	// The port has since gone to another engine.
+	stale := endpoint{Port: other.endpoint.Port, WriterPassword: "old", ReaderPassword: "old"}
+	check(t, private.writeEndpoint(stale))
+	e := open(t, Options{Dir: dir})
+	check(t, connect(t, e.DSN()).Ping())
+
+	check(t, private.writeEndpoint(stale))
+	wantWait(t, Options{Dir: dir}, "another command")
+}
+
+func TestFilesArePrivate(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.Chmod(dir, 0o755))
+	e := open(t, Options{Dir: dir, Share: true})
+	run(t, connect(t, e.DSN()), createTable, "INSERT INTO t SELECT 1")
+
+	info, err := os.Stat(dir)
+	check(t, err)
+	entries, err := os.ReadDir(dir)
+	check(t, err)
+	if info.Mode().Perm() != 0o755 || len(entries) != 1 {
+		t.Errorf("the user's folder has mode %v and holds %v", info.Mode(), entries)
+	}
+	check(t, filepath.Walk(filepath.Join(dir, folderName), func(path string, info fs.FileInfo, err error) error {
+		if err != nil || info.Mode()&fs.ModeSymlink != 0 {
+			return err
+		}
+		if info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has mode %v", path, info.Mode())
+		}
+		if info.IsDir() || info.Name() == endpointFile {
+			return nil
+		}
+		content, err := os.ReadFile(path)
+		if strings.Contains(string(content), e.endpoint.WriterPassword) {
+			t.Errorf("%s holds the password", path)
+		}
+		return err
+	}))
+}
+
+func TestUsersClickHouseVariablesAreIgnored(t *testing.T) {
+	t.Setenv("CLICKHOUSE_USER", "someone")
+	t.Setenv("CLICKHOUSE_PASSWORD", "secret")
+	check(t, connect(t, open(t, Options{Dir: t.TempDir()}).DSN()).Ping())
+}
+
+func BenchmarkOpenClose(b *testing.B) {
+	o := Options{Dir: b.TempDir()}
+	e := open(b, o)
+	run(b, connect(b, e.DSN()), createTable, "INSERT INTO t SELECT * FROM numbers(1000)")
+	check(b, e.Close())
+	for b.Loop() {
+		check(b, open(b, o).Close())
+	}
+}

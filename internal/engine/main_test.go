@@ -1,0 +1,129 @@
+//go:build linux || darwin
+
+package engine
+
+import (
+	"bufio"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+)
+
+// ownerVariable turns the test binary into a long-lived owner of the folder that it names.
+const ownerVariable = "ENGINE_TEST_OWNER"
+
+func TestMain(m *testing.M) {
+	RunIfChild()
+	if dir := os.Getenv(ownerVariable); dir != "" {
+		e, err := Open(context.Background(), Options{Dir: dir, Share: true})
+		if err != nil {
+			panic(err)
+		}
+		fmt.Println(e.DSN())
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		e.Close()
+		return
+	}
+	os.Exit(m.Run())
+}
+
+// startOwner runs an owner in a process group of its own, as a shell would.
+func startOwner(t *testing.T, dir string) (owner *os.Process, dsn string) {
+	t.Helper()
+	self, err := os.Executable()
+	check(t, err)
+	cmd := exec.CommandContext(t.Context(), self)
+	cmd.Env = append(os.Environ(), ownerVariable+"="+dir)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Stderr = os.Stderr
+	_, err = cmd.StdinPipe()
+	check(t, err)
+	stdout, err := cmd.StdoutPipe()
+	check(t, err)
+	check(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	dsn, err = bufio.NewReader(stdout).ReadString('\n')
+	check(t, err)
+	return cmd.Process, strings.TrimSpace(dsn)
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t testing.TB, o Options) *Engine {
+	t.Helper()
+	e, err := Open(t.Context(), o)
+	check(t, err)
+	t.Cleanup(func() { e.Close() })
+	return e
+}
+
+func connect(t testing.TB, dsn string) *sql.DB {
+	t.Helper()
+	db, err := sql.Open("clickhouse", dsn)
+	check(t, err)
+	t.Cleanup(func() { db.Close() })
+	return db
+}
+
+func run(t testing.TB, db *sql.DB, statements ...string) {
+	t.Helper()
+	for _, statement := range statements {
+		if _, err := db.ExecContext(t.Context(), statement); err != nil {
+			t.Fatalf("%s: %v", statement, err)
+		}
+	}
+}
+
+func number(t testing.TB, db *sql.DB, query string) (n int) {
+	t.Helper()
+	if err := db.QueryRowContext(t.Context(), query).Scan(&n); err != nil {
+		t.Fatalf("%s: %v", query, err)
+	}
+	return n
+}
+
+func wantNumber(t *testing.T, db *sql.DB, query string, want int) {
+	t.Helper()
+	if got := number(t, db, query); got != want {
+		t.Errorf("%s = %d, want %d", query, got, want)
+	}
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got error %v, want one with %q", err, part)
+		}
+	}
+}
+
+// errorCode is ClickHouse's code for err, or 0 if the error is not the server's.
+func errorCode(err error) int32 {
+	if exception, ok := errors.AsType[*clickhouse.Exception](err); ok {
+		return exception.Code
+	}
+	return 0
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	check(t, await(ctx, io.Discard, what, func() (bool, error) { return holds(), nil }))
+}
