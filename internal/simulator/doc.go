@@ -1,0 +1,13 @@
+// Package simulator generates consumer histories whose faults are known, to
+// test the whole path from spans to findings.
+//
+// A history is played out in true time: a coordinator (coordinator.go) hands
+// the partitions of a log (log.go) to processes (process.go) that consume them
+// with sound or faulty habits (habits.go, loops.go). All that they do enters a
+// ledger, exported or not. The truth (truth.go, fate.go, cause.go) is then read
+// off that ledger one record at a time.
+//
+// The package shares no logic with the analyzers, and must not: it is their
+// second opinion. A history that the exported evidence leaves open to two
+// readings is drawn again, so comparisons with the truth can be exact.
+package simulator

@@ -1,0 +1,133 @@
+package simulator
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+var sample = sync.OnceValue(func() []History {
+	histories := make([]History, 2000)
+	for seed := range histories {
+		histories[seed] = Generate(uint64(seed))
+	}
+	return histories
+})
+
+func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
+	sameBytes := func(a, b Request) bool { return bytes.Equal(a.JSON(), b.JSON()) }
+	for _, h := range sample()[:100] {
+		again := Generate(h.Seed)
+		if h.String() != again.String() || !reflect.DeepEqual(h.Truth, again.Truth) ||
+			!slices.EqualFunc(h.Requests(7), again.Requests(7), sameBytes) {
+			t.Fatalf("seed %d gave two histories:\n%s\n%s", h.Seed, h, again)
+		}
+	}
+}
+
+func TestEveryVerdictAndFeatureOccurs(t *testing.T) {
+	counts := map[string]int{}
+	for _, h := range sample() {
+		for trait := range traitsOf(h) {
+			counts[trait]++
+		}
+	}
+	wanted := []string{
+		"early_commit open", "lost open", "lost recovered", "duplicate open", "rewind open", "blind_spot open",
+		"crash_before_commit", "rebalance as a cause", "failed_commit", "off_by_one_commit", "rewind",
+		"lost only in the evidence",
+		"asynchronous commit", "swallowed failure", "retry", "rolled-back transaction", "failed commit",
+		"off-by-one commit", "stale commit", "withdrawn commit", "commit of the read position on revoke",
+		"crash", "clean close", "rebalance", "rebalance and back", "zombie's commit refused",
+		"replay by a new run", "replay by seeking back", "restart with a run id", "restart without a run id",
+		"holes in the log", "offsets from zero", "offsets from anywhere", "offsets near 2^62",
+		"dropped span", "silent tail", "clocks a minute apart", "commit that ends after later work",
+	}
+	for _, l := range slices.Concat(sequentialLoops, otherSoundLoops, earlyLoops) {
+		wanted = append(wanted, l.name)
+	}
+	for _, trait := range wanted {
+		if counts[trait] < 15 {
+			t.Errorf("%q occurs in %d histories, want at least 15", trait, counts[trait])
+		}
+	}
+	if share := 100 * counts["empty truth"] / len(sample()); share < 28 || share > 40 {
+		t.Errorf("%d%% of histories have an empty truth, want about a third", share)
+	}
+}
+
+func traitsOf(h History) map[string]bool {
+	traits := map[string]bool{}
+	mark := func(trait string, holds bool) {
+		if holds {
+			traits[trait] = true
+		}
+	}
+	for _, feature := range h.Features {
+		mark(feature, true)
+	}
+	mark("empty truth", len(h.Truth) == 0)
+	for _, v := range h.Truth {
+		mark(fmt.Sprint(v.Kind, " ", v.State), true)
+		mark(string(v.Cause), v.Cause != causeRebalance)
+		mark("rebalance as a cause", v.Cause == causeRebalance)
+		mark("lost only in the evidence", v.Kind == schema.Lost && v.State == schema.Open && h.disposed(v))
+	}
+	for i, s := range h.ledger[1:] {
+		before := h.ledger[i]
+		mark("clocks a minute apart", (s.process.skew-before.process.skew).Abs() == maxSkew)
+		mark("commit that ends after later work",
+			before.commits() && s.disposes() && s.delivery == before.delivery && s.ended < before.ended)
+	}
+	return traits
+}
+
+// These worlds are judged as they come, so that drawing again cannot hide a fault.
+func TestSoundConsumersLoseNothing(t *testing.T) {
+	for seed := range uint64(1000) {
+		w := play(dice{rand.New(rand.NewPCG(seed, 1))}, climate{mishaps: seed%2 == 1}, "group")
+		truth, decided := w.truth()
+		h := History{Seed: seed, Truth: truth, Group: w.group, ledger: w.ledger}
+		if !w.mishaps && (!decided || len(truth) > 0) {
+			t.Fatalf("a group that nothing happened to has a fault:\n%s", h)
+		}
+		for _, v := range truth {
+			if v.Kind == schema.Lost || v.Kind == schema.EarlyCommit {
+				t.Fatalf("sound consumers have %+v:\n%s", v, h)
+			}
+		}
+		for _, p := range w.partitions {
+			for _, offset := range p.records {
+				if offset < p.committed && !slices.ContainsFunc(p.accounts[offset], (*span).disposes) {
+					t.Fatalf("sound consumers committed %d and never disposed of it:\n%s", offset, h)
+				}
+			}
+		}
+	}
+}
+
+func TestTheStoryHasALineForEverySpan(t *testing.T) {
+	for _, h := range sample()[:100] {
+		story, exported := h.String(), 0
+		for _, r := range h.Requests(0) {
+			exported += len(r.spans)
+		}
+		hidden := strings.Count(story, " LOST ") + strings.Count(story, " unfinished ")
+		if strings.Count(story, " exported ") != exported || exported+hidden != len(h.ledger) {
+			t.Fatalf("want %d exported spans of %d in:\n%s", exported, len(h.ledger), story)
+		}
+	}
+}
+
+func BenchmarkGenerate(b *testing.B) {
+	for seed := uint64(0); b.Loop(); seed++ {
+		Generate(seed)
+	}
+}

@@ -1,0 +1,104 @@
+package simulator
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"testing"
+
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestJSONAndProtoSayTheSameToTheOfficialDecoders(t *testing.T) {
+	ids := regexp.MustCompile(`\b([0-9a-f]{32}|[0-9a-f]{16})","(spanId|name)"`)
+	toBase64 := func(match []byte) []byte {
+		end := bytes.IndexByte(match, '"')
+		id, _ := hex.AppendDecode(nil, match[:end])
+		return append(base64.StdEncoding.AppendEncode(nil, id), match[end:]...)
+	}
+	for _, h := range sample()[:20] {
+		for _, r := range h.Requests(h.Seed) {
+			var fromJSON, fromProto tracepb.TracesData
+			if err := protojson.Unmarshal(ids.ReplaceAllFunc(r.JSON(), toBase64), &fromJSON); err != nil {
+				t.Fatalf("%v in %s", err, r.JSON())
+			}
+			if err := proto.Unmarshal(r.Proto(), &fromProto); err != nil {
+				t.Fatal(err)
+			}
+			if !proto.Equal(&fromJSON, &fromProto) || bytes.ContainsRune(r.JSON(), '\n') {
+				t.Fatalf("%s\nis not one line that says\n%v", r.JSON(), &fromProto)
+			}
+		}
+	}
+}
+
+func TestEveryArrivalOrderCarriesTheSameSpans(t *testing.T) {
+	resends, inversions := 0, 0
+	for _, h := range sample()[:200] {
+		var ordered map[*span]bool
+		for arrival := range uint64(4) {
+			sent, lastSeq := map[*span]bool{}, map[*process]uint64{}
+			for _, r := range h.Requests(arrival) {
+				for _, s := range r.spans {
+					switch {
+					case !s.exported, arrival == 0 && s.seq <= lastSeq[s.process]:
+						t.Fatalf("seed %d, arrival %d: span %d is out of place", h.Seed, arrival, s.index)
+					case sent[s]:
+						resends++
+					case s.seq < lastSeq[s.process]:
+						inversions++
+					}
+					sent[s], lastSeq[s.process] = true, s.seq
+				}
+			}
+			if arrival == 0 {
+				ordered = sent
+			} else if !maps.Equal(sent, ordered) {
+				t.Fatalf("seed %d, arrival %d: %d spans, want %d", h.Seed, arrival, len(sent), len(ordered))
+			}
+		}
+	}
+	if resends == 0 || inversions == 0 {
+		t.Errorf("%d resends and %d inversions, want some of each", resends, inversions)
+	}
+}
+
+func TestSpansHaveUniqueIDsAndUseEverySpelling(t *testing.T) {
+	ids, spellings := map[string]bool{}, map[string]bool{}
+	for _, h := range sample()[:200] {
+		for _, r := range h.Requests(0) {
+			for _, resource := range r.traces().GetResourceSpans() {
+				attributes := resource.GetResource().GetAttributes()
+				spellings["run id "+strconv.FormatBool(attributes[len(attributes)-1].GetKey() == schema.AttrRun)] = true
+				for _, s := range resource.GetScopeSpans()[0].GetSpans() {
+					if ids[string(s.GetSpanId())] {
+						t.Fatalf("seed %d repeats span id %x", h.Seed, s.GetSpanId())
+					}
+					ids[string(s.GetSpanId())] = true
+					spellings["seq "+strconv.FormatBool(s.GetAttributes()[0].GetKey() == schema.AttrSeq)] = true
+					for _, a := range s.GetAttributes() {
+						spellings[s.GetName()+" "+a.GetKey()] = true
+						spellings[s.GetName()+" "+a.GetValue().GetStringValue()] = true
+					}
+				}
+			}
+		}
+	}
+	missing := slices.DeleteFunc([]string{
+		"run id true", "run id false", "seq true", "seq false", "release commitaudit.position", "close commitaudit.event",
+		"process messaging.kafka.offset", "process commitaudit.offsets", "commit messaging.kafka.offset", "commit commitaudit.commit.offset",
+		"process ok", "process filtered", "process dead_lettered", "process deferred", "process failed", "process rolled_back",
+		"commit ok", "commit failed", "commit rolled_back",
+	}, func(spelling string) bool { return spellings[spelling] })
+	if len(missing) > 0 {
+		t.Errorf("no span has %q", missing)
+	}
+}
