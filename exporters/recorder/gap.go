@@ -1,0 +1,50 @@
+package recorder
+
+import "github.com/commitaudit/commitaudit/schema"
+
+// maxGapRanges bounds what a gap remembers about one partition.
+const maxGapRanges = 64
+
+// gap remembers enough about a run of dropped spans that their absence accuses nobody.
+type gap map[Partition]*partitionGap
+
+type partitionGap struct {
+	dropped span
+	// releases holds the first, which ends the ownership that began before the
+	// gap, and the latest, which stands for all that began inside it.
+	releases []span
+}
+
+func (g gap) add(s span) {
+	p := g[s.partition]
+	if p == nil {
+		p = &partitionGap{dropped: span{op: schema.OpDropped, partition: s.partition, start: s.start}}
+		g[s.partition] = p
+	}
+	switch {
+	case s.op == schema.OpRelease && len(p.releases) < 2:
+		p.releases = append(p.releases, s)
+	case s.op == schema.OpRelease:
+		s.position = max(s.position, p.releases[1].position)
+		p.releases[1] = s
+	default:
+		d := &p.dropped
+		d.start, d.end = min(d.start, s.start), max(d.end, s.end)
+		d.offsets = d.offsets.Union(s.offsets)
+		if n := len(d.offsets); n > maxGapRanges {
+			d.offsets = schema.Ranges{{Start: d.offsets[0].Start, End: d.offsets[n-1].End}}
+		}
+	}
+}
+
+// spans declares the gap.
+func (g gap) spans() []span {
+	var spans []span
+	for _, p := range g {
+		if len(p.dropped.offsets) > 0 {
+			spans = append(spans, p.dropped)
+		}
+		spans = append(spans, p.releases...)
+	}
+	return spans
+}

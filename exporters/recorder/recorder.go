@@ -1,0 +1,202 @@
+// Package recorder turns a Kafka consumer's polls, attempts and commits into
+// OpenTelemetry spans for commitaudit. It knows no Kafka client: an adapter,
+// such as franzaudit, tells it what happened.
+//
+// Records gather in open batches, per partition. A batch is cut into a span
+// wherever merging would hide an order that the audit needs. Spans wait in a
+// bounded queue, and one goroutine exports them, so no call but Flush and
+// Close ever waits for the collector.
+package recorder
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// ErrClosed goes to Options.OnError when an attempt is reported after Close.
+var ErrClosed = errors.New("commitaudit: a record was done after Close, and may be reported as lost: stop the workers before closing")
+
+// Partition names one partition of a topic.
+type Partition struct {
+	Topic string
+	ID    int32
+}
+
+// Recorder holds one consumer's evidence until it is exported. Its methods are
+// safe from any goroutine.
+//
+// Locks nest in this order: mu, a partition's, then openMu or the queue's.
+type Recorder struct {
+	epoch        time.Time
+	queue        *queue
+	sender       *sender
+	misuse       func(error)
+	closeTimeout time.Duration
+
+	partitions sync.Map // Partition to *partition
+	closed     atomic.Bool
+
+	// mu serializes cuts, so that none overtakes another, and guards inFlight.
+	mu       sync.Mutex
+	inFlight map[*Commit]struct{}
+
+	openMu sync.Mutex
+	open   []*partition // those that may have an open batch
+}
+
+// New starts a recorder. It does not wait for the collector.
+func New(consumer Consumer, options Options) (*Recorder, error) {
+	options, err := options.withDefaults()
+	if err != nil {
+		return nil, fmt.Errorf("commitaudit: %w", err)
+	}
+	r := &Recorder{
+		epoch:        time.Now(),
+		queue:        newQueue(options.BufferBytes),
+		misuse:       rateLimited(options.OnError),
+		closeTimeout: options.CloseTimeout,
+		inFlight:     map[*Commit]struct{}{},
+	}
+	if r.sender, err = newSender(r.queue, consumer, options); err != nil {
+		return nil, fmt.Errorf("commitaudit: %w", err)
+	}
+	go r.sender.run(r.cut)
+	return r, nil
+}
+
+// Polled records that the consecutive offsets from first to last were handed
+// to the application. Call it before the application sees them.
+func (r *Recorder) Polled(at Partition, first, last int64) {
+	if r.valid(at, first, last) {
+		r.partition(at).polled(schema.Range{Start: uint64(first), End: uint64(last) + 1})
+	}
+}
+
+// Done records that an attempt at one record has ended. If ctx holds a span,
+// the attempt gets a span of its own under it; otherwise it joins a batch.
+func (r *Recorder) Done(ctx context.Context, at Partition, offset int64, outcome schema.Outcome) {
+	if outcome > schema.RolledBack {
+		r.misuse(fmt.Errorf("commitaudit: outcome %d is not that of an attempt, and is recorded as failed", outcome))
+		outcome = schema.Failed
+	}
+	if r.valid(at, offset, offset) && !r.partition(at).done(uint64(offset), outcome, trace.SpanContextFromContext(ctx)) {
+		r.misuse(ErrClosed)
+	}
+}
+
+// Held lists the partitions that were polled and have not been released since.
+func (r *Recorder) Held() []Partition {
+	var held []Partition
+	for _, p := range r.partitions.Range {
+		if p := p.(*partition); p.held() {
+			held = append(held, p.name)
+		}
+	}
+	return held
+}
+
+// Release records that the consumer no longer owns a partition. Call it after
+// any commit made while giving it up. It does nothing unless the partition is held.
+func (r *Recorder) Release(at Partition) {
+	if p, ok := r.partitions.Load(at); ok && p.(*partition).release() {
+		r.queue.hurry()
+	}
+}
+
+// Flush waits until the collector has what is buffered now, or ctx ends.
+func (r *Recorder) Flush(ctx context.Context) error {
+	r.cut()
+	return r.queue.drain(ctx)
+}
+
+// Close declares the evidence complete, and waits up to Options.CloseTimeout
+// for the collector to take it. Call it once the client has closed and every
+// attempt has ended: whatever is reported later is discarded. Further calls do nothing.
+func (r *Recorder) Close() error {
+	if !r.seal() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), r.closeTimeout)
+	defer cancel()
+	if err := cmp.Or(r.queue.drain(ctx), r.sender.stop(ctx)); err != nil {
+		err = fmt.Errorf("commitaudit: closed before the collector took the last evidence: %w", err)
+		r.sender.onError(err)
+		return err
+	}
+	return nil
+}
+
+// seal queues everything that is left, then the close span. It reports whether it was the first to.
+func (r *Recorder) seal() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed.Swap(true) {
+		return false
+	}
+	// Not just the open ones: a Done that is under way may not have listed its partition yet.
+	for _, p := range r.partitions.Range {
+		p.(*partition).flush()
+	}
+	for commit := range r.inFlight {
+		commit.settle(func(Partition) schema.Outcome { return schema.Unknown })
+	}
+	last := r.now()
+	for _, p := range r.partitions.Range {
+		last = max(last, p.(*partition).stamp())
+	}
+	r.queue.pushLast(span{op: opClose, start: last, end: last})
+	return true
+}
+
+// now is Unix nanoseconds on a clock that ignores changes to the wall clock.
+func (r *Recorder) now() int64 { return r.epoch.UnixNano() + int64(time.Since(r.epoch)) }
+
+// valid refuses the highest offset too, because the end of its range does not fit an int attribute.
+func (r *Recorder) valid(at Partition, first, last int64) bool {
+	ok := at.Topic != "" && at.ID >= 0 && 0 <= first && first <= last && last < math.MaxInt64
+	if !ok {
+		r.misuse(fmt.Errorf("commitaudit: ignored offsets %d-%d of topic %q, partition %d: no such records can be consumed", first, last, at.Topic, at.ID))
+	}
+	return ok
+}
+
+func (r *Recorder) partition(at Partition) *partition {
+	p, ok := r.partitions.Load(at)
+	if !ok {
+		p, _ = r.partitions.LoadOrStore(at, &partition{recorder: r, name: at})
+	}
+	return p.(*partition)
+}
+
+func (r *Recorder) listOpen(p *partition) {
+	r.openMu.Lock()
+	defer r.openMu.Unlock()
+	r.open = append(r.open, p)
+}
+
+// cut queues every open batch.
+func (r *Recorder) cut() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.cutLocked()
+}
+
+func (r *Recorder) cutLocked() {
+	r.openMu.Lock()
+	open := r.open
+	r.open = nil
+	r.openMu.Unlock()
+	for _, p := range open {
+		p.flush()
+	}
+}

@@ -1,0 +1,118 @@
+package recorder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v7"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+)
+
+const (
+	// idleInterval is how long evidence waits when nothing is committed.
+	idleInterval = time.Second
+	// requestSpacing keeps a commit per record from becoming a request per record.
+	requestSpacing = 25 * time.Millisecond
+	// maxRetryDelay is short enough that Close tries again within its default timeout.
+	maxRetryDelay = 2 * time.Second
+)
+
+// sender exports the queue in order, one request at a time.
+type sender struct {
+	queue        *queue
+	encoder      *encoder
+	exporter     sdktrace.SpanExporter
+	ownsExporter bool
+
+	onError, onFailure, onDrop func(error)
+
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func newSender(q *queue, consumer Consumer, options Options) (*sender, error) {
+	if consumer.Group == "" {
+		return nil, errors.New("the consumer has no group")
+	}
+	instance, err := newResource(consumer, options)
+	if err != nil {
+		return nil, err
+	}
+	s := &sender{
+		queue:        q,
+		encoder:      newEncoder(instance, consumer.Group, options.Cluster),
+		exporter:     options.Exporter,
+		ownsExporter: options.Exporter == nil,
+		onError:      options.OnError,
+		onFailure:    rateLimited(options.OnError),
+		onDrop:       rateLimited(options.OnError),
+	}
+	if s.ownsExporter {
+		if s.exporter, err = newOTLPExporter(options); err != nil {
+			return nil, err
+		}
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s, nil
+}
+
+// run exports until stop. It calls cut to collect the batches that no commit has cut.
+func (s *sender) run(cut func()) {
+	idle := time.NewTicker(idleInterval)
+	defer idle.Stop()
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-idle.C:
+			cut()
+		case <-s.queue.urgent:
+		}
+		spans, more := s.queue.peek()
+		if len(spans) == 0 {
+			continue
+		}
+		began := time.Now()
+		if s.deliver(s.encoder.encode(spans)) != nil {
+			return
+		}
+		s.queue.pop(len(spans))
+		if more {
+			s.queue.hurry()
+		} else {
+			time.Sleep(requestSpacing - time.Since(began))
+		}
+	}
+}
+
+// deliver fails only once the sender is stopped. It retries refusals too, since
+// a wrong token or route can be mended while the evidence waits.
+func (s *sender) deliver(spans []sdktrace.ReadOnlySpan) error {
+	delays := backoff.NewExponentialBackOff()
+	delays.InitialInterval, delays.MaxInterval = 100*time.Millisecond, maxRetryDelay
+	_, err := backoff.Retry(s.ctx, func() (struct{}, error) {
+		err := s.exporter.ExportSpans(s.ctx, spans)
+		if s.queue.takeDropped() {
+			s.onDrop(errors.New("commitaudit: the buffer is full, so evidence is being dropped and will show as a blind spot"))
+		}
+		if err != nil && s.ctx.Err() == nil {
+			s.onFailure(fmt.Errorf("commitaudit: exporting evidence: %w", err))
+		}
+		if partlyAccepted(err) {
+			err = nil
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(0))
+	return err
+}
+
+// stop does not wait for run, which an exporter that ignores its context could hold forever.
+func (s *sender) stop(ctx context.Context) error {
+	s.cancel()
+	if s.ownsExporter {
+		return s.exporter.Shutdown(ctx)
+	}
+	return nil
+}
