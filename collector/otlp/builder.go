@@ -60,7 +60,7 @@ func newBuilder() *builder { return builders.Get().(*builder) }
 // release keeps the builder's memory for another request, unless a huge one grew it.
 func (b *builder) release() {
 	const maxPooled = 1 << 16
-	if cap(b.claims)+cap(b.ranges) > maxPooled {
+	if cap(b.claims)+cap(b.ranges)+cap(b.span.array.numbers)+cap(b.span.offsets.numbers) > maxPooled {
 		return
 	}
 	clear(b.streamIndex)
@@ -138,7 +138,7 @@ func (b *builder) settle(claims []claim) {
 }
 
 func (b *builder) reject(c *claim) {
-	if b.tally.Rejected++; b.tally.Rejected > 1 {
+	if b.tally.Rejected += 1 + c.alsoRejected; b.tally.FirstRejection != "" {
 		return
 	}
 	b.tally.FirstRejection, b.rejectedAt = c.problem.Error(), c.at

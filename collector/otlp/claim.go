@@ -34,6 +34,8 @@ type claim struct {
 	// problem is why the span is rejected.
 	problem error
 	at      int64
+	// alsoRejected counts later spans that are rejected and say nothing else.
+	alsoRejected int64
 }
 
 func (c *claim) period() schema.Period {
@@ -51,6 +53,10 @@ func (b *builder) endSpan() {
 	case c.consumer && s.namesOffsets():
 		c.kind = claimsOffsets
 	case s.flaw == nil && !s.has(fieldSeq):
+		return
+	case s.flaw != nil && !c.consumer && len(b.claims) > b.scopeStart && b.claims[len(b.claims)-1].problem != nil:
+		// Such a span can be two bytes long, far less than a claim of its own.
+		b.claims[len(b.claims)-1].alsoRejected++
 		return
 	}
 

@@ -1,0 +1,89 @@
+package otlp
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"testing"
+	"unicode/utf8"
+
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+var fuzzSeeds = []*tracepb.TracesData{
+	fromWorker(edited(attempt(schema.AttrSeq, 1), failed)),
+	fromWorker(poll(1, 4, 6, "9"), consumerSpan("settle", schema.AttrCommitOffset, 9, schema.AttrOutcome, "unknown")),
+	fromWorker(consumerSpan(nil, schema.AttrEvent, "close"), attempt(schema.AttrOffset, 0.5)),
+}
+
+func checkSound(t *testing.T, batch schema.Batch, tally Tally) {
+	t.Helper()
+	if tally.Other < 0 || (tally.Rejected > 0) != (tally.FirstRejection != "") || !utf8.ValidString(tally.FirstRejection) ||
+		(tally.Evidence > 0) != (len(batch.Chunks) > 0) {
+		t.Fatalf("unsound tally %+v", tally)
+	}
+	for _, chunk := range batch.Chunks {
+		if s := chunk.Stream; s.Group == "" || s.Topic == "" || s.Partition < 0 || !utf8.ValidString(s.Cluster+" "+s.Group+" "+s.Topic) {
+			t.Fatalf("unsound stream %+v", s)
+		}
+		for _, e := range chunk.Events {
+			if e.Start > e.End || e.End > schema.MaxEnd || e.Began <= 0 || e.Ended < e.Began ||
+				e.Empty() != (e.Op == schema.OpCommit || e.Op == schema.OpRelease) {
+				t.Fatalf("unsound event %#v", e)
+			}
+		}
+	}
+}
+
+// Whatever the official decoder accepts must mean the same here as its plain re-encoding.
+func FuzzDecodeProto(f *testing.F) {
+	for _, seed := range fuzzSeeds {
+		f.Add(asProto(seed))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		before := bytes.Clone(body)
+		batch, tally, err := DecodeProto(body)
+		if !bytes.Equal(body, before) {
+			t.Fatal("the request was modified")
+		}
+		checkSound(t, batch, tally)
+		official := traces()
+		if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(body, official) != nil {
+			return
+		}
+		if err != nil {
+			t.Fatalf("refused a valid request: %v", err)
+		}
+		wantBatch, wantTally, _ := DecodeProto(asProto(official))
+		equal(t, "batch", batch, wantBatch)
+		equal(t, "tally", tally, wantTally)
+	})
+}
+
+func FuzzDecodeJSON(f *testing.F) {
+	for _, seed := range fuzzSeeds {
+		f.Add(asJSON(seed))
+	}
+	located := regexp.MustCompile(`^spans\.jsonl:[1-9]\d*: .`)
+	f.Fuzz(func(t *testing.T, body []byte) {
+		batch, tally, err := decodeJSON(body)
+		checkSound(t, batch, tally)
+		if err != nil && !utf8.ValidString(err.Error()) {
+			t.Fatalf("a Status cannot carry %q", err)
+		}
+		if err == nil && bytes.HasPrefix(body, []byte("{")) && !json.Valid(body) {
+			t.Fatal("accepted invalid JSON")
+		}
+		batches, _, fileErr := readAll(body)
+		if fileErr != nil && !located.MatchString(fileErr.Error()) {
+			t.Fatalf("error has no line: %v", fileErr)
+		}
+		if fileErr == nil && len(batches) == 1 {
+			equal(t, "error as a body", err, nil)
+			equal(t, "batch from a file", batches[0], batch)
+		}
+	})
+}

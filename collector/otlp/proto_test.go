@@ -1,0 +1,99 @@
+package otlp
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strconv"
+	"testing"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestBrokenProtobufIsRefused(t *testing.T) {
+	whole := asProto(fromWorker(attempt()))
+	broken := [][]byte{asJSON(fromWorker(attempt())), {0x02, 0x00}, bytes.Repeat([]byte{0x1b}, 1<<20)}
+	for n := 1; n < len(whole); n++ {
+		broken = append(broken, whole[:n])
+	}
+	for _, body := range broken {
+		if _, _, err := DecodeProto(body); err == nil {
+			t.Errorf("accepted %.40x", body)
+		}
+	}
+}
+
+func TestProtobufValueInPartsIsMerged(t *testing.T) {
+	field := func(dst []byte, number protowire.Number, content []byte) []byte {
+		return protowire.AppendBytes(protowire.AppendTag(dst, number, protowire.BytesType), content)
+	}
+	attribute := field(nil, 2, asProto(anyValue([]any{1, 2})))
+	attribute = field(attribute, 1, []byte(schema.AttrOffsets))
+	attribute = field(attribute, 2, asProto(anyValue([]any{5, 6})))
+	body := field(nil, 1, field(nil, 2, field(nil, 2, field(asProto(consumerSpan("receive")), 9, attribute))))
+	batch, _, err := DecodeProto(body)
+	equal(t, "error", err, nil)
+	equal(t, "events", batch.Chunks[0].Events, []schema.Event{event(schema.OpPoll, 1, 2, schema.OK, 0), event(schema.OpPoll, 5, 6, schema.OK, 0)})
+}
+
+// javaAgentRequest has the attributes and sizes of the Java agent's process spans, over 12 partitions.
+func javaAgentRequest(spans int) *tracepb.TracesData {
+	list := make([]*tracepb.Span, spans)
+	for i := range list {
+		id := binary.BigEndian.AppendUint64(nil, uint64(i)+1)
+		list[i] = &tracepb.Span{
+			TraceId: append(testSpanID[:8:8], id...), SpanId: id, ParentSpanId: id, Flags: 0x301,
+			Name: "orders process", Kind: tracepb.Span_SPAN_KIND_CONSUMER, Status: &tracepb.Status{},
+			StartTimeUnixNano: 1798e15 + uint64(i)*1000, EndTimeUnixNano: 1798e15 + uint64(i)*1000 + 900,
+			Attributes: withAttributes(nil,
+				"messaging.system", "kafka", "messaging.operation", "process", "messaging.destination.name", "orders",
+				"messaging.destination.partition.id", strconv.Itoa(i%12), "messaging.kafka.message.offset", 81_000_000+i,
+				"messaging.kafka.consumer.group", "order_service", "messaging.client_id", "consumer-order_service-1",
+				"messaging.kafka.message.key", "customer-"+strconv.Itoa(i), "messaging.message.body.size", 512,
+				"thread.id", 41, "thread.name", "order-consumer-1"),
+		}
+	}
+	return traces(resourceOf(workerAttributes, "io.opentelemetry.kafka-clients-0.11", list...))
+}
+
+func TestProtobufAllocatesNothingPerSpan(t *testing.T) {
+	const spans = 5000
+	body := asProto(javaAgentRequest(spans))
+	allocations := testing.AllocsPerRun(5, func() {
+		if _, tally, err := DecodeProto(body); err != nil || tally.Evidence != spans {
+			t.Fatal(tally, err)
+		}
+	})
+	// The allowance covers each stream, and a pool that has been emptied.
+	if allocations > spans/25 {
+		t.Errorf("%v allocations for %d spans", allocations, spans)
+	}
+}
+
+// The official decoders only build span objects. Ours also turn the spans into evidence.
+func BenchmarkDecode(b *testing.B) {
+	const spans = 500
+	wire := asProto(javaAgentRequest(spans))
+	text := must(new(ptrace.JSONMarshaler).MarshalTraces(must(new(ptrace.ProtoUnmarshaler).UnmarshalTraces(wire))))
+	run := func(name string, body []byte, decode func() error) {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := decode(); err != nil {
+					b.Fatal(err)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*spans), "ns/span")
+			b.ReportMetric(float64(len(body))/spans, "bytes/span")
+		})
+	}
+	run("protobuf/commitaudit", wire, func() error { _, _, err := DecodeProto(wire); return err })
+	run("protobuf/generated", wire, func() error { return proto.Unmarshal(wire, traces()) })
+	run("protobuf/pdata", wire, func() error { _, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(wire); return err })
+	run("json/commitaudit", text, func() error { _, _, err := decodeJSON(text); return err })
+	run("json/pdata", text, func() error { _, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(text); return err })
+}
