@@ -101,12 +101,22 @@ type Chunk struct {
 	Stream   Stream
 	Instance Instance
 	Events   []Event
+	// Arrived is when the store took the chunk, in Unix nanoseconds, or 0 before that.
+	Arrived int64
 }
 
 // Period is a stretch of one instance's clock, in Unix nanoseconds.
 type Period struct {
 	From  int64 `json:"from"`
 	Until int64 `json:"until"`
+}
+
+// Extend is the shortest period that holds p and other. The zero Period holds nothing.
+func (p Period) Extend(other Period) Period {
+	if p == (Period{}) {
+		return other
+	}
+	return Period{min(p.From, other.From), max(p.Until, other.Until)}
 }
 
 // SeqRun says that the spans numbered Seqs all arrived. Its period runs from

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -82,4 +83,12 @@ type Finding struct {
 	LastAt  time.Time `json:"last_at"`
 	Summary string    `json:"summary"`
 	Advice  string    `json:"advice"`
+}
+
+// SortFindings puts open findings first, then the more severe, then orders by stream and offset.
+func SortFindings(findings []Finding) {
+	slices.SortFunc(findings, func(a, b Finding) int {
+		return cmp.Or(slices.Index(States, a.State)-slices.Index(States, b.State), b.Severity.Rank()-a.Severity.Rank(),
+			a.Compare(b.Stream), cmp.Compare(a.Ranges[0].Start, b.Ranges[0].Start), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
+	})
 }

@@ -1,0 +1,178 @@
+// Package analyzers joins evidence record by record and gives the verdicts. It
+// does no I/O and has no clock: callers bring the evidence and the time.
+//
+// An Auditor works in three steps, so that cost follows new evidence:
+//
+//   - Observe notes which offsets some new evidence can change (dirty.go).
+//   - Join reads all evidence for those offsets, and leaves a mark on each
+//     record that is not plainly healthy (join.go, records.go).
+//   - Judge turns marks into findings, given how complete each instance's
+//     evidence is and how long a silence has lasted (judge.go, a file per kind).
+package analyzers
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// Config holds the bounds that verdicts rest on.
+type Config struct {
+	// Skew is how far two clocks may disagree.
+	Skew time.Duration
+	// Grace is how long a silence lasts before it is judged.
+	Grace time.Duration
+	// EvidenceKept and FindingsKept are the store's retention. Zero is forever.
+	EvidenceKept, FindingsKept time.Duration
+}
+
+// Auditor holds what is known about every stream. It is not safe for concurrent use.
+type Auditor struct {
+	config    Config
+	streams   map[schema.Stream]*stream
+	instances map[schema.ID]*instance
+	// earlyStreams counts, per group, the streams with an early commit.
+	earlyStreams map[groupKey]int
+	// flipped holds the groups whose count left or reached zero since the last Judge.
+	flipped map[groupKey]bool
+	// sweptDay is the day on which old state was last forgotten.
+	sweptDay int32
+}
+
+type groupKey struct{ cluster, group string }
+
+func groupOf(s schema.Stream) groupKey { return groupKey{s.Cluster, s.Group} }
+
+// New returns an Auditor that has seen nothing.
+func New(config Config) *Auditor {
+	return &Auditor{
+		config:       config,
+		streams:      map[schema.Stream]*stream{},
+		instances:    map[schema.ID]*instance{},
+		earlyStreams: map[groupKey]int{},
+		flipped:      map[groupKey]bool{},
+	}
+}
+
+// Observe takes note of new evidence. Observing the same evidence again changes no verdict.
+func (a *Auditor) Observe(batch schema.Batch, now time.Time) {
+	at := now.UnixNano()
+	for _, presence := range batch.Presence {
+		a.instance(presence.Instance.ID(), at).observe(presence)
+	}
+	for _, chunk := range batch.Chunks {
+		if len(chunk.Events) == 0 {
+			continue
+		}
+		holder := a.stream(chunk.Stream).observe(chunk, at)
+		sender := a.instance(holder.id, at)
+		sender.LastAt = max(sender.LastAt, holder.LastAt)
+	}
+	for _, sample := range batch.Samples {
+		a.stream(sample.Stream).observeSample(sample, at)
+	}
+	for _, id := range batch.Seals {
+		a.stream(id).sealed = true
+	}
+}
+
+// Windows returns the offsets that have to be joined again, and forgets them.
+func (a *Auditor) Windows() []schema.Window {
+	var windows []schema.Window
+	for _, s := range a.streams {
+		for _, r := range s.takeDirty() {
+			windows = append(windows, schema.Window{Stream: s.ID, Range: r})
+		}
+	}
+	return windows
+}
+
+// Judge returns the findings that are new or have changed. Call it once every window is joined.
+func (a *Auditor) Judge(now time.Time) []schema.Finding {
+	at := now.UnixNano()
+	a.forgetOld(at)
+	var changed []schema.Finding
+	for _, s := range a.streams {
+		if a.flipped[groupOf(s.ID)] || slices.ContainsFunc(s.consulted, (*instance).hasNews) {
+			s.stale = true
+		}
+		if s.sealed || at >= s.due || (s.stale && at >= s.restUntil) {
+			changed = append(changed, a.judge(s, at)...)
+		}
+	}
+	clear(a.flipped)
+	for _, i := range a.instances {
+		i.news = false
+	}
+	return changed
+}
+
+// Findings returns every finding that is not retracted, worst first.
+func (a *Auditor) Findings() []schema.Finding {
+	var findings []schema.Finding
+	for _, s := range a.streams {
+		for _, f := range s.published {
+			if f.State != schema.Retracted {
+				findings = append(findings, f)
+			}
+		}
+	}
+	schema.SortFindings(findings)
+	return findings
+}
+
+// Coverage returns the coverage of every stream, as of the last Judge.
+func (a *Auditor) Coverage() []schema.Coverage {
+	var all []schema.Coverage
+	for _, id := range slices.SortedFunc(maps.Keys(a.streams), schema.Stream.Compare) {
+		all = append(all, a.coverage(a.streams[id]))
+	}
+	return all
+}
+
+// stream returns the state of a stream that is about to change.
+func (a *Auditor) stream(id schema.Stream) *stream {
+	s := a.streams[id]
+	if s == nil {
+		s = newStream(id)
+		a.streams[id] = s
+	}
+	s.stale, s.unsaved = true, true
+	return s
+}
+
+// instance returns the state of an instance that is about to change.
+func (a *Auditor) instance(id schema.ID, at int64) *instance {
+	i := a.lookUp(id)
+	i.HeardAt, i.news, i.unsaved = at, true, true
+	return i
+}
+
+func (a *Auditor) lookUp(id schema.ID) *instance {
+	i := a.instances[id]
+	if i == nil {
+		i = &instance{}
+		a.instances[id] = i
+	}
+	return i
+}
+
+// countEarly keeps earlyStreams in step with the marks of s.
+func (a *Auditor) countEarly(s *stream) {
+	early := slices.ContainsFunc(s.Marks, func(m *mark) bool { return m.Kind == markEarly })
+	if early == s.countedEarly {
+		return
+	}
+	group := groupOf(s.ID)
+	before := a.earlyStreams[group] > 0
+	if s.countedEarly = early; early {
+		a.earlyStreams[group]++
+	} else {
+		a.earlyStreams[group]--
+	}
+	if before != (a.earlyStreams[group] > 0) {
+		a.flipped[group] = true
+	}
+}

@@ -1,0 +1,146 @@
+package analyzers
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// delivery is one hand-over of a record to an instance, and what came of it.
+type delivery struct {
+	// witness is the poll, or the first attempt where no poll names the record.
+	witness
+	// Commits sent in [from, until) belong to this delivery.
+	from, until int64
+	// disposal is the first attempt to dispose of the record, and last the last to end.
+	disposal, last *schema.Event
+	// successes counts the attempts that ended ok.
+	successes    int
+	hidesFailure bool
+	dropped      bool
+	// cover is the first commit past the record, unless release came before it.
+	cover, release *schema.Event
+}
+
+// handedOver is when the application got the record.
+func (d *delivery) handedOver() int64 {
+	if d.Op == schema.OpPoll {
+		return d.Ended
+	}
+	return d.Began
+}
+
+// knownBy is when the delivery's commit or release was seen: no later event changes either.
+func (d *delivery) knownBy() int64 {
+	switch {
+	case d.cover != nil:
+		return max(d.cover.Began, d.handedOver())
+	case d.release != nil:
+		return d.release.Began
+	}
+	return d.until
+}
+
+// returned reports whether the holder polled further before it covered the record.
+func (d *delivery) returned() bool {
+	return d.cover != nil && d.by.polledBefore(d.cover.Began) > d.by.polledBefore(d.handedOver()+1)
+}
+
+// deliveriesOf sorts a record's evidence into deliveries. They are valid until the next call.
+func (j *join) deliveriesOf(offset uint64, evidence []witness) []delivery {
+	slices.SortFunc(evidence, func(a, b witness) int {
+		if a.by != b.by {
+			return cmp.Compare(a.by.id, b.by.id)
+		}
+		if a.Began != b.Began {
+			return cmp.Compare(a.Began, b.Began)
+		}
+		return cmp.Or(cmp.Compare(a.Seq, b.Seq), cmp.Compare(a.Op, b.Op), compareSpans(a.Event, b.Event))
+	})
+	all := j.deliveries[:0]
+	for _, w := range evidence {
+		var d *delivery
+		if n := len(all); n > 0 && all[n-1].by == w.by {
+			d = &all[n-1]
+		}
+		if d == nil || d.endedBy(w) {
+			next := delivery{witness: w, from: longAgo, until: never}
+			if d != nil {
+				d.until, next.from = next.handedOver(), next.handedOver()
+			}
+			all = append(all, next)
+			d = &all[len(all)-1]
+		}
+		d.add(w)
+	}
+	for i := range all {
+		all[i].findCover(offset)
+	}
+	j.deliveries = all
+	return all
+}
+
+// endedBy reports whether w starts a new delivery of the same record to the same instance.
+func (d *delivery) endedBy(w witness) bool {
+	if w.Op != schema.OpProcess {
+		return w.Op == schema.OpPoll
+	}
+	// Without polls, a repeat after higher offsets is a read that went back, and any other a retry.
+	return d.Op == schema.OpProcess && d.by.readBefore(w.Began) > max(d.last.End, d.by.readBefore(d.last.Began))
+}
+
+func (d *delivery) add(w witness) {
+	d.day = min(d.day, w.day)
+	if w.Op != schema.OpProcess {
+		d.dropped = d.dropped || w.Op == schema.OpDropped
+		return
+	}
+	if d.last == nil || w.Ended >= d.last.Ended {
+		d.last = w.Event
+	}
+	if w.Outcome.Disposes() && (d.disposal == nil || w.Ended < d.disposal.Ended) {
+		d.disposal = w.Event
+	}
+	if w.Outcome == schema.OK {
+		d.successes++
+		d.hidesFailure = d.hidesFailure || w.Flags&schema.HidesFailure != 0
+	}
+}
+
+func (d *delivery) findCover(offset uint64) {
+	d.cover = d.by.commitPast(offset, d.from)
+	// A commit may precede the hand-over, unless it belongs to the reading that this delivery went back from.
+	if d.cover != nil && d.cover.Began < d.handedOver() && d.wentBack(offset) {
+		d.from = d.handedOver()
+		d.cover = d.by.commitPast(offset, d.from)
+	}
+	if d.release = d.by.releasePast(offset, d.Began); d.release != nil && d.release.Began >= d.until {
+		d.release = nil
+	}
+	if d.cover != nil && !d.holds(d.cover) {
+		d.cover = nil
+	}
+}
+
+// holds reports whether a commit was sent before this delivery had ended.
+func (d *delivery) holds(commit *schema.Event) bool {
+	return commit.Began < d.until && (d.release == nil || commit.Began <= d.release.Began)
+}
+
+func (d *delivery) wentBack(offset uint64) bool {
+	if d.Op == schema.OpPoll {
+		return d.by.readBefore(d.Began) > offset
+	}
+	// Workers start out of order, so without polls only a read below the very first one is known to go back.
+	return d.by.First != nil && offset < d.by.First.Offset && d.by.First.At < d.Began
+}
+
+// sentBefore reports whether a commit was sent before an attempt by the same instance ended.
+func sentBefore(commit, attempt *schema.Event) bool {
+	if commit.Began != attempt.Ended {
+		return commit.Began < attempt.Ended
+	}
+	// On a coarse clock the sequence breaks the tie.
+	return commit.Seq != 0 && commit.Seq < attempt.Seq
+}

@@ -1,0 +1,160 @@
+package analyzers
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// nearby is the gap below which two dirty ranges are cheaper to join as one.
+const nearby = 1 << 14
+
+// observe updates the chunk's holder, and marks dirty every offset whose verdict the chunk can change.
+func (s *stream) observe(chunk schema.Chunk, now int64) *holder {
+	h := s.holder(chunk.Instance)
+	h.HeardAt = now
+	all, settling := emptyReach, emptyReach
+	var commits []point
+	for i := range chunk.Events {
+		e := &chunk.Events[i]
+		all.add(e)
+		switch e.Op {
+		case schema.OpCommit, schema.OpRelease:
+			settling.add(e)
+			// The record at the committed offset itself shows an off-by-one commit.
+			s.touch(max(e.Start, 1)-1, e.Start+1)
+			if counts(e) {
+				commits = append(commits, pointOf(e))
+			}
+		case schema.OpProcess:
+			h.Attempted, h.WorkedAt = max(h.Attempted, e.End), now
+			fallthrough
+		case schema.OpPoll:
+			s.observeRead(h, pointOf(e))
+			fallthrough
+		default:
+			s.touch(e.Start, e.End)
+		}
+	}
+
+	// An event bears on the lower records that its holder worked on afterwards.
+	low, overlaps := h.Trail.lowestSince(all.From)
+	if overlaps {
+		s.touch(low, all.End)
+	}
+	if late := s.observeCommits(h, commits, dayOf(chunk.Arrived)); late {
+		s.touch(min(low, all.Start), schema.MaxEnd)
+	}
+	for _, m := range s.Marks {
+		if end := m.reopenedBelow(h.id, all, settling); end > 0 {
+			for _, r := range m.Ranges {
+				s.touch(r.Start, min(r.End, end))
+			}
+		}
+	}
+	h.Trail = h.Trail.add(step{At: all.Until, Low: max(all.Start, 1) - 1})
+	h.LastAt = max(h.LastAt, all.Until)
+	return h
+}
+
+func (s *stream) observeRead(h *holder, read point) {
+	if h.First != nil && read.compare(*h.First) >= 0 {
+		return
+	}
+	if h.First != nil {
+		s.touch(min(read.Offset, h.First.Offset), max(read.Offset, h.First.Offset))
+	}
+	h.First = new(read)
+}
+
+func (s *stream) touch(start, end uint64) {
+	r := schema.Range{Start: start, End: min(end, schema.MaxEnd)}
+	if r.Empty() {
+		return
+	}
+	if n := len(s.dirty); n > 0 && near(s.dirty[n-1], r) {
+		s.dirty[n-1] = hull(s.dirty[n-1], r)
+		return
+	}
+	s.dirty = append(s.dirty, r)
+}
+
+// takeDirty returns the dirty offsets as a few windows that split no tally.
+func (s *stream) takeDirty() schema.Ranges {
+	var windows schema.Ranges
+	for i, r := range s.dirty {
+		for previous := (schema.Range{}); r != previous; {
+			previous, r = r, s.Undecided.widen(s.Seen.widen(r))
+		}
+		s.dirty[i] = r
+	}
+	for _, r := range schema.Normalize(s.dirty) {
+		if n := len(windows); n > 0 && near(windows[n-1], r) {
+			r.Start = windows[n-1].End
+		}
+		windows = windows.Append(r)
+	}
+	s.dirty = nil
+	return windows
+}
+
+func near(a, b schema.Range) bool { return a.Start <= b.End+nearby && b.Start <= a.End+nearby }
+
+func hull(a, b schema.Range) schema.Range {
+	return schema.Range{Start: min(a.Start, b.Start), End: max(a.End, b.End)}
+}
+
+// reach bounds some events in offsets and in time.
+type reach struct {
+	schema.Range
+	schema.Period
+}
+
+var emptyReach = reach{schema.Range{Start: schema.MaxEnd}, schema.Period{From: never, Until: longAgo}}
+
+func (r *reach) add(e *schema.Event) {
+	r.Range = hull(r.Range, e.Range)
+	r.From, r.Until = min(r.From, e.Began), max(r.Until, e.Ended)
+}
+
+// trail answers how low a holder has been since some moment. Both fields
+// ascend. Old steps are merged, which can only make an answer lower.
+type trail []step
+
+type step struct {
+	At  int64
+	Low uint64
+}
+
+const maxSteps = 32
+
+func (t trail) lowestSince(at int64) (low uint64, found bool) {
+	i := sort.Search(len(t), func(i int) bool { return t[i].At >= at })
+	if i == len(t) {
+		return schema.MaxEnd, false
+	}
+	return t[i].Low, true
+}
+
+func (t trail) add(next step) trail {
+	if low, found := t.lowestSince(next.At); found && low <= next.Low {
+		return t
+	}
+	t = slices.DeleteFunc(t, func(s step) bool { return s.At <= next.At && s.Low >= next.Low })
+	t = slices.Insert(t, sort.Search(len(t), func(i int) bool { return t[i].At > next.At }), next)
+	if len(t) <= maxSteps {
+		return t
+	}
+	// Merge where it widens an answer least, relative to that answer's distance from the head.
+	head := t[len(t)-1].Low
+	waste := func(i int) float64 { return float64(t[i+2].Low-t[i].Low) / float64(head-t[i+1].Low) }
+	best := 0
+	for i := range len(t) - 2 {
+		if waste(i) < waste(best) {
+			best = i
+		}
+	}
+	t[best+1].Low = t[best].Low
+	return slices.Delete(t, best, best+1)
+}

@@ -1,0 +1,146 @@
+package analyzers
+
+import (
+	"fmt"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// markRepeated marks records that succeeded more than once, with the reason for the first repeat.
+func (j *join) markRepeated(records schema.Range, all []delivery) {
+	var first, second *delivery
+	for i := range all {
+		switch d := &all[i]; {
+		case d.successes == 0:
+		case first == nil || j.cameFirst(records.Start, d, first):
+			first, second = d, first
+		case second == nil || j.cameFirst(records.Start, d, second):
+			second = d
+		}
+	}
+	m := mark{fact: fact{Kind: markRepeated, Holder: first.by.id, Day: first.day, Cause: causeRepeatedAttempt}}
+	if second == nil {
+		second = first
+	} else {
+		m.Cause, m.Reread = j.repeatCause(records.Start, first, second), first.by == second.by
+		m.HolderUntil, m.OtherUntil = first.knownBy(), second.knownBy()
+		if m.Reread {
+			m.OtherUntil = 0
+		}
+		m.Open = m.HolderUntil == never || m.OtherUntil == never
+	}
+	m.Other = second.by.id
+	m.Stock = first.hidesFailure || second.hidesFailure
+	m.Period = schema.Period{From: min(first.disposal.Ended, second.last.Ended), Until: max(first.disposal.Ended, second.last.Ended)}
+	j.marks.add(m, records)
+}
+
+// cameFirst orders two deliveries. Where clocks cannot, the one that left the
+// record uncommitted came first, since that is why it was read again.
+func (j *join) cameFirst(offset uint64, a, b *delivery) bool {
+	if gap := b.Began - a.Began; a.by == b.by || gap > j.skew || -gap > j.skew {
+		return gap > 0
+	}
+	if rankA, rankB := commitRank(offset, a), commitRank(offset, b); rankA != rankB {
+		return rankA < rankB
+	}
+	return a.Began < b.Began
+}
+
+// commitRank grows with how surely a delivery committed its record.
+func commitRank(offset uint64, d *delivery) int {
+	switch {
+	case offByOne(offset, d) || refused(offset, d):
+		return 0
+	case d.cover == nil && d.release != nil:
+		return 1
+	case d.cover == nil:
+		return 2
+	case d.returned():
+		return 3
+	}
+	return 4
+}
+
+func offByOne(offset uint64, d *delivery) bool {
+	at, found := d.by.lastCommitOf(offset)
+	return found && at >= d.disposal.Ended && at < d.until && d.by.disposedBy(at) == offset+1
+}
+
+func refused(offset uint64, d *delivery) bool {
+	commit := d.by.refusedPast(offset, max(d.from, d.Began))
+	return commit != nil && d.holds(commit) && (d.cover == nil || d.cover.Outcome != schema.OK || d.returned())
+}
+
+func (j *join) repeatCause(offset uint64, first, second *delivery) schema.Cause {
+	if first.cover != nil && first.cover.Outcome == schema.OK {
+		// A holder that polled on before its commit may have been away while the other worked.
+		if first.by == second.by || first.cover.Began < second.Began-j.skew || !first.returned() {
+			return causeRewind
+		}
+	}
+	switch {
+	case offByOne(offset, first):
+		return causeOffByOne
+	case refused(offset, first):
+		return causeFailedCommit
+	case first.cover != nil || first.release != nil:
+		return causeRebalance
+	}
+	return causeCrashBeforeCommit
+}
+
+// duplicates finishes the cause with what the rest of the evidence shows.
+func (j *judgement) duplicates() {
+	rewound := j.marked(func(m *mark) bool { return m.Kind == markRewound || m.Kind == markReset })
+	replayed := j.marked(func(m *mark) bool { return m.Kind == markReset && m.Cause == causeOperatorReset })
+	for _, m := range j.Marks {
+		if m.Kind != markRepeated {
+			continue
+		}
+		c := claim{kind: schema.Duplicate, severity: schema.Warning, cause: m.Cause, holder: m.Holder}
+		if m.Stock {
+			c.severity, c.probable = schema.Info, true
+		}
+		if m.Cause == causeCrashBeforeCommit && j.outlived(m) {
+			c.cause = causeRebalance
+		}
+		rest := m.Ranges
+		if m.Cause == causeRewind || m.Cause == causeRebalance {
+			replay, rewind := c, c
+			replay.severity, replay.cause, rewind.cause = schema.Info, causeOperatorReset, causeRewind
+			j.claim(replay, m, rest.Intersect(replayed))
+			j.claim(rewind, m, rest.Intersect(rewound).Subtract(replayed))
+			rest = rest.Subtract(rewound)
+		}
+		j.claim(c, m, rest)
+	}
+}
+
+// outlived reports whether the first holder was still running when its work was repeated.
+func (j *judgement) outlived(m *mark) bool {
+	first := j.consult(m.Holder)
+	if m.Reread {
+		return first.lifeAt(m.From) == first.lifeAt(m.Until)
+	}
+	return first.Closed || (first.LastAt > m.Until+int64(j.config.Skew) && first.lifeAt(m.From) == first.lifeAt(first.LastAt))
+}
+
+var duplicateReasons = map[schema.Cause]string{
+	causeCrashBeforeCommit: "it went silent before it had committed",
+	causeRebalance:         "it lost the partition before it had committed",
+	causeFailedCommit:      "its commit failed",
+	causeOffByOne:          "it committed the last offset processed, not the next one to read",
+	causeRewind:            "the read position went back",
+	causeOperatorReset:     "the group's offset was reset",
+	causeRepeatedAttempt:   "the handler ran again after it had succeeded",
+}
+
+func describeDuplicate(d *draft) string {
+	repeaters := "the same instance"
+	if len(d.others) > 0 {
+		repeaters = names(d.others)
+	}
+	return fmt.Sprintf("%s processed %s, and %s did so again because %s.",
+		names(d.holders), d.ranges, repeaters, duplicateReasons[d.cause])
+}

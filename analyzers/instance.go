@@ -1,0 +1,132 @@
+package analyzers
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+const (
+	// looseRuns is how many runs stay unmerged where a restart may yet come to light between them.
+	looseRuns   = 512
+	maxRejected = 64
+)
+
+// instance is how complete one instance's evidence is, over all of its streams.
+type instance struct {
+	Runs     []schema.SeqRun `json:",omitempty"`
+	Rejected []schema.Period `json:",omitempty"`
+	Closed   bool            `json:",omitempty"`
+	// OneLife is set for an instance with a run id, whose sequence cannot start again.
+	OneLife bool `json:",omitempty"`
+	// LastAt is on the instance's clock, and HeardAt on the auditor's.
+	LastAt, HeardAt int64
+
+	lives         []life
+	news, unsaved bool
+}
+
+// life is the runs of one sequence, in its order. An instance id that survives a restart has several.
+type life struct {
+	from int64
+	runs []schema.SeqRun
+}
+
+func (i *instance) hasNews() bool { return i.news }
+
+func (i *instance) observe(p schema.Presence) {
+	i.Runs, i.lives = append(i.Runs, p.Runs...), nil
+	i.Closed, i.OneLife = i.Closed || p.Closed, p.Instance.Run != ""
+	for _, run := range p.Runs {
+		i.LastAt = max(i.LastAt, run.Until)
+	}
+	for _, period := range p.Rejected {
+		if n := len(i.Rejected); n == maxRejected {
+			i.Rejected[n-1] = i.Rejected[n-1].Extend(period)
+		} else if !slices.Contains(i.Rejected, period) {
+			i.Rejected = append(i.Rejected, period)
+		}
+	}
+}
+
+// sequences splits the runs into lives: a number that comes again later starts a new one.
+func (i *instance) sequences() []life {
+	if i.lives != nil || len(i.Runs) == 0 {
+		return i.lives
+	}
+	slices.SortFunc(i.Runs, func(a, b schema.SeqRun) int {
+		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Seqs.Start, b.Seqs.Start))
+	})
+	for _, run := range i.Runs {
+		if n := len(i.lives); n == 0 || (!i.OneLife && i.lives[n-1].repeatedBy(run)) {
+			i.lives = append(i.lives, life{from: run.From})
+		}
+		i.lives[len(i.lives)-1].add(run)
+	}
+	if i.OneLife || len(i.Runs) > looseRuns {
+		i.Runs = nil
+		for _, l := range i.lives {
+			i.Runs = append(i.Runs, l.runs...)
+		}
+	}
+	return i.lives
+}
+
+// touching returns the bounds of the runs that overlap or adjoin seqs.
+func (l *life) touching(seqs schema.Range) (from, to int) {
+	from = sort.Search(len(l.runs), func(k int) bool { return l.runs[k].Seqs.End >= seqs.Start })
+	to = sort.Search(len(l.runs), func(k int) bool { return l.runs[k].Seqs.Start > seqs.End })
+	return from, to
+}
+
+// repeatedBy tells a restart from a resend, which shares its time as well as its numbers.
+func (l *life) repeatedBy(run schema.SeqRun) bool {
+	from, to := l.touching(run.Seqs)
+	return slices.ContainsFunc(l.runs[from:to], func(known schema.SeqRun) bool {
+		return !known.Seqs.Intersect(run.Seqs).Empty() && known.Until < run.From
+	})
+}
+
+func (l *life) add(run schema.SeqRun) {
+	from, to := l.touching(run.Seqs)
+	for _, known := range l.runs[from:to] {
+		run = schema.SeqRun{Seqs: hull(run.Seqs, known.Seqs), Period: run.Extend(known.Period)}
+	}
+	l.runs = slices.Replace(l.runs, from, to, run)
+}
+
+func (i *instance) lifeAt(at int64) int {
+	lives := i.sequences()
+	return max(0, sort.Search(len(lives), func(k int) bool { return lives[k].from > at })-1)
+}
+
+func (i *instance) sequenced() bool { return len(i.Runs) > 0 }
+
+// gaps counts the places where spans are known to be missing.
+func (i *instance) gaps() int {
+	gaps := len(i.Rejected)
+	for _, l := range i.sequences() {
+		if gaps += len(l.runs) - 1; l.runs[0].Seqs.Start > 1 {
+			gaps++
+		}
+	}
+	return gaps
+}
+
+// complete reports whether every span that the instance will ever send has arrived.
+func (i *instance) complete() bool { return i.Closed && len(i.sequences()) == 1 && i.gaps() == 0 }
+
+// mayHide reports whether a missing span can have followed the span at (since, seq), no later than until.
+func (i *instance) mayHide(since int64, seq uint64, until int64) bool {
+	if slices.ContainsFunc(i.Rejected, func(p schema.Period) bool { return p.Until >= since && p.From <= until }) {
+		return true
+	}
+	if !i.sequenced() {
+		return false
+	}
+	runs := i.sequences()[i.lifeAt(since)].runs
+	k := sort.Search(len(runs), func(k int) bool { return runs[k].Seqs.End > seq })
+	return k < len(runs)-1 && runs[k].Until <= until
+}

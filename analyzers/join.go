@@ -1,0 +1,148 @@
+package analyzers
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// Join replaces what is known about the window's records. The chunks hold every
+// event that touches the window, and each instance's nearest reads, commits and
+// releases above it. More evidence, and the same evidence twice, do no harm.
+func (a *Auditor) Join(window schema.Window, chunks []schema.Chunk, now time.Time) {
+	s := a.stream(window.Stream)
+	j := newJoin(s, window.Range, chunks, a.config.Skew)
+	j.sweep(j.markRecords)
+
+	for _, m := range s.Marks {
+		switch {
+		case !m.fromJoin() || !m.Ranges.Overlaps(window.Range):
+			j.marks.add(*m, m.Ranges...)
+		case olderThan(a.config.EvidenceKept, m.Day, now.UnixNano()):
+			j.keepExpired(m)
+		default:
+			j.marks.add(*m, m.Ranges.Subtract(schema.Ranges{window.Range})...)
+		}
+	}
+	s.Marks = j.marks.done()
+	s.Seen = s.Seen.replace(window.Range, j.seen)
+	s.Undecided = s.Undecided.replace(window.Range, j.undecided)
+	for _, t := range j.timelines {
+		s.findRewinds(t, j.day)
+	}
+	a.countEarly(s)
+}
+
+// join is one sweep over one window.
+type join struct {
+	window    schema.Range
+	skew      int64
+	day       int32
+	timelines []*timeline
+	// naming holds the events that name records, by first offset.
+	naming []witness
+	// bounds holds the offsets at which a commit or release changes a verdict.
+	bounds []uint64
+
+	marks                     markSet
+	seen, undecided, disposed schema.Ranges
+	deliveries                []delivery
+}
+
+// witness is an event together with who reported it, and on which day.
+type witness struct {
+	*schema.Event
+	by  *timeline
+	day int32
+}
+
+func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew time.Duration) *join {
+	j := &join{window: window, skew: int64(skew)}
+	size := 0
+	for _, chunk := range chunks {
+		size += len(chunk.Events)
+	}
+	j.naming = make([]witness, 0, size)
+	timelines := map[schema.Instance]*timeline{}
+	for _, chunk := range chunks {
+		t := timelines[chunk.Instance]
+		if t == nil {
+			t = &timeline{holder: s.holder(chunk.Instance)}
+			timelines[chunk.Instance] = t
+			j.timelines = append(j.timelines, t)
+		}
+		t.chunks = append(t.chunks, chunk.Events)
+		day := dayOf(chunk.Arrived)
+		j.day = max(j.day, day)
+		for i := range chunk.Events {
+			if e := &chunk.Events[i]; e.Op == schema.OpCommit || e.Op == schema.OpRelease {
+				j.bounds = append(j.bounds, e.Start)
+			} else if !e.Intersect(window).Empty() {
+				j.naming = append(j.naming, witness{e, t, day})
+			}
+		}
+	}
+	slices.Sort(j.bounds)
+	slices.SortFunc(j.naming, func(a, b witness) int {
+		if a.Start != b.Start {
+			return cmp.Compare(a.Start, b.Start)
+		}
+		return cmp.Or(compareSpans(a.Event, b.Event), cmp.Compare(a.by.id, b.by.id))
+	})
+	// A resent span changes nothing.
+	j.naming = slices.CompactFunc(j.naming, func(a, b witness) bool {
+		return a.Start == b.Start && compareSpans(a.Event, b.Event) == 0
+	})
+	return j
+}
+
+func compareSpans(a, b *schema.Event) int {
+	return cmp.Or(bytes.Compare(a.SpanID[:], b.SpanID[:]), bytes.Compare(a.TraceID[:], b.TraceID[:]))
+}
+
+// sweep visits each longest run of records that share all of their evidence,
+// so that a range of any length costs what one record does.
+func (j *join) sweep(visit func(records schema.Range, evidence []witness)) {
+	var active []witness
+	next, bounds := j.naming, j.bounds
+	for at := j.window.Start; at < j.window.End && len(active)+len(next) > 0; {
+		if len(active) == 0 {
+			at = max(at, next[0].Start)
+		}
+		for len(next) > 0 && next[0].Start <= at {
+			active, next = append(active, next[0]), next[1:]
+		}
+		for len(bounds) > 0 && bounds[0] <= at {
+			bounds = bounds[1:]
+		}
+		end := j.window.End
+		if len(next) > 0 {
+			end = min(end, next[0].Start)
+		}
+		if len(bounds) > 0 {
+			end = min(end, bounds[0])
+		}
+		for _, w := range active {
+			end = min(end, w.End)
+		}
+		visit(schema.Range{Start: at, End: end}, active)
+		at = end
+		active = slices.DeleteFunc(active, func(w witness) bool { return w.End <= at })
+	}
+}
+
+// keepExpired keeps a mark whose evidence may be gone. A loss can still be recovered.
+func (j *join) keepExpired(m *mark) {
+	kept := *m
+	kept.HolderUntil, kept.OtherUntil = 0, 0
+	if m.Kind != markUndisposed || m.Disposed {
+		j.marks.add(kept, m.Ranges...)
+		return
+	}
+	j.marks.add(kept, m.Ranges.Subtract(j.disposed)...)
+	kept.Disposed, kept.Recovered = true, m.CoveredAt != 0 || m.Passed
+	j.marks.add(kept, m.Ranges.Intersect(j.disposed)...)
+}

@@ -1,0 +1,159 @@
+package analyzers
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+const (
+	// lateAttempt is how long after its commit an attempt is still expected: twice
+	// Kafka's default max.poll.interval.ms. A later hole in the sequence hides none.
+	lateAttempt = int64(10 * time.Minute)
+	// withdrawal is how soon a lower commit has to follow to take a cover back.
+	withdrawal = int64(time.Minute)
+)
+
+// losses judges the records that a delivery left undisposed.
+func (j *judgement) losses() {
+	settled := false
+	for _, m := range j.Marks {
+		if m.Kind != markUndisposed || (m.Disposed && !m.Recovered) {
+			continue
+		}
+		covered, own := j.covered(m)
+		c := j.lossOrBlindSpot(m, own)
+		patient := j.patient(m, len(covered) > 0)
+		if patient && (!own || !j.consult(m.Holder).complete()) {
+			covered = covered.Intersect(j.reported)
+		}
+		if !m.Recovered || c.kind == schema.Lost {
+			j.claim(c, m, covered)
+		}
+		if !patient && j.settle(m, c, own) {
+			settled = true
+		}
+	}
+	if settled {
+		var folded markSet
+		for _, m := range j.Marks {
+			folded.add(*m, m.Ranges...)
+		}
+		j.Marks = folded.done()
+	}
+}
+
+// covered returns the marked records that a commit covers, and whether it is the holder's own.
+func (j *judgement) covered(m *mark) (records schema.Ranges, own bool) {
+	if m.CoveredAt != 0 {
+		records = m.Ranges
+		if last := j.Holders[m.Holder].LastCommit; last != nil && !m.Reread && !m.Settled && last.At-m.CoveredAt <= withdrawal {
+			records = records.Intersect(below(last.Offset))
+		}
+		// A commit after a restart under the same name is a later owner's.
+		sender := j.consult(m.Holder)
+		return records, m.Settled || m.Seq == 0 || sender.lifeAt(m.Since) == sender.lifeAt(m.CoveredAt)
+	}
+	if m.Passed || m.Dropped {
+		return m.Ranges, false
+	}
+	if j.Broker != nil && j.Broker.Highest.At >= m.From-int64(j.config.Skew) {
+		return m.Ranges.Intersect(below(j.Broker.Highest.Offset)), false
+	}
+	return nil, false
+}
+
+func below(offset uint64) schema.Ranges { return schema.Ranges{}.Append(schema.Range{End: offset}) }
+
+func (j *judgement) lossOrBlindSpot(m *mark, own bool) claim {
+	sender, h := j.consult(m.Holder), j.Holders[m.Holder]
+	blind := func(cause schema.Cause) claim {
+		return claim{kind: schema.BlindSpot, severity: schema.Info, cause: cause, holder: m.Holder, probable: true}
+	}
+	lost := claim{kind: schema.Lost, severity: schema.Critical, cause: m.Cause, holder: m.Holder, probable: true, recovered: m.Recovered}
+	// Another delivery of the record may have ended in a silent tail.
+	rival := m.Other != 0 && !j.consult(m.Other).complete()
+
+	switch {
+	case m.Dropped || (!m.Settled && sender.mayHide(m.Since, m.Seq, max(m.Until, m.CoveredAt)+lateAttempt)):
+		return blind(causeMissingSpans)
+	case !sender.sequenced() && !j.anyAttempt():
+		return blind(causeReceiptOnly)
+	case m.Stock && (own || h.LastCommit == nil):
+		lost.severity, lost.cause = schema.Warning, causeSwallowedFailure
+	case !own || (rival && m.Returned && !m.Failed):
+		if j.earlyStreams[groupOf(j.ID)] == 0 {
+			return blind(causeSilentTail)
+		}
+		lost.cause = causeSilentTail
+	case m.Failed:
+		lost.cause, lost.probable = causeSwallowedFailure, m.Probable || rival
+	case len(j.Undecided) > 0 && m.Ranges.Len() == 1 && m.Ranges[0].End == m.Commit:
+		// This consumer commits inside its stock spans, and the last such span never ended.
+		return blind(causeSilentTail)
+	default:
+		lost.probable = m.Probable || rival || !sender.complete()
+	}
+	return lost
+}
+
+func (j *judgement) anyAttempt() bool {
+	for _, h := range j.Holders {
+		if h.Attempted > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// patient reports whether the silence about m is too short to judge.
+func (j *judgement) patient(m *mark, covered bool) bool {
+	if m.Settled {
+		return false
+	}
+	var since int64
+	// A holder that is still working its way towards the records is not silent.
+	if h := j.Holders[m.Holder]; h.Attempted <= m.Ranges[0].Start {
+		since = h.WorkedAt
+	}
+	return j.wait(schema.Hash(fmt.Sprint(m.Holder, m.Since, covered)), since, covered)
+}
+
+// settle drops the times of a mark that no hole, restart or lower commit can
+// reach any more, so that a fault that goes on for days stays one mark a day.
+func (j *judgement) settle(m *mark, c claim, own bool) bool {
+	if m.Settled || c.cause == causeMissingSpans || own != (m.CoveredAt != 0) || j.Holders[m.Holder].LastAt-m.Until <= 2*lateAttempt {
+		return false
+	}
+	m.Settled, m.Since, m.Seq, m.CoveredAt = true, 0, 0, min(m.CoveredAt, 1)
+	return true
+}
+
+func describeLoss(d *draft) string {
+	fate := d.number("was", "were") + " never processed"
+	if d.recovered {
+		fate = d.number("was", "were") + " processed only in a later delivery"
+	}
+	who := names(d.holders)
+	switch d.cause {
+	case causeSwallowedFailure:
+		return fmt.Sprintf("Processing failed in %s and the commit moved on; %s %s.", who, d.ranges, fate)
+	case causeSilentTail:
+		return fmt.Sprintf("%s went silent in a group that commits early, and the commit moved on; as far as its spans show, %s %s.", who, d.ranges, fate)
+	case causeHighestOffsetWins:
+		return fmt.Sprintf("%s committed %d with lower records unfinished; %s %s.", who, d.commit, d.ranges, fate)
+	}
+	return fmt.Sprintf("%s committed %d before processing; %s %s.", who, d.commit, d.ranges, fate)
+}
+
+func describeBlindSpot(d *draft) string {
+	why := "went silent and its spans lack the covering commit"
+	switch d.cause {
+	case causeMissingSpans:
+		why = "lost spans on the way"
+	case causeReceiptOnly:
+		why = "reports what it receives but not what it processes"
+	}
+	return fmt.Sprintf("%s %s, so whether %s %s processed is unknown.", names(d.holders), why, d.ranges, d.number("was", "were"))
+}

@@ -1,0 +1,177 @@
+package analyzers
+
+import (
+	"slices"
+	"time"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+type markKind string
+
+const (
+	// Join leaves these, and replaces them when it reads their offsets again.
+	markEarly      markKind = "early"
+	markUndisposed markKind = "undisposed"
+	markRepeated   markKind = "repeated"
+
+	// No later evidence removes these.
+	markRewound markKind = "rewound"
+	// markReset is a fall of the committed offset, as the broker showed it.
+	markReset markKind = "reset"
+	// markOvertaken holds offsets that left the log at or above the committed offset.
+	markOvertaken markKind = "overtaken"
+)
+
+// mark says one thing about some records.
+type mark struct {
+	fact
+	Ranges schema.Ranges
+	schema.Period
+	// Commit is the highest covering commit, for the summary.
+	Commit uint64 `json:",omitempty"`
+	// HolderUntil and OtherUntil bound the events, by Holder and by other
+	// instances, that can still change the mark: those that began no later.
+	HolderUntil int64 `json:",omitempty"`
+	OtherUntil  int64 `json:",omitempty"`
+}
+
+// fact is what a mark says. Marks with equal facts fold into one.
+type fact struct {
+	Kind   markKind
+	Holder schema.ID `json:",omitempty"`
+	// Other repeated the work, or may have done it unseen.
+	Other schema.ID    `json:",omitempty"`
+	Cause schema.Cause `json:",omitempty"`
+	// Day is when the evidence arrived, so that a mark can outlive it.
+	Day      int32 `json:",omitempty"`
+	Probable bool  `json:",omitempty"`
+	// Stock is set where stock spans may hide what would clear the records.
+	Stock bool `json:",omitempty"`
+	// Open is set while a commit or release that would change the mark is still to come.
+	Open bool `json:",omitempty"`
+	// Reread is set when Holder read the records again.
+	Reread bool `json:",omitempty"`
+	abandonment
+}
+
+// abandonment is how a delivery left its records undisposed.
+type abandonment struct {
+	// Since and Seq place the poll, or the last failed attempt.
+	Since int64  `json:",omitempty"`
+	Seq   uint64 `json:",omitempty"`
+	// CoveredAt is when Holder committed past the records, or 0.
+	CoveredAt int64 `json:",omitempty"`
+	// Passed is set when another instance committed past them.
+	Passed bool `json:",omitempty"`
+	// Returned is set when Holder polled again before its commit, and so may have been away.
+	Returned  bool `json:",omitempty"`
+	Failed    bool `json:",omitempty"`
+	Dropped   bool `json:",omitempty"`
+	Disposed  bool `json:",omitempty"`
+	Recovered bool `json:",omitempty"`
+	// Settled marks have outlived every doubt about time, and keep none so that they fold.
+	Settled bool `json:",omitempty"`
+}
+
+func (m *mark) fromJoin() bool {
+	return m.Kind == markEarly || m.Kind == markUndisposed || m.Kind == markRepeated
+}
+
+// reopenedBelow is the offset below which new events by sender can change m, or 0.
+func (m *mark) reopenedBelow(sender schema.ID, all, settling reach) uint64 {
+	if m.Kind != markUndisposed && m.Kind != markRepeated {
+		return 0
+	}
+	until := m.OtherUntil
+	if sender == m.Holder {
+		until = m.HolderUntil
+	} else if m.Kind == markRepeated && sender != m.Other {
+		return 0
+	}
+	if until == never {
+		return settling.End
+	}
+	if all.From <= until {
+		return all.End
+	}
+	return 0
+}
+
+// markSet folds marks as they are added.
+type markSet struct {
+	marks  []*mark
+	byFact map[fact]*mark
+}
+
+func (set *markSet) add(m mark, ranges ...schema.Range) {
+	if len(ranges) == 0 {
+		return
+	}
+	folded := set.byFact[m.fact]
+	if folded == nil {
+		if set.byFact == nil {
+			set.byFact = map[fact]*mark{}
+		}
+		folded = new(m)
+		folded.Ranges = nil
+		set.byFact[m.fact] = folded
+		set.marks = append(set.marks, folded)
+	}
+	folded.Period = folded.Extend(m.Period)
+	folded.Commit = max(folded.Commit, m.Commit)
+	folded.HolderUntil = max(folded.HolderUntil, m.HolderUntil)
+	folded.OtherUntil = max(folded.OtherUntil, m.OtherUntil)
+	for _, r := range ranges {
+		if n := len(folded.Ranges); n > 0 && folded.Ranges[n-1].End == r.Start {
+			folded.Ranges[n-1].End = r.End
+		} else {
+			folded.Ranges = append(folded.Ranges, r)
+		}
+	}
+}
+
+func (set *markSet) done() []*mark {
+	for _, m := range set.marks {
+		m.Ranges = schema.Normalize(m.Ranges)
+	}
+	return set.marks
+}
+
+// addMark folds m into a mark of the stream with the same fact.
+func (s *stream) addMark(m mark, r schema.Range) {
+	if r.Empty() {
+		return
+	}
+	i := slices.IndexFunc(s.Marks, func(other *mark) bool { return other.fact == m.fact })
+	if i < 0 {
+		m.Ranges = schema.Ranges{r}
+		s.Marks = append(s.Marks, &m)
+		return
+	}
+	folded := s.Marks[i]
+	folded.Period = folded.Extend(m.Period)
+	if r.Start >= folded.Ranges[len(folded.Ranges)-1].Start {
+		folded.Ranges = folded.Ranges.Append(r)
+	} else {
+		folded.Ranges = folded.Ranges.Union(schema.Ranges{r})
+	}
+}
+
+// marked is the set of offsets under the marks that match.
+func (s *stream) marked(match func(*mark) bool) schema.Ranges {
+	var all []schema.Range
+	for _, m := range s.Marks {
+		if match(m) {
+			all = append(all, m.Ranges...)
+		}
+	}
+	return schema.Normalize(all)
+}
+
+func dayOf(at int64) int32 { return int32(at / int64(24*time.Hour)) }
+
+// olderThan reports whether anything from that day may be more than age old. Zero is no limit.
+func olderThan(age time.Duration, day int32, now int64) bool {
+	return age > 0 && day > 0 && day <= dayOf(now-int64(age))
+}

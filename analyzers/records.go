@@ -1,0 +1,152 @@
+package analyzers
+
+import (
+	"time"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// markRecords marks a run of records that share all of their evidence.
+func (j *join) markRecords(records schema.Range, evidence []witness) {
+	all := j.deliveriesOf(records.Start, evidence)
+	disposed, successes := false, 0
+	for i := range all {
+		d := &all[i]
+		disposed = disposed || d.disposal != nil
+		successes += d.successes
+		if d.Op != schema.OpDropped {
+			j.seen = j.seen.Append(records)
+		}
+	}
+	if disposed {
+		j.disposed = j.disposed.Append(records)
+	}
+	if successes > 1 {
+		j.markRepeated(records, all)
+	}
+	// A lost record is never also early.
+	recovered := false
+	for i := range all {
+		// A delivery that its holder repeated without committing leaves the record to the repeat.
+		if d := &all[i]; d.disposal == nil && (d.cover != nil || d.until == never) {
+			recovered = j.markUndisposed(records, d, all) || recovered
+		}
+	}
+	for i := range all {
+		if d := &all[i]; !recovered && d.disposal != nil && d.cover != nil && j.precedesDisposal(d.cover, d.by, all) {
+			j.markEarly(records, d, all)
+		}
+	}
+}
+
+// precedesDisposal reports whether a commit is known to have been sent before anyone disposed of the record.
+func (j *join) precedesDisposal(commit *schema.Event, by *timeline, all []delivery) bool {
+	for i := range all {
+		switch d := &all[i]; {
+		case d.disposal == nil:
+		case d.by == by && !sentBefore(commit, d.disposal):
+			return false
+		case d.by != by && d.disposal.Ended-j.skew <= commit.Began:
+			return false
+		}
+	}
+	return true
+}
+
+func (j *join) markEarly(records schema.Range, d *delivery, all []delivery) {
+	if d.disposal.Flags&schema.Stock != 0 && d.cover.Began >= d.disposal.Began {
+		j.undecided = j.undecided.Append(records)
+		return
+	}
+	j.marks.add(mark{
+		fact: fact{
+			Kind: markEarly, Holder: d.by.id, Day: d.day,
+			Cause: coverCause(d), Probable: j.unanswered(records.Start, d, all),
+		},
+		Period: schema.Period{From: d.cover.Began, Until: d.disposal.Ended},
+	}, records)
+}
+
+// unanswered reports whether only commits of unknown outcome covered the record before its disposal.
+func (j *join) unanswered(offset uint64, d *delivery, all []delivery) bool {
+	if d.cover.Outcome == schema.OK {
+		return false
+	}
+	answered := d.by.answeredPast(offset, d.from)
+	return answered == nil || !d.holds(answered) || !j.precedesDisposal(answered, d.by, all)
+}
+
+// coverCause says how a commit came to cover unfinished work.
+func coverCause(d *delivery) schema.Cause {
+	switch {
+	case d.Op == schema.OpPoll && d.cover.Began < d.handedOver():
+		return causeCommitBeforeHandOver
+	case d.by.disposedBy(d.cover.Began) >= d.cover.Start:
+		return causeHighestOffsetWins
+	}
+	return causeCommitBeforeProcess
+}
+
+// markUndisposed marks records that one delivery left undisposed, and reports whether another recovered them.
+// The mark is left even where it gives no finding, so that a late commit finds the records it bears on.
+func (j *join) markUndisposed(records schema.Range, d *delivery, all []delivery) bool {
+	m := mark{
+		fact:        fact{Kind: markUndisposed, Holder: d.by.id, Day: d.day, Reread: d.until != never},
+		Period:      schema.Period{From: d.Began, Until: d.Ended},
+		HolderUntil: d.knownBy(),
+	}
+	m.Since, m.Seq, m.Dropped = d.Ended, d.Seq, d.dropped
+	if d.last != nil {
+		m.Failed, m.Stock = true, d.last.Flags&schema.Stock != 0
+		m.Since, m.Seq, m.Until = d.last.Ended, d.last.Seq, d.last.Ended
+	}
+	disposedAt := never
+	for i := range all {
+		if other := &all[i]; other.disposal != nil {
+			m.Disposed, disposedAt = true, min(disposedAt, other.disposal.Ended-j.skew)
+		} else if other.by != d.by && (d.cover == nil || other.Began-j.skew <= d.cover.Began) && other.release == nil {
+			m.Other = other.by.id
+		}
+	}
+
+	if d.cover != nil {
+		m.CoveredAt, m.Commit, m.Until = d.cover.Began, d.cover.Start, max(m.Until, d.cover.Began)
+		m.Cause, m.Returned = coverCause(d), d.returned()
+		m.Probable = j.unanswered(records.Start, d, all)
+		if m.Probable {
+			m.HolderUntil = d.until
+		}
+		// When a record is read again after an unanswered commit, that commit did not land.
+		m.Recovered = m.Disposed && !m.Probable && j.precedesDisposal(d.cover, d.by, all)
+	} else if m.Passed = j.passed(records.Start, d, all); m.Passed {
+		m.Recovered = m.Disposed
+	} else {
+		m.OtherUntil = disposedAt
+	}
+	m.Open = m.HolderUntil == never || m.OtherUntil == never
+	if m.Seq == 0 {
+		// No sequence needs the exact times, and stock emitters would otherwise leave a mark per record.
+		const coarse = int64(10 * time.Second)
+		m.Since -= m.Since % coarse
+		m.CoveredAt += (coarse - m.CoveredAt%coarse) % coarse
+	}
+	j.marks.add(m, records)
+	return m.Recovered && d.cover != nil
+}
+
+// passed reports whether a later owner committed past a record before anyone disposed of it.
+func (j *join) passed(offset uint64, d *delivery, all []delivery) bool {
+	for _, t := range j.timelines {
+		from := d.Began - j.skew
+		if t == d.by {
+			if d.release == nil {
+				continue
+			}
+			from = d.release.Began
+		}
+		if commit := t.commitPast(offset, from); commit != nil && j.precedesDisposal(commit, t, all) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,75 @@
+package analyzers
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// observeCommits follows a holder's commits while they arrive in order. It
+// reports whether one came late, which leaves its rewinds to findRewinds.
+func (s *stream) observeCommits(h *holder, commits []point, day int32) (late bool) {
+	slices.SortFunc(commits, point.compare)
+	for _, commit := range commits {
+		if h.LastCommit != nil && commit.compare(*h.LastCommit) < 0 {
+			late = true
+		} else {
+			if h.HighestCommit != nil {
+				s.markRewind(h, *h.HighestCommit, commit, day)
+			}
+			h.LastCommit = new(commit)
+		}
+		if h.HighestCommit == nil || commit.Offset > h.HighestCommit.Offset {
+			h.HighestCommit = new(commit)
+		}
+	}
+	return late
+}
+
+// findRewinds replays the commits of one window in their holder's order.
+func (s *stream) findRewinds(t *timeline, day int32) {
+	var highest point
+	for _, e := range t.commits.of(t, counts).events {
+		commit := pointOf(e)
+		s.markRewind(t.holder, highest, commit, day)
+		if commit.Offset > highest.Offset {
+			highest = commit
+		}
+	}
+}
+
+func (s *stream) markRewind(h *holder, earlier, later point, day int32) {
+	s.addMark(mark{
+		fact:   fact{Kind: markRewound, Holder: h.id, Day: day, Probable: earlier.Unknown || later.Unknown},
+		Period: schema.Period{From: later.At, Until: later.At},
+	}, schema.Range{Start: later.Offset, End: earlier.Offset})
+}
+
+func (j *judgement) rewinds() {
+	explained := j.marked(func(m *mark) bool { return m.Kind == markRewound })
+	for _, m := range j.Marks {
+		c := claim{kind: schema.Rewind, severity: schema.Warning, cause: causeStaleCommit, holder: m.Holder, probable: m.Probable}
+		switch m.Kind {
+		case markRewound:
+			j.claim(c, m, m.Ranges)
+		case markReset:
+			if c.cause = m.Cause; c.cause == causeOperatorReset {
+				c.severity = schema.Info
+			}
+			// The span of the commit that did it may be on its way.
+			j.claim(c, m, j.afterSpans(schema.Rewind, m, m.Ranges.Subtract(explained)))
+		}
+	}
+}
+
+func describeRewind(d *draft) string {
+	who := "The group's committed offset fell"
+	if d.cause == causeOperatorReset {
+		who = "While the group had no members, its committed offset was moved"
+	} else if len(d.holders) > 0 {
+		who = names(d.holders) + " moved its commit"
+	}
+	last := d.ranges[len(d.ranges)-1]
+	return fmt.Sprintf("%s from %d back to %d, so the next owner reads %s again.", who, last.End, last.Start, d.ranges)
+}

@@ -1,0 +1,91 @@
+package analyzers
+
+import (
+	"math"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+const (
+	never   int64 = math.MaxInt64
+	longAgo int64 = math.MinInt64
+)
+
+// stream is what stays in memory about one stream between passes. Exported
+// fields, here and in the types below it, are stored in checkpoints.
+type stream struct {
+	ID      schema.Stream
+	Holders map[schema.ID]*holder
+	Marks   []*mark `json:",omitempty"`
+	// Seen holds the delivered offsets, and Undecided those committed inside a stock span.
+	Seen      tally   `json:",omitempty"`
+	Undecided tally   `json:",omitempty"`
+	Broker    *broker `json:",omitempty"`
+	// Waiting holds when each silence was first judged, on the auditor's clock.
+	Waiting map[schema.ID]int64 `json:",omitempty"`
+	Pending uint64              `json:",omitempty"`
+
+	dirty     []schema.Range
+	published map[string]schema.Finding
+	// consulted lists the instances whose state the last verdicts rested on.
+	consulted []*instance
+	// due is when a wait ends. A stale stream is judged again, but not before restUntil.
+	due, restUntil int64
+	stale          bool
+	sealed         bool
+	unsaved        bool
+	countedEarly   bool
+}
+
+func newStream(id schema.Stream) *stream {
+	return &stream{ID: id, Holders: map[schema.ID]*holder{}, published: map[string]schema.Finding{}, due: never}
+}
+
+// holder sums up one instance's events on one stream. Apart from Trail and the
+// auditor's own times, nothing here depends on the order of arrival.
+type holder struct {
+	Instance schema.Instance
+	// First is where the earliest poll or attempt began.
+	First *point `json:",omitempty"`
+	// LastCommit and HighestCommit leave out commits that count for nothing.
+	LastCommit    *point `json:",omitempty"`
+	HighestCommit *point `json:",omitempty"`
+	// Attempted is one past the highest offset attempted.
+	Attempted uint64 `json:",omitempty"`
+	// LastAt is the end of the latest event, on the instance's clock.
+	LastAt int64
+	// HeardAt and WorkedAt are when any event, and an attempt, last arrived.
+	HeardAt  int64
+	WorkedAt int64 `json:",omitempty"`
+	Trail    trail
+
+	id schema.ID
+}
+
+// point is an offset at a moment of its holder's clock.
+type point struct {
+	At      int64
+	Seq     uint64 `json:",omitempty"`
+	Offset  uint64
+	Unknown bool `json:",omitempty"`
+}
+
+func pointOf(e *schema.Event) point {
+	return point{At: e.Began, Seq: e.Seq, Offset: e.Start, Unknown: e.Outcome == schema.Unknown}
+}
+
+func (s *stream) holder(of schema.Instance) *holder {
+	id := of.ID()
+	h := s.Holders[id]
+	if h == nil {
+		h = &holder{Instance: of}
+		s.Holders[id] = h
+	}
+	h.id = id
+	return h
+}
+
+// counts reports whether e is a commit that covers anything.
+func counts(e *schema.Event) bool {
+	return e.Op == schema.OpCommit && (e.Outcome == schema.OK || e.Outcome == schema.Unknown)
+}
