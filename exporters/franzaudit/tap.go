@@ -3,6 +3,7 @@ package franzaudit
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -111,6 +112,10 @@ func (c *tappedConn) Write(data []byte) (int, error) {
 	c.mu.Unlock()
 
 	n, err := c.Conn.Write(data)
+	if secure, ok := c.Conn.(*tls.Conn); ok && err != nil {
+		// kgo does this to a bare tls.Conn, whose Close could otherwise stall on sending an alert.
+		_ = secure.NetConn().Close()
+	}
 	if err != nil && n == 0 {
 		for _, commit := range started {
 			commit.End(always(schema.Failed))

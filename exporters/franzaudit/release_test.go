@@ -1,0 +1,93 @@
+package franzaudit
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func (r *rig) awaitReleases(n int) []spantest.Span {
+	r.Helper()
+	spantest.Eventually(r, "a release", func() bool { return len(r.collector.Spans(schema.EventRelease)) >= n })
+	return r.collector.Spans(schema.EventRelease)
+}
+
+func TestARebalanceReleasesWhatMovedAfterItsCommit(t *testing.T) {
+	for name, c := range map[string]struct {
+		protocol kgo.Opt
+		released int
+	}{
+		"eager":       {kgo.Balancers(kgo.RangeBalancer()), 2},
+		"cooperative": {kgo.Balancers(kgo.CooperativeStickyBalancer()), 1},
+		"KIP-848":     {kgo.ServerSideBalancer(), 1},
+	} {
+		for committer, opt := range map[string]kgo.Opt{
+			"kgo": kgo.GreedyAutoCommit(),
+			"the user": kgo.OnPartitionsRevoked(func(ctx context.Context, raw *kgo.Client, _ map[string][]int32) {
+				_ = raw.CommitUncommittedOffsets(ctx)
+			}),
+		} {
+			t.Run(name+", committed by "+committer, func(t *testing.T) {
+				r := newRig(t, 2, nil)
+				client := r.audited(c.protocol, opt)
+				r.take(client, 20)
+				r.plain(r.member(c.protocol, manual)...)
+				r.awaitReleases(c.released)
+				_, err := r.cluster.WaitGroupStable(t.Context(), group, 2)
+				r.must(err)
+				r.must(client.FlushEvidence(t.Context()))
+				if n := len(r.collector.Spans(schema.EventRelease)); n != c.released {
+					t.Errorf("%d partitions were released", n)
+				}
+				client.Close()
+				r.collector.CheckComplete(t)
+				r.expectTimeline(0, "ok 10", "release 10")
+				r.expectTimeline(1, "ok 10", "release 10")
+				if got := r.commits(); !slices.Equal(got, []receivedCommit{{0, 10, ""}, {1, 10, ""}}) {
+					t.Errorf("the broker received %v", got)
+				}
+			})
+		}
+	}
+}
+
+func TestAPartitionThatComesStraightBackWasStillReleased(t *testing.T) {
+	r := newRig(t, 1, nil)
+	client := r.audited(manual, kgo.Balancers(kgo.RangeBalancer()))
+	r.take(client, 10)
+	client.ForceRebalance()
+	r.must(client.CommitRecords(t.Context(), r.take(client, 3)...))
+	client.Close()
+	r.expectTimeline(0, "release 10", "ok 3", "release 3")
+	if polls, release := r.collector.Spans(schema.OperationReceive), r.awaitReleases(1)[0]; polls[0].End >= release.Start || polls[len(polls)-1].Start <= release.End {
+		t.Error("the release is not between the two deliveries")
+	}
+}
+
+func TestALostPartitionIsReleasedWithoutACommit(t *testing.T) {
+	r := newRig(t, 1, nil)
+	var lost atomic.Int32
+	client := r.audited(kgo.GreedyAutoCommit(), kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) {
+		lost.Add(int32(len(partitions[topic])))
+	}))
+	r.take(client, 10)
+	r.cluster.ControlKey(kmsg.Heartbeat.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		response := request.ResponseKind().(*kmsg.HeartbeatResponse)
+		response.ErrorCode = kerr.IllegalGeneration.Code
+		return response, nil, true
+	})
+	r.awaitReleases(1)
+	client.Close()
+	r.expectTimeline(0, "release 10")
+	if lost.Load() != 1 || len(r.commits()) > 0 {
+		t.Errorf("%d partitions lost, and the broker received %v", lost.Load(), r.commits())
+	}
+}

@@ -1,0 +1,32 @@
+package exporters
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestConsumersCompileInNoServerCode(t *testing.T) {
+	const module = "github.com/commitaudit/commitaudit/"
+	for pattern, banned := range map[string][]string{
+		"./...":      {"clickhouse", "grafana"},
+		"./recorder": {"franz-go"},
+	} {
+		out, err := exec.Command("go", "list", "-deps", pattern).Output()
+		if err != nil {
+			t.Fatalf("go list %s: %v", pattern, err)
+		}
+		packages := strings.Fields(string(out))
+		if !slices.Contains(packages, module+"schema") {
+			t.Fatalf("go list %s lacks schema:\n%s", pattern, out)
+		}
+		for _, name := range packages {
+			ours, ok := strings.CutPrefix(name, module)
+			if ok && ours != "schema" && !strings.HasPrefix(ours, "exporters") ||
+				slices.ContainsFunc(banned, func(word string) bool { return strings.Contains(strings.ToLower(name), word) }) {
+				t.Errorf("%s imports %s", pattern, name)
+			}
+		}
+	}
+}

@@ -1,0 +1,99 @@
+//go:build unix
+
+package recorder
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+const pollSize = 500
+
+// measure runs consume against an OTLP server that discards its input, and adds
+// the whole process's CPU time, since exporting happens on other goroutines.
+func measure(b *testing.B, consume func(endpoint string)) {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+	defer server.Close()
+	cpu := func() int64 {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+			b.Fatal(err)
+		}
+		return usage.Utime.Nano() + usage.Stime.Nano()
+	}
+	b.ReportAllocs()
+	b.ResetTimer()
+	before := cpu()
+	consume(server.URL + "/v1/traces")
+	b.ReportMetric(float64(cpu()-before)/float64(b.N), "cpu-ns/op")
+}
+
+// Each operation is one record, with a poll and a commit for every pollSize.
+func BenchmarkRecord(b *testing.B) {
+	recorded := func(workers int, partitions int32, step int64) func(*testing.B) {
+		return func(b *testing.B) {
+			measure(b, func(endpoint string) {
+				r := start(b, Options{Endpoint: endpoint, BufferBytes: 1 << 30})
+				var next [64]atomic.Int64
+				var pool sync.WaitGroup
+				for worker := range workers {
+					pool.Go(func() {
+						at := Partition{"orders", int32(worker) % partitions}
+						for range (b.N + worker) / workers {
+							n := next[at.ID].Add(1) - 1
+							if step > 1 {
+								r.Polled(at, n*step, n*step)
+							} else if n%pollSize == 0 {
+								r.Polled(at, n, n+pollSize-1)
+							}
+							r.Done(untraced, at, n*step, schema.OK)
+							if n%pollSize == pollSize-1 {
+								commit(r, at, n*step+1)
+							}
+						}
+					})
+				}
+				pool.Wait()
+				mustClose(b, r)
+			})
+		}
+	}
+	b.Run("in order", recorded(1, 1, 1))
+	b.Run("every second offset", recorded(1, 1, 2))
+	b.Run("64 workers, 1 partition", recorded(64, 1, 1))
+	b.Run("64 workers, 16 partitions", recorded(64, 16, 1))
+
+	b.Run("SDK span per record", func(b *testing.B) {
+		measure(b, func(endpoint string) {
+			exporter, err := otlptracehttp.New(context.Background(), otlptracehttp.WithEndpointURL(endpoint))
+			if err != nil {
+				b.Fatal(err)
+			}
+			// Blocking, or it would look cheap by dropping spans.
+			provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter, sdktrace.WithBlocking()))
+			tracer := provider.Tracer("bench")
+			for offset := range b.N {
+				_, s := tracer.Start(untraced, "process orders")
+				s.SetAttributes(attribute.String(schema.AttrSystem, schema.SystemKafka), attribute.String(schema.AttrOperation, schema.OperationProcess),
+					attribute.String(schema.AttrGroup, "billing"), attribute.String(schema.AttrTopic, "orders"),
+					attribute.String(schema.AttrPartition, "0"), attribute.Int(schema.AttrOffset, offset))
+				s.End()
+			}
+			if err := provider.Shutdown(context.Background()); err != nil {
+				b.Fatal(err)
+			}
+		})
+	})
+}

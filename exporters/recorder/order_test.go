@@ -1,0 +1,192 @@
+package recorder
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// call brackets one call to the recorder on the test's own logical clock.
+type call struct{ before, after int64 }
+
+type attempt struct {
+	call
+	outcome  schema.Outcome
+	delivery int
+}
+
+type record struct {
+	partition int32
+	offset    uint64
+}
+
+type ledger struct {
+	clock    atomic.Int64
+	mu       sync.Mutex
+	attempts map[record][]attempt
+	commits  []call // each covers every partition, and its index is its offset
+}
+
+func (l *ledger) time(f func()) call {
+	before := l.clock.Add(1)
+	f()
+	return call{before, l.clock.Add(1)}
+}
+
+const ledgerPartitions, ledgerRecords = 3, 400
+
+// consume delivers a partition twice, to a pool that finishes out of order and retries.
+func (l *ledger) consume(r *Recorder, at Partition, random *rand.Rand) {
+	for delivery := range 2 {
+		var pool sync.WaitGroup
+		for first := int64(0); first < ledgerRecords; {
+			last := min(first+random.Int64N(40), ledgerRecords-1)
+			r.Polled(at, first, last)
+			for ; first <= last; first++ {
+				offset, yields := first, random.IntN(6)
+				outcomes := []schema.Outcome{schema.Outcome(random.IntN(4))}
+				if random.IntN(20) == 0 {
+					outcomes = []schema.Outcome{schema.Failed, schema.Failed, schema.RolledBack, schema.OK, schema.OK}[random.IntN(4):]
+				}
+				pool.Go(func() {
+					for _, outcome := range outcomes {
+						for range yields {
+							runtime.Gosched()
+						}
+						a := attempt{l.time(func() { r.Done(untraced, at, offset, outcome) }), outcome, delivery}
+						l.mu.Lock()
+						key := record{at.ID, uint64(offset)}
+						l.attempts[key] = append(l.attempts[key], a)
+						l.mu.Unlock()
+					}
+				})
+			}
+			runtime.Gosched()
+		}
+		pool.Wait()
+	}
+}
+
+func (l *ledger) commitUntil(stop *atomic.Bool, r *Recorder, random *rand.Rand) {
+	for len(l.commits) == 0 || !stop.Load() && len(l.commits) < 200 {
+		offsets := map[Partition]int64{}
+		for id := range int32(ledgerPartitions) {
+			offsets[Partition{"orders", id}] = int64(len(l.commits))
+		}
+		var pending *Commit
+		l.commits = append(l.commits, l.time(func() { pending = r.StartCommit(offsets) }))
+		for range random.IntN(4) {
+			runtime.Gosched()
+		}
+		pending.End(succeeded)
+		runtime.Gosched()
+	}
+}
+
+func byRecord(spans []spantest.Span) map[record][]spantest.Span {
+	slices.SortFunc(spans, func(a, b spantest.Span) int { return cmp.Compare(a.End, b.End) })
+	index := map[record][]spantest.Span{}
+	for _, s := range spans {
+		for _, r := range s.Offsets {
+			for offset := r.Start; offset < r.End; offset++ {
+				key := record{s.Partition, offset}
+				index[key] = append(index[key], s)
+			}
+		}
+	}
+	return index
+}
+
+func TestConcurrentCallsKeepTheirOrder(t *testing.T) {
+	var before, after int
+	for seed := range uint64(20) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			var collector spantest.Collector
+			r := start(t, Options{Exporter: &collector})
+			l := &ledger{attempts: map[record][]attempt{}}
+			var consumers, committer sync.WaitGroup
+			var stop atomic.Bool
+			for id := range int32(ledgerPartitions) {
+				consumers.Go(func() { l.consume(r, Partition{"orders", id}, rand.New(rand.NewPCG(seed, uint64(id)))) })
+			}
+			committer.Go(func() { l.commitUntil(&stop, r, rand.New(rand.NewPCG(seed, 99))) })
+			consumers.Wait()
+			stop.Store(true)
+			committer.Wait()
+			mustClose(t, r)
+			collector.CheckComplete(t)
+
+			polls, attempts := byRecord(collector.Spans(schema.OperationReceive)), byRecord(collector.Spans(schema.OperationProcess))
+			commits := collector.Spans(schema.OperationSettle)
+			if len(attempts) != ledgerPartitions*ledgerRecords || len(commits) != ledgerPartitions*len(l.commits) {
+				t.Fatalf("spans name %d records and %d commits", len(attempts), len(commits))
+			}
+			for key, made := range l.attempts {
+				if len(attempts[key]) != len(made) || len(polls[key]) != 2 {
+					t.Fatalf("%v: %d attempts in spans for %d made, and %d polls", key, len(attempts[key]), len(made), len(polls[key]))
+				}
+				for i, a := range made {
+					s := attempts[key][i]
+					delivery := -1
+					for _, poll := range polls[key] {
+						if poll.Start <= s.Start {
+							delivery++
+						}
+					}
+					if s.Outcome != a.outcome.String() || delivery != a.delivery {
+						t.Fatalf("%v: attempt %d shows as %s in delivery %d, and was %s in %d", key, i, s.Outcome, delivery, a.outcome, a.delivery)
+					}
+					for _, c := range commits {
+						same := c.Partition == key.partition
+						switch sent := l.commits[c.Position]; {
+						case a.after < sent.before:
+							before++
+							if s.Seq > c.Seq || same && s.End >= c.Start {
+								t.Fatalf("%v was done before commit %d, and shows after it", key, c.Position)
+							}
+						case a.before > sent.after && same:
+							after++
+							if s.End <= c.Start {
+								t.Fatalf("%v was done after commit %d, and shows before it", key, c.Position)
+							}
+						}
+					}
+				}
+			}
+		})
+	}
+	if before == 0 || after == 0 {
+		t.Errorf("compared %d attempts before a commit and %d after one", before, after)
+	}
+}
+
+func TestScatteredOffsetsStayExactInBoundedSpans(t *testing.T) {
+	var collector spantest.Collector
+	r := start(t, Options{Exporter: &collector})
+	const records = 20_000
+	for _, offset := range rand.New(rand.NewPCG(1, 2)).Perm(records) {
+		r.Done(untraced, orders, int64(offset), schema.OK)
+	}
+	for offset := range int64(records) {
+		r.Polled(orders, 2*offset, 2*offset)
+	}
+	mustClose(t, r)
+	var named uint64
+	for _, s := range collector.Spans() {
+		if len(s.Offsets) > maxRanges || !slices.Equal(s.Offsets, schema.Normalize(slices.Clone(s.Offsets))) {
+			t.Fatalf("a span has %d ranges: %v", len(s.Offsets), s.Offsets)
+		}
+		named += s.Offsets.Len()
+	}
+	if done := collector.Offsets(0, schema.OperationProcess); named != 2*records || done.String() != "0-19999" {
+		t.Errorf("spans name %d offsets, and attempts %s", named, done)
+	}
+}
