@@ -52,7 +52,8 @@ const (
 func DecodeProto(body []byte) (schema.Batch, Tally, error) {
 	d := protoDecoder{builder: newBuilder()}
 	defer d.release()
-	for f := (protoFields{message: body}); d.next(&f); {
+	f := protoFields{message: body}
+	for d.next(&f) {
 		if f.tag == tagResourceSpans {
 			d.readResourceSpans(f.bytes())
 		}
@@ -70,7 +71,8 @@ type protoDecoder struct {
 	err error
 }
 
-// protoFields is a cursor over the fields of one message.
+// protoFields is a cursor over the fields of one message. Declare it before its
+// loop: as a loop variable it would be copied for every field.
 type protoFields struct {
 	message []byte
 	// The current field has this tag, and either a number or the bytes from start to end.
@@ -121,10 +123,12 @@ func (d *protoDecoder) advance(f *protoFields) bool {
 }
 
 func (d *protoDecoder) readResourceSpans(message []byte) {
-	for f := (protoFields{message: message}); d.next(&f); {
+	f := protoFields{message: message}
+	for d.next(&f) {
 		switch f.tag {
 		case tagResource:
-			for resource := (protoFields{message: f.bytes()}); d.next(&resource); {
+			resource := protoFields{message: f.bytes()}
+			for d.next(&resource) {
 				if resource.tag == tagResourceAttributes {
 					d.readAttribute(resource.bytes(), &d.resource)
 				}
@@ -138,10 +142,12 @@ func (d *protoDecoder) readResourceSpans(message []byte) {
 
 func (d *protoDecoder) readScopeSpans(message []byte) {
 	var name []byte
-	for f := (protoFields{message: message}); d.next(&f); {
+	f := protoFields{message: message}
+	for d.next(&f) {
 		switch f.tag {
 		case tagScope:
-			for scope := (protoFields{message: f.bytes()}); d.next(&scope); {
+			scope := protoFields{message: f.bytes()}
+			for d.next(&scope) {
 				if scope.tag == tagScopeName {
 					name = scope.bytes()
 				}
@@ -156,7 +162,8 @@ func (d *protoDecoder) readScopeSpans(message []byte) {
 func (d *protoDecoder) readSpan(message []byte) {
 	s := &d.span
 	s.reset()
-	for f := (protoFields{message: message}); d.next(&f); {
+	f := protoFields{message: message}
+	for d.next(&f) {
 		switch f.tag {
 		case tagSpanAttributes:
 			d.readAttribute(f.bytes(), &s.attributes)
@@ -171,7 +178,8 @@ func (d *protoDecoder) readSpan(message []byte) {
 		case tagEnd:
 			s.end = f.number
 		case tagStatus:
-			for status := (protoFields{message: f.bytes()}); d.next(&status); {
+			status := protoFields{message: f.bytes()}
+			for d.next(&status) {
 				if status.tag == tagStatusCode {
 					s.status = int32(status.number)
 				}
@@ -183,7 +191,8 @@ func (d *protoDecoder) readSpan(message []byte) {
 
 func (d *protoDecoder) readAttribute(message []byte, into *attributes) {
 	var name, content []byte
-	for f := (protoFields{message: message}); d.next(&f); {
+	f := protoFields{message: message}
+	for d.next(&f) {
 		switch {
 		case f.tag == tagKey:
 			name = f.bytes()
@@ -204,7 +213,8 @@ func (d *protoDecoder) readAttribute(message []byte, into *attributes) {
 
 // readValue reads an AnyValue. The elements of an array go to array, unless that is nil.
 func (d *protoDecoder) readValue(message []byte, v *value, array *bounds) {
-	for f := (protoFields{message: message}); d.next(&f); {
+	f := protoFields{message: message}
+	for d.next(&f) {
 		switch f.tag {
 		case tagString:
 			v.kind, v.text = textValue, f.bytes()
@@ -229,7 +239,8 @@ func (d *protoDecoder) readValue(message []byte, v *value, array *bounds) {
 }
 
 func (d *protoDecoder) readElements(message []byte, array *bounds) {
-	for f := (protoFields{message: message}); d.next(&f); {
+	f := protoFields{message: message}
+	for d.next(&f) {
 		if f.tag == tagElements {
 			var element value
 			d.readValue(f.bytes(), &element, nil)

@@ -291,7 +291,9 @@ func TestBytesStayInFlightUntilStored(t *testing.T) {
 	expectRetryable(t, s, body, "too many spans are in flight")
 	equal(t, "answers before the sink returned", len(acknowledged), 0)
 	close(stored)
-	equal(t, "both acknowledged", <-acknowledged && <-acknowledged, true)
+	for range 2 {
+		equal(t, "acknowledged", <-acknowledged, true)
+	}
 	equal(t, "bytes are released", s.inFlight.Acquire(t.Context(), int64(2*len(body))), nil)
 }
 

@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -44,7 +45,9 @@ func (s *span) ownWords() bool {
 
 // fromConsumer reports whether the span is a Kafka consumer's.
 func (s *span) fromConsumer() bool {
-	kafka := string(s.word(fieldSystem)) == schema.SystemKafka || !s.has(fieldSystem) && s.ownWords()
+	// Any other word counts as another system without a warning, so case and spaces are forgiven.
+	kafka := bytes.EqualFold(bytes.TrimSpace(s.word(fieldSystem)), []byte(schema.SystemKafka)) ||
+		!s.has(fieldSystem) && s.ownWords()
 	if !kafka || s.kind == kindProducer {
 		return false
 	}

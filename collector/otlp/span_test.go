@@ -34,6 +34,7 @@ func TestEvidence(t *testing.T) {
 		want events
 	}{
 		"stock attempt":        {attempt(), events{stockAttempt}},
+		"system in capitals":   {attempt(schema.AttrSystem, "Kafka "), events{stockAttempt}},
 		"stock failure":        {edited(attempt(), failed), events{event(schema.OpProcess, 7, 8, schema.Failed, schema.Stock)}},
 		"outcome beats status": {edited(attempt(schema.AttrOutcome, "deferred"), failed), events{event(schema.OpProcess, 7, 8, schema.Deferred, 0)}},
 		"highest offset":       {attempt(schema.AttrOffset, top), events{event(schema.OpProcess, top, 1<<63, schema.OK, schema.Stock)}},
