@@ -58,7 +58,7 @@ func newRig(t *testing.T, partitions int32, brokerOpts []kfake.Opt, connect ...k
 	return r
 }
 
-//nolint:revive,staticcheck // kfake sets the order of the results.
+//nolint:revive // kfake sets the order of the results.
 func (r *rig) onCommit(request kmsg.Request) (kmsg.Response, error, bool) {
 	r.cluster.KeepControl()
 	commit := request.(*kmsg.OffsetCommitRequest)
