@@ -37,6 +37,8 @@ type Auditor struct {
 	earlyStreams map[groupKey]int
 	// flipped holds the groups whose count left or reached zero since the last Judge.
 	flipped map[groupKey]bool
+	// resumedAt is when a restored auditor started. Spans held back by the outage get a full grace from then.
+	resumedAt int64
 	// sweptDay is the day on which old state was last forgotten.
 	sweptDay int32
 }
@@ -83,7 +85,7 @@ func (a *Auditor) Windows() []schema.Window {
 	var windows []schema.Window
 	for _, s := range a.streams {
 		for _, r := range s.takeDirty() {
-			windows = append(windows, schema.Window{Stream: s.ID, Range: r})
+			windows = append(windows, schema.Window{Stream: s.ID, Range: r, Tail: r.End > s.Top})
 		}
 	}
 	return windows

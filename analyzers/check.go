@@ -10,10 +10,7 @@ import (
 func Check(config Config, evidence schema.Batch) *Auditor {
 	a, now := New(config), time.Unix(0, 1)
 	a.Observe(evidence, now)
-	chunks := map[schema.Stream][]schema.Chunk{}
-	for _, chunk := range evidence.Chunks {
-		chunks[chunk.Stream] = append(chunks[chunk.Stream], chunk)
-	}
+	chunks := evidence.ByStream()
 	for id, s := range a.streams {
 		s.dirty, s.sealed = nil, true
 		a.Join(schema.Window{Stream: id, Range: schema.Range{End: schema.MaxEnd}}, chunks[id], now)

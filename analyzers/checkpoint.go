@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -43,8 +44,9 @@ func (a *Auditor) Checkpoint() ([]schema.Saved, error) {
 
 // Restore returns an Auditor that goes on from the latest of each saved state.
 // The findings are those already published, which may be newer than the state.
-func Restore(config Config, saved []schema.Saved, findings []schema.Finding) (*Auditor, error) {
+func Restore(config Config, saved []schema.Saved, findings []schema.Finding, now time.Time) (*Auditor, error) {
 	a := New(config)
+	a.resumedAt = now.UnixNano()
 	for _, one := range saved {
 		var err error
 		switch one.Kind {
@@ -64,17 +66,6 @@ func Restore(config Config, saved []schema.Saved, findings []schema.Finding) (*A
 		a.stream(f.Stream).published[f.ID] = f
 	}
 	return a, nil
-}
-
-// Watched lists the streams that had a committed offset when the broker was last sampled.
-func (a *Auditor) Watched() []schema.Stream {
-	var live []schema.Stream
-	for id, s := range a.streams {
-		if s.Broker != nil && !s.Broker.Latest.Gone {
-			live = append(live, id)
-		}
-	}
-	return live
 }
 
 // forgetOld drops, once a day, what has outlived the store's retention. No finding is retracted by it.

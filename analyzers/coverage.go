@@ -8,7 +8,7 @@ import (
 
 func (a *Auditor) coverage(s *stream) schema.Coverage {
 	c := schema.Coverage{
-		Stream: s.ID, Spans: len(s.Holders) > 0, Broker: s.Broker != nil, Commits: s.Broker != nil,
+		Stream: s.ID, Spans: len(s.Holders) > 0, Broker: s.Broker != nil && !s.Broker.Latest.Gone, Commits: s.Broker != nil,
 		Delivered: s.Seen.count(), Undecided: s.Undecided.count(), Pending: s.Pending, UnverifiedRanges: schema.Ranges{},
 	}
 	var end uint64
@@ -68,7 +68,7 @@ func (t tally) hulls() schema.Ranges {
 func (t tally) widen(r schema.Range) schema.Range {
 	for _, s := range t {
 		if s.sparse() && !s.Intersect(r).Empty() {
-			r = hull(r, s.Range)
+			r = r.Hull(s.Range)
 		}
 	}
 	return r
@@ -98,7 +98,7 @@ func (t tally) replace(window schema.Range, offsets schema.Ranges) tally {
 
 func (t tally) add(s stretch) tally {
 	if n := len(t); n > 0 && t[n-1].End == s.Start && !t[n-1].sparse() && !s.sparse() {
-		t[n-1] = stretch{hull(t[n-1].Range, s.Range), t[n-1].Count + s.Count}
+		t[n-1] = stretch{t[n-1].Hull(s.Range), t[n-1].Count + s.Count}
 		return t
 	}
 	return append(t, s)
@@ -113,7 +113,7 @@ func (t tally) coarsen() tally {
 	next := tally{t[0]}
 	for _, s := range t[1:] {
 		if last := &next[len(next)-1]; s.End-last.Start <= (head-s.End)/coarseness {
-			*last = stretch{hull(last.Range, s.Range), last.Count + s.Count}
+			*last = stretch{last.Hull(s.Range), last.Count + s.Count}
 		} else {
 			next = append(next, s)
 		}

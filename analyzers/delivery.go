@@ -11,6 +11,8 @@ import (
 type delivery struct {
 	// witness is the poll, or the first attempt where no poll names the record.
 	witness
+	// firstWitness and witnesses locate its poll and attempts in the record's sorted evidence.
+	firstWitness, witnesses int
 	// Commits sent in [from, until) belong to this delivery.
 	from, until int64
 	// disposal is the first attempt to dispose of the record, and last the last to end.
@@ -59,13 +61,13 @@ func (j *join) deliveriesOf(offset uint64, evidence []witness) []delivery {
 		return cmp.Or(cmp.Compare(a.Seq, b.Seq), cmp.Compare(a.Op, b.Op), compareSpans(a.Event, b.Event))
 	})
 	all := j.deliveries[:0]
-	for _, w := range evidence {
+	for i, w := range evidence {
 		var d *delivery
 		if n := len(all); n > 0 && all[n-1].by == w.by {
 			d = &all[n-1]
 		}
 		if d == nil || d.endedBy(w) {
-			next := delivery{witness: w, from: longAgo, until: never}
+			next := delivery{witness: w, firstWitness: i, from: longAgo, until: never}
 			if d != nil {
 				d.until, next.from = next.handedOver(), next.handedOver()
 			}
@@ -91,7 +93,7 @@ func (d *delivery) endedBy(w witness) bool {
 }
 
 func (d *delivery) add(w witness) {
-	d.day = min(d.day, w.day)
+	d.day, d.witnesses = min(d.day, w.day), d.witnesses+1
 	if w.Op != schema.OpProcess {
 		d.dropped = d.dropped || w.Op == schema.OpDropped
 		return

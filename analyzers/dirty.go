@@ -8,7 +8,8 @@ import (
 )
 
 // nearby is the gap below which two dirty ranges are cheaper to join as one.
-const nearby = 1 << 14
+// Tests lower it, so that small histories need several windows.
+var nearby uint64 = 1 << 14
 
 // observe updates the chunk's holder, and marks dirty every offset whose verdict the chunk can change.
 func (s *stream) observe(chunk schema.Chunk, now int64) *holder {
@@ -24,7 +25,7 @@ func (s *stream) observe(chunk schema.Chunk, now int64) *holder {
 			settling.add(e)
 			// The record at the committed offset itself shows an off-by-one commit.
 			s.touch(max(e.Start, 1)-1, e.Start+1)
-			if counts(e) {
+			if e.Covers() {
 				commits = append(commits, pointOf(e))
 			}
 		case schema.OpProcess:
@@ -37,6 +38,8 @@ func (s *stream) observe(chunk schema.Chunk, now int64) *holder {
 			s.touch(e.Start, e.End)
 		}
 	}
+
+	s.Top = max(s.Top, all.End)
 
 	// An event bears on the lower records that its holder worked on afterwards.
 	low, overlaps := h.Trail.lowestSince(all.From)
@@ -74,7 +77,7 @@ func (s *stream) touch(start, end uint64) {
 		return
 	}
 	if n := len(s.dirty); n > 0 && near(s.dirty[n-1], r) {
-		s.dirty[n-1] = hull(s.dirty[n-1], r)
+		s.dirty[n-1] = s.dirty[n-1].Hull(r)
 		return
 	}
 	s.dirty = append(s.dirty, r)
@@ -84,6 +87,9 @@ func (s *stream) touch(start, end uint64) {
 func (s *stream) takeDirty() schema.Ranges {
 	var windows schema.Ranges
 	for i, r := range s.dirty {
+		if r.End+nearby >= s.Top {
+			r.End = s.Top + 1
+		}
 		for previous := (schema.Range{}); r != previous; {
 			previous, r = r, s.Undecided.widen(s.Seen.widen(r))
 		}
@@ -101,10 +107,6 @@ func (s *stream) takeDirty() schema.Ranges {
 
 func near(a, b schema.Range) bool { return a.Start <= b.End+nearby && b.Start <= a.End+nearby }
 
-func hull(a, b schema.Range) schema.Range {
-	return schema.Range{Start: min(a.Start, b.Start), End: max(a.End, b.End)}
-}
-
 // reach bounds some events in offsets and in time.
 type reach struct {
 	schema.Range
@@ -114,7 +116,7 @@ type reach struct {
 var emptyReach = reach{schema.Range{Start: schema.MaxEnd}, schema.Period{From: never, Until: longAgo}}
 
 func (r *reach) add(e *schema.Event) {
-	r.Range = hull(r.Range, e.Range)
+	r.Range = r.Hull(e.Range)
 	r.From, r.Until = min(r.From, e.Began), max(r.Until, e.Ended)
 }
 

@@ -64,7 +64,7 @@ func commitRank(offset uint64, d *delivery) int {
 
 func offByOne(offset uint64, d *delivery) bool {
 	at, found := d.by.lastCommitOf(offset)
-	return found && at >= d.disposal.Ended && at < d.until && d.by.disposedBy(at) == offset+1
+	return found && d.disposal != nil && at >= d.disposal.Ended && at < d.until && d.by.disposedBy(at) == offset+1
 }
 
 func refused(offset uint64, d *delivery) bool {

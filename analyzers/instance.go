@@ -92,7 +92,7 @@ func (l *life) repeatedBy(run schema.SeqRun) bool {
 func (l *life) add(run schema.SeqRun) {
 	from, to := l.touching(run.Seqs)
 	for _, known := range l.runs[from:to] {
-		run = schema.SeqRun{Seqs: hull(run.Seqs, known.Seqs), Period: run.Extend(known.Period)}
+		run = schema.SeqRun{Seqs: run.Seqs.Hull(known.Seqs), Period: run.Extend(known.Period)}
 	}
 	l.runs = slices.Replace(l.runs, from, to, run)
 }

@@ -2,6 +2,7 @@ package analyzers
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -40,7 +41,7 @@ func (a *Auditor) judge(s *stream, now int64) []schema.Finding {
 	s.Seen, s.Undecided = s.Seen.coarsen(), s.Undecided.coarsen()
 	judged := s.publishedAs(schema.Lost).Union(s.publishedAs(schema.BlindSpot))
 	pending := s.marked(func(m *mark) bool { return m.Kind == markUndisposed && !m.Disposed }).Subtract(judged).Len()
-	if len(changed) > 0 || pending != s.Pending || len(j.waiting) != len(s.Waiting) || s.sealed {
+	if len(changed) > 0 || pending != s.Pending || !maps.Equal(j.waiting, s.Waiting) || s.sealed {
 		s.unsaved = true
 	}
 	s.Waiting, s.Pending, s.stale, s.sealed, s.restUntil = j.waiting, pending, false, false, now
@@ -67,14 +68,12 @@ func (j *judgement) wait(key schema.ID, since int64, wake bool) bool {
 	if !known {
 		first = j.now
 	}
-	if j.sealed && wake {
-		first = 0
-	}
-	j.waiting[key] = first
-	end := max(first, since) + int64(j.config.Grace)
-	if first == 0 || j.now >= end {
+	end := max(first, since, j.resumedAt) + int64(j.config.Grace)
+	if first == 0 || j.now >= end || (j.sealed && wake) {
+		j.waiting[key] = 0
 		return false
 	}
+	j.waiting[key] = first
 	if wake {
 		j.due = min(j.due, end)
 	}

@@ -137,16 +137,20 @@ func (j *join) markUndisposed(records schema.Range, d *delivery, all []delivery)
 // passed reports whether a later owner committed past a record before anyone disposed of it.
 func (j *join) passed(offset uint64, d *delivery, all []delivery) bool {
 	for _, t := range j.timelines {
-		from := d.Began - j.skew
-		if t == d.by {
-			if d.release == nil {
-				continue
-			}
-			from = d.release.Began
-		}
-		if commit := t.commitPast(offset, from); commit != nil && j.precedesDisposal(commit, t, all) {
+		if commit := j.commitAfter(offset, d, t); commit != nil && j.precedesDisposal(commit, t, all) {
 			return true
 		}
 	}
 	return false
+}
+
+// commitAfter is the first commit past a record that owner can have sent after taking over from d.
+func (j *join) commitAfter(offset uint64, d *delivery, owner *timeline) *schema.Event {
+	switch {
+	case owner != d.by:
+		return owner.commitPast(offset, d.Began-j.skew)
+	case d.release != nil:
+		return owner.commitPast(offset, d.release.Began)
+	}
+	return nil
 }

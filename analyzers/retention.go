@@ -23,6 +23,10 @@ func (s *stream) observeSample(sample schema.Sample, now int64) {
 	} else if previous = s.Broker.Latest; sample.At <= previous.At {
 		return
 	}
+	// A restarted watcher cannot probe records that have left the log.
+	if previous.Probed && !sample.Probed && previous.Committed == sample.Committed {
+		sample.Probed, sample.NextRecord = true, previous.NextRecord
+	}
 	s.Broker.Latest = sample
 	if sample.Gone {
 		return

@@ -30,7 +30,7 @@ func (s *stream) observeCommits(h *holder, commits []point, day int32) (late boo
 // findRewinds replays the commits of one window in their holder's order.
 func (s *stream) findRewinds(t *timeline, day int32) {
 	var highest point
-	for _, e := range t.commits.of(t, counts).events {
+	for _, e := range t.commits.of(t, (*schema.Event).Covers).events {
 		commit := pointOf(e)
 		s.markRewind(t.holder, highest, commit, day)
 		if commit.Offset > highest.Offset {

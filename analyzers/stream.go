@@ -17,11 +17,13 @@ type stream struct {
 	ID      schema.Stream
 	Holders map[schema.ID]*holder
 	Marks   []*mark `json:",omitempty"`
+	// Top is the highest end of any event.
+	Top uint64 `json:",omitempty"`
 	// Seen holds the delivered offsets, and Undecided those committed inside a stock span.
 	Seen      tally   `json:",omitempty"`
 	Undecided tally   `json:",omitempty"`
 	Broker    *broker `json:",omitempty"`
-	// Waiting holds when each silence was first judged, on the auditor's clock.
+	// Waiting holds when each silence was first judged, on the auditor's clock, or 0 once its grace is over.
 	Waiting map[schema.ID]int64 `json:",omitempty"`
 	Pending uint64              `json:",omitempty"`
 
@@ -83,9 +85,4 @@ func (s *stream) holder(of schema.Instance) *holder {
 	}
 	h.id = id
 	return h
-}
-
-// counts reports whether e is a commit that covers anything.
-func counts(e *schema.Event) bool {
-	return e.Op == schema.OpCommit && (e.Outcome == schema.OK || e.Outcome == schema.Unknown)
 }

@@ -34,7 +34,7 @@ func (t *timeline) filter(match func(*schema.Event) bool) []*schema.Event {
 
 // commitPast is the first commit that counts, from that time on, above offset.
 func (t *timeline) commitPast(offset uint64, from int64) *schema.Event {
-	return t.commits.of(t, counts).above(offset, from)
+	return t.commits.of(t, (*schema.Event).Covers).above(offset, from)
 }
 
 func (t *timeline) answeredPast(offset uint64, from int64) *schema.Event {
@@ -68,7 +68,7 @@ func (t *timeline) disposedBy(at int64) uint64 {
 func (t *timeline) lastCommitOf(offset uint64) (at int64, found bool) {
 	if t.commitsAt == nil {
 		t.commitsAt = map[uint64]int64{}
-		for _, commit := range t.commits.of(t, counts).events {
+		for _, commit := range t.commits.of(t, (*schema.Event).Covers).events {
 			t.commitsAt[commit.Start] = commit.Began
 		}
 	}

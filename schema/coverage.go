@@ -8,7 +8,7 @@ type Coverage struct {
 	Spans bool `json:"spans"`
 	// Commits is false when neither a span nor the broker has shown a commit, so that nothing can be called early or lost.
 	Commits bool `json:"commits"`
-	// Broker is set when the broker has been sampled for this stream.
+	// Broker is set when the last sample of the broker showed a committed offset.
 	Broker    bool   `json:"broker"`
 	Delivered uint64 `json:"delivered,string"`
 	// Pending records are delivered and undisposed, and no verdict is due yet.
@@ -28,6 +28,8 @@ type Coverage struct {
 type Window struct {
 	Stream Stream
 	Range
+	// Tail is set when the window reaches the highest offset that any evidence names.
+	Tail bool
 }
 
 // Saved is one piece of the analysis state, as a checkpoint stores it.

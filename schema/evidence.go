@@ -96,6 +96,11 @@ type Event struct {
 	Flags   Flags
 }
 
+// Covers reports whether e is a commit that counts: one that is not known to have failed.
+func (e *Event) Covers() bool {
+	return e.Op == OpCommit && (e.Outcome == OK || e.Outcome == Unknown)
+}
+
 // Chunk is some of one instance's events on one stream, in any order.
 type Chunk struct {
 	Stream   Stream
@@ -176,4 +181,19 @@ type Batch struct {
 // Empty reports whether b holds no evidence.
 func (b *Batch) Empty() bool {
 	return len(b.Chunks)+len(b.Presence)+len(b.Samples)+len(b.Seals) == 0
+}
+
+// Add appends other's evidence to b.
+func (b *Batch) Add(other Batch) {
+	b.Chunks, b.Presence = append(b.Chunks, other.Chunks...), append(b.Presence, other.Presence...)
+	b.Samples, b.Seals = append(b.Samples, other.Samples...), append(b.Seals, other.Seals...)
+}
+
+// ByStream groups the chunks.
+func (b *Batch) ByStream() map[Stream][]Chunk {
+	chunks := map[Stream][]Chunk{}
+	for _, chunk := range b.Chunks {
+		chunks[chunk.Stream] = append(chunks[chunk.Stream], chunk)
+	}
+	return chunks
 }

@@ -32,6 +32,11 @@ func (r Range) Intersect(other Range) Range {
 	return Range{max(r.Start, other.Start), min(r.End, other.End)}
 }
 
+// Hull is the shortest range that holds r and other.
+func (r Range) Hull(other Range) Range {
+	return Range{min(r.Start, other.Start), max(r.End, other.End)}
+}
+
 // String gives the first and last offset, as people write them: "106-110".
 func (r Range) String() string {
 	if r.Len() == 1 {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"syscall"
 
@@ -51,7 +52,12 @@ func host(library string) error {
 		return fmt.Errorf("open a pseudo-terminal: %w", err)
 	}
 	defer terminal.Close()
-	return runClickHouse(library, "clickhouse", "--config-file="+configFile, "--path=data", "--query="+bootQuery,
+	// ClickHouse cannot sync a part's folder under a relative path.
+	data, err := filepath.Abs("data")
+	if err != nil {
+		return err
+	}
+	return runClickHouse(library, "clickhouse", "--config-file="+configFile, "--path="+data, "--query="+bootQuery,
 		"--interactive", "--progress=off", "--progress-table=off", "--disable_suggestion", "--history_file=/dev/null",
 		"--logger.log="+logFile, "--log-level=warning")
 }

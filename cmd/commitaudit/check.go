@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+type checkCommand struct {
+	fileArguments
+	FailOn schema.Severity `default:"warning" enum:"${severities},never" help:"Exit with 1 on an open finding of this severity or above: ${enum}."`
+	formatFlag
+	skewFlag
+}
+
+func (checkCommand) Help() string {
+	return `The files are taken as the whole history. Exits with 0 when clean, 1 with findings, and 2 on an error.
+
+Examples:
+
+  commitaudit check spans.jsonl
+  commitaudit check worker-*.jsonl --fail-on critical --format json
+  zcat spans.jsonl.gz | commitaudit check -`
+}
+
+func (c checkCommand) Run(ctx context.Context) error {
+	history, spans, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	auditor := analyzers.Check(analyzers.Config{Skew: time.Duration(c.Skew)}, history)
+	result := render.Audit{Findings: auditor.Findings(), Coverage: render.Coverage{Spans: spans, Streams: auditor.Coverage()}}
+	if err := result.Write(os.Stdout, os.Stderr, c.Format); err != nil {
+		return err
+	}
+	for _, f := range result.Findings {
+		if c.FailOn != "never" && f.State == schema.Open && f.Severity.Rank() >= c.FailOn.Rank() {
+			return errFindings
+		}
+	}
+	return nil
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/commitaudit/commitaudit/collector/otlp"
+	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+type fileArguments struct {
+	Files []string `arg:"" name:"file" help:"OTLP JSON: one request a line, or one document. - is standard input."`
+}
+
+// read returns the evidence of all the files, or an error if any is broken.
+func (a fileArguments) read(ctx context.Context) (schema.Batch, *render.SpanCounts, error) {
+	var history schema.Batch
+	var spans otlp.Tally
+	for _, name := range a.Files {
+		tally, err := readFile(name, func(batch schema.Batch) error {
+			history.Add(batch)
+			return ctx.Err()
+		})
+		if err != nil {
+			return history, nil, err
+		}
+		spans.Add(tally)
+	}
+	if spans.Rejected > 0 {
+		fmt.Fprintf(os.Stderr, "commitaudit: rejected %d of %d spans as malformed; the first: %s\n", spans.Rejected, spans.Spans, render.Plain(spans.FirstRejection))
+	}
+	if len(history.Chunks) == 0 {
+		return history, nil, fmt.Errorf("no Kafka consumer evidence in %s (spans read: %d); it takes spans with %s=%s, an operation type, a topic, a partition and an offset",
+			strings.Join(a.Files, ", "), spans.Spans, schema.AttrSystem, schema.SystemKafka)
+	}
+	return history, &render.SpanCounts{Evidence: spans.Evidence, Other: spans.Other, Rejected: spans.Rejected}, nil
+}
+
+func readFile(name string, emit func(schema.Batch) error) (otlp.Tally, error) {
+	if name == "-" {
+		return otlp.ReadFile("stdin", os.Stdin, emit)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return otlp.Tally{}, err
+	}
+	defer file.Close()
+	return otlp.ReadFile(name, file, emit)
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/internal/store"
+)
+
+type findingsCommand struct {
+	Group    []string `sep:"none" help:"Only this consumer group. Repeat it for several."`
+	Topic    []string `help:"Only these topics."`
+	Kind     []string `enum:"${kinds}" help:"Only these kinds: ${enum}."`
+	Severity []string `enum:"${severities}" help:"Only these severities: ${enum}."`
+	State    []string `enum:"${states},all" help:"Only these states: ${enum}. Retracted findings show only when asked for."`
+	Since    moment   `placeholder:"TIME" help:"Only faults that went on after this: an age such as 2h, a UTC date, or RFC 3339."`
+	Until    moment   `placeholder:"TIME" help:"Only faults that began before this."`
+	storeFlags
+	formatFlag
+}
+
+func (findingsCommand) Help() string {
+	return `Examples:
+
+  commitaudit findings
+  commitaudit findings --group billing --kind lost,duplicate --since 2h
+  commitaudit findings --severity critical --state open --format json`
+}
+
+func (c findingsCommand) Run(ctx context.Context) error {
+	filter := store.Filter{Groups: c.Group, Topics: c.Topic, Kinds: c.Kind, Severities: c.Severity, States: c.State, Since: c.Since.at, Until: c.Until.at}
+	if slices.Contains(c.State, "all") {
+		filter.States = store.EveryState
+	}
+	return c.use(ctx, reading, func(ctx context.Context, db *store.Store) error {
+		result, err := stored(ctx, db, filter)
+		if err != nil {
+			return err
+		}
+		return result.Write(os.Stdout, os.Stderr, c.Format)
+	})
+}
+
+// stored reads findings together with the coverage that they rest on.
+func stored(ctx context.Context, db *store.Store, filter store.Filter) (result render.Audit, err error) {
+	if result.Findings, err = db.Findings(ctx, filter); err == nil {
+		result.Coverage.Streams, err = db.Coverage(ctx, filter)
+	}
+	return result, err
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	str2duration "github.com/xhit/go-str2duration/v2"
+
+	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/internal/store"
+)
+
+type formatFlag struct {
+	Format render.Format `default:"table" enum:"table,json,csv" help:"Output format: ${enum}."`
+}
+
+type skewFlag struct {
+	Skew duration `default:"60s" help:"How far the clocks of two hosts may disagree."`
+}
+
+type analysisFlags struct {
+	Grace duration `default:"60s" help:"How long to wait for late spans before silence is called a loss."`
+	skewFlag
+}
+
+type storeFlags struct {
+	Data       string `default:"~/.local/share/commitaudit" type:"path" placeholder:"DIR" help:"Folder of the embedded ClickHouse (${default})."`
+	ClickHouse string `name:"clickhouse" placeholder:"DSN" help:"Your own ClickHouse instead, as clickhouse://user:password@host:9000/database."`
+}
+
+// access is what a command does with the store.
+type access int
+
+const (
+	reading access = iota
+	writing
+	serving
+)
+
+// use opens the store for the length of work. If the embedded engine dies, so does work's context.
+func (f storeFlags) use(ctx context.Context, mode access, work func(context.Context, *store.Store) error) (err error) {
+	if f.ClickHouse != "" {
+		return useDSN(ctx, f.ClickHouse, mode != reading, work)
+	}
+	embedded, err := engine.Open(ctx, engine.Options{Dir: f.Data, Share: mode == serving, Progress: os.Stderr})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, embedded.Close()) }()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		<-embedded.Done()
+		cancel()
+	}()
+	return useDSN(ctx, embedded.DSN(), true, func(ctx context.Context, db *store.Store) error {
+		if mode == reading {
+			return useDSN(ctx, embedded.ReadOnlyDSN(), false, work)
+		}
+		return work(ctx, db)
+	})
+}
+
+func useDSN(ctx context.Context, dsn string, migrate bool, work func(context.Context, *store.Store) error) error {
+	db, err := store.Open(ctx, dsn)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if migrate {
+		err = db.Migrate(ctx)
+	} else {
+		err = db.CheckFormat(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return work(ctx, db)
+}
+
+// duration also takes days and weeks, as in 30d.
+type duration time.Duration
+
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := str2duration.ParseDuration(string(text))
+	if err != nil || parsed < 0 {
+		return fmt.Errorf("%q is not a duration such as 90s, 2h or 30d", text)
+	}
+	*d = duration(parsed)
+	return nil
+}
+
+// moment is a time given as an age, a date in UTC, or in RFC 3339.
+type moment struct{ at time.Time }
+
+func (m *moment) UnmarshalText(text []byte) (err error) {
+	var age duration
+	if age.UnmarshalText(text) == nil {
+		m.at = time.Now().Add(-time.Duration(age))
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+		if m.at, err = time.Parse(layout, string(text)); err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("%q is not a time such as 2h, 2026-12-24 or 2026-12-24T18:00:00Z", text)
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/commitaudit/commitaudit/internal/audit"
+	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+type importCommand struct {
+	fileArguments
+	storeFlags
+	formatFlag
+	analysisFlags
+}
+
+func (importCommand) Help() string {
+	return `Prints the findings on the partitions that the files name. If any file is broken, nothing is stored. Importing a file twice changes nothing. Where serve is running, it does the judging, with its own --skew.
+
+Examples:
+
+  commitaudit import incident.jsonl --data ./incident
+  commitaudit import day-*.jsonl --clickhouse clickhouse://audit@localhost:9000/audit`
+}
+
+func (c importCommand) Run(ctx context.Context, log *slog.Logger) error {
+	history, spans, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	return c.use(ctx, writing, func(ctx context.Context, db *store.Store) error {
+		loop := audit.Loop{Store: db, Skew: time.Duration(c.Skew), Grace: time.Duration(c.Grace), Log: log}
+		if err := loop.Import(ctx, history); err != nil {
+			return err
+		}
+		result, err := stored(ctx, db, store.Filter{})
+		if err != nil {
+			return err
+		}
+		imported := history.ByStream()
+		result.Findings = slices.DeleteFunc(result.Findings, func(f schema.Finding) bool { return imported[f.Stream] == nil })
+		result.Coverage.Streams = slices.DeleteFunc(result.Coverage.Streams, func(c schema.Coverage) bool { return imported[c.Stream] == nil })
+		result.Coverage.Spans = spans
+		return result.Write(os.Stdout, os.Stderr, c.Format)
+	})
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/commitaudit/commitaudit/collector/broker"
+	"github.com/commitaudit/commitaudit/internal/server"
+	"github.com/commitaudit/commitaudit/internal/store"
+)
+
+type serveCommand struct {
+	OTLPGRPC       string    `name:"otlp-grpc" default:"127.0.0.1:4317" help:"Address for OTLP over gRPC."`
+	OTLPHTTP       string    `name:"otlp-http" default:"127.0.0.1:4318" help:"Address for OTLP over HTTP."`
+	HTTP           string    `name:"http" default:"127.0.0.1:4380" help:"Address for /healthz and /readyz."`
+	Brokers        []string  `placeholder:"HOST:PORT" help:"Kafka brokers to sample for commits, log bounds and retention. Kafka is only read."`
+	SampleInterval duration  `default:"5s" help:"Time between samples of the brokers."`
+	KeepEvidence   *duration `placeholder:"30d" help:"How long evidence is kept from its arrival. The store remembers it."`
+	KeepFindings   *duration `placeholder:"365d" help:"How long a finding is kept from its last change. The store remembers it."`
+	analysisFlags
+	storeFlags
+}
+
+func (serveCommand) Help() string {
+	return `Examples:
+
+  commitaudit serve --brokers localhost:9092
+  commitaudit serve --clickhouse clickhouse://audit@localhost:9000/audit --keep-evidence 7d`
+}
+
+func (c serveCommand) Validate() error {
+	for _, kept := range []*duration{c.KeepEvidence, c.KeepFindings} {
+		if kept != nil && time.Duration(*kept) < time.Hour {
+			return errors.New("--keep-evidence and --keep-findings must be 1h or more")
+		}
+	}
+	return nil
+}
+
+func (c serveCommand) Run(ctx context.Context, log *slog.Logger) error {
+	listeners, err := server.Listen(server.Config{
+		OTLPGRPC: c.OTLPGRPC, OTLPHTTP: c.OTLPHTTP, HTTP: c.HTTP,
+		Broker: broker.Config{Brokers: c.Brokers, Interval: time.Duration(c.SampleInterval)},
+		Skew:   time.Duration(c.Skew), Grace: time.Duration(c.Grace), Log: log,
+	})
+	if err != nil {
+		return err
+	}
+	defer listeners.Close()
+	var kept store.Retention
+	if c.KeepEvidence != nil {
+		kept.Evidence = time.Duration(*c.KeepEvidence)
+	}
+	if c.KeepFindings != nil {
+		kept.Findings = time.Duration(*c.KeepFindings)
+	}
+	return c.use(ctx, serving, func(ctx context.Context, db *store.Store) error {
+		if err := db.SetRetention(ctx, kept); err != nil {
+			return err
+		}
+		return listeners.Run(ctx, db)
+	})
+}

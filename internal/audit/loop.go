@@ -1,0 +1,106 @@
+// Package audit runs the analyzers over a store: each pass reads what is new,
+// joins the offsets that it touches, and publishes the findings that changed.
+package audit
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+const (
+	passInterval = 500 * time.Millisecond
+	closeTimeout = 5 * time.Second
+)
+
+// Loop analyzes one store. Any number of processes may run one; they take turns.
+type Loop struct {
+	Store       *store.Store
+	Skew, Grace time.Duration
+	Log         *slog.Logger
+	// Published, if set, hears of the findings that a pass has stored.
+	Published func([]schema.Finding)
+	// Passed, if set, hears how each pass ended. Waiting for another process's turn is no error.
+	Passed func(error)
+}
+
+// Run analyzes until ctx ends. After an error it starts again from the last checkpoint.
+func (l *Loop) Run(ctx context.Context) {
+	var logged string
+	for ctx.Err() == nil {
+		err := l.lead(ctx, func() bool { logged = ""; return pause(ctx) })
+		if errors.Is(err, store.ErrLocked) {
+			l.passed(nil)
+		} else if ctx.Err() == nil {
+			l.passed(err)
+		}
+		if err != nil && ctx.Err() == nil && err.Error() != logged {
+			logged = err.Error()
+			l.Log.Warn("analysis is waiting", "reason", err)
+		}
+		pause(ctx)
+	}
+}
+
+// CatchUp returns once everything stored so far has been judged, here or by the process whose turn it is.
+func (l *Loop) CatchUp(ctx context.Context) error {
+	stored, err := l.Store.Now(ctx)
+	for err == nil {
+		if err = l.lead(ctx, func() bool { return false }); !errors.Is(err, store.ErrLocked) {
+			break
+		}
+		var cursor store.Cursor
+		if cursor, err = l.Store.Cursor(ctx); cursor.At.After(stored) {
+			break
+		}
+		if !pause(ctx) {
+			return ctx.Err()
+		}
+	}
+	return err
+}
+
+// lead takes the lock and makes passes. Each time the inbox is empty, it goes on if again says so.
+func (l *Loop) lead(ctx context.Context, again func() bool) (err error) {
+	// The lock outlasts ctx by the last checkpoint.
+	held, release, err := l.Store.Lock(context.WithoutCancel(ctx))
+	if err != nil {
+		return err
+	}
+	defer release()
+	work, stop := context.WithCancel(held)
+	defer stop()
+	defer context.AfterFunc(ctx, stop)()
+
+	s, err := l.resume(work)
+	for more := true; err == nil && (more || again()); {
+		if more, err = s.pass(work); err == nil {
+			l.passed(nil)
+		}
+	}
+	if err != nil {
+		return errors.Join(context.Cause(held), err)
+	}
+	last, cancel := context.WithTimeout(held, closeTimeout)
+	defer cancel()
+	return s.checkpoint(last)
+}
+
+func (l *Loop) passed(err error) {
+	if l.Passed != nil {
+		l.Passed(err)
+	}
+}
+
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(passInterval):
+		return true
+	}
+}

@@ -1,0 +1,80 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+const (
+	// checkpointInterval bounds the work that a crash repeats, and how old stored coverage is.
+	checkpointInterval = 5 * time.Second
+	trimInterval       = 10 * time.Minute
+)
+
+// turn is the analysis while this process holds the lock. After an error its state is not to be trusted.
+type turn struct {
+	*Loop
+	auditor            *analyzers.Auditor
+	cursor             store.Cursor
+	savedAt, trimmedAt time.Time
+}
+
+func (l *Loop) resume(ctx context.Context) (*turn, error) {
+	kept, keptErr := l.Store.Retention(ctx)
+	cursor, cursorErr := l.Store.Cursor(ctx)
+	saved, savedErr := l.Store.Checkpoint(ctx)
+	findings, findingsErr := l.Store.Findings(ctx, store.Filter{States: store.EveryState})
+	now, nowErr := l.Store.Now(ctx)
+	if err := cmp.Or(keptErr, cursorErr, savedErr, findingsErr, nowErr); err != nil {
+		return nil, err
+	}
+	config := analyzers.Config{Skew: l.Skew, Grace: l.Grace, EvidenceKept: kept.Evidence, FindingsKept: kept.Findings}
+	auditor, err := analyzers.Restore(config, saved, findings, now)
+	return &turn{Loop: l, auditor: auditor, cursor: cursor}, err
+}
+
+// pass reports whether more evidence is waiting.
+func (t *turn) pass(ctx context.Context) (more bool, err error) {
+	news, more, err := t.Store.ReadInbox(ctx, &t.cursor)
+	if err != nil {
+		return false, err
+	}
+	// Time is the inbox's, so that no grace runs out while its evidence waits in a backlog.
+	now := t.cursor.At
+	t.auditor.Observe(news, now)
+	err = t.Store.ReadWindows(ctx, t.auditor.Windows(), func(window schema.Window, chunks []schema.Chunk) {
+		t.auditor.Join(window, chunks, now)
+	})
+	if err != nil {
+		return false, err
+	}
+	changed := t.auditor.Judge(now)
+	if err := t.Store.SaveFindings(ctx, changed); err != nil {
+		return false, err
+	}
+	if len(changed) > 0 && t.Published != nil {
+		t.Published(changed)
+	}
+	// An import waits for the checkpoint after its seals.
+	if len(news.Seals) > 0 || time.Since(t.savedAt) >= checkpointInterval {
+		err = t.checkpoint(ctx)
+	}
+	return more, err
+}
+
+func (t *turn) checkpoint(ctx context.Context) error {
+	saved, err := t.auditor.Checkpoint()
+	if err == nil {
+		err = t.Store.SaveCheckpoint(ctx, saved, t.cursor)
+	}
+	if t.savedAt = time.Now(); err == nil && time.Since(t.trimmedAt) >= trimInterval {
+		t.trimmedAt = t.savedAt
+		err = t.Store.TrimInbox(ctx, t.cursor)
+	}
+	return err
+}

@@ -1,0 +1,59 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"math/big"
+	"strings"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// doubts are the ways in which a stream's evidence can fall short.
+var doubts = []struct {
+	label string
+	of    func(schema.Coverage) (detail string, found bool)
+}{
+	{"Not audited, since no spans arrived", func(c schema.Coverage) (string, bool) { return "", !c.Spans }},
+	{"No commit seen, so nothing can be called early or lost", func(c schema.Coverage) (string, bool) { return "", c.Spans && !c.Commits }},
+	{"Spans are missing", func(c schema.Coverage) (string, bool) { return "", c.Gaps > 0 }},
+	{"Delivered, with no outcome and no verdict yet", func(c schema.Coverage) (string, bool) { return count(c.Pending, "record"), c.Pending > 0 }},
+	{"Committed inside a stock process span, so undecided", func(c schema.Coverage) (string, bool) { return count(c.Undecided, "record"), c.Undecided > 0 }},
+	{"Unverified offsets that no span names, such as markers or compacted records", func(c schema.Coverage) (string, bool) {
+		return c.UnverifiedRanges.String(), c.Unverified > 0
+	}},
+}
+
+func (c Coverage) write(w io.Writer) {
+	if len(c.Streams) == 0 {
+		fmt.Fprintln(w, "Coverage: none. There is no evidence here, so nothing was audited.")
+		return
+	}
+	groups, partitions, delivered := map[[2]string]bool{}, 0, new(big.Int)
+	for _, s := range c.Streams {
+		if s.Spans {
+			groups[[2]string{s.Cluster, s.Group}] = true
+			partitions++
+			delivered.Add(delivered, new(big.Int).SetUint64(s.Delivered))
+		}
+	}
+	fmt.Fprintf(w, "Coverage: %s, %s, delivered records: %s.\n", count(len(groups), "group"), count(partitions, "partition"), delivered)
+	if c.Spans != nil && c.Spans.Rejected > 0 {
+		fmt.Fprintf(w, "  Rejected as malformed: %s.\n", count(c.Spans.Rejected, "span"))
+	}
+	for _, doubt := range doubts {
+		const shown = 3
+		var places []string
+		for _, s := range c.Streams {
+			if detail, found := doubt.of(s); found {
+				places = append(places, strings.TrimSuffix(fmt.Sprintf("%s on %s (%s)", s.Group, partitionName(s.Stream), detail), " ()"))
+			}
+		}
+		if len(places) > shown {
+			places = append(places[:shown], fmt.Sprintf("%d more (see --format json)", len(places)-shown))
+		}
+		if len(places) > 0 {
+			paragraph(w, "  ", doubt.label+": "+strings.Join(places, "; ")+".")
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package render
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+const proseWidth = 96
+
+// Audit is what `check`, `import` and `findings` answer.
+type Audit struct {
+	Findings []schema.Finding `json:"findings"`
+	Coverage Coverage         `json:"coverage"`
+}
+
+// Coverage says what the findings rest on.
+type Coverage struct {
+	// Spans is set when the evidence was just read from files.
+	Spans   *SpanCounts       `json:"spans,omitempty"`
+	Streams []schema.Coverage `json:"streams"`
+}
+
+// SpanCounts counts spans by what became of them.
+type SpanCounts struct {
+	Evidence int64 `json:"evidence"`
+	Other    int64 `json:"other"`
+	Rejected int64 `json:"rejected"`
+}
+
+// Write writes the audit. A CSV file has no place for coverage, so that goes to notes.
+func (a Audit) Write(w, notes io.Writer, format Format) error {
+	switch format {
+	case JSON:
+		a.Findings = append([]schema.Finding{}, a.Findings...)
+		a.Coverage.Streams = append([]schema.Coverage{}, a.Coverage.Streams...)
+		return writeJSON(w, a)
+	case CSV:
+		a.Coverage.write(notes)
+		return findingsCSV(w, a.Findings)
+	}
+	out := bufio.NewWriter(w)
+	if len(a.Findings) == 0 {
+		fmt.Fprintln(out, "No findings.")
+	} else if err := findingsTable(out, a.Findings); err != nil {
+		return err
+	}
+	explain(out, a.Findings)
+	fmt.Fprintln(out)
+	a.Coverage.write(out)
+	return out.Flush()
+}
+
+func findingsTable(w io.Writer, findings []schema.Finding) error {
+	rows := newGrid(w, Table, "id", "severity", "kind", "state", "group", "partition", "offsets", "records")
+	for _, f := range findings {
+		rows.add(f.ID, f.Severity, f.Kind, f.State, f.Group, partitionName(f.Stream), f.Ranges.String(), f.Records)
+	}
+	return rows.flush()
+}
+
+func partitionName(s schema.Stream) string {
+	name := fmt.Sprintf("%s/%d", s.Topic, s.Partition)
+	if s.Cluster != schema.DefaultCluster {
+		name = s.Cluster + ":" + name
+	}
+	return name
+}
+
+func explain(w io.Writer, findings []schema.Finding) {
+	for _, f := range findings {
+		fmt.Fprintf(w, "\n%s  %s, %s (%s)\n", f.ID, f.Kind, f.Confidence, f.Cause)
+		paragraph(w, "  ", f.Summary)
+		paragraph(w, "  ", f.Advice)
+	}
+}
+
+func paragraph(w io.Writer, indent, words string) {
+	for line := range strings.Lines(text.WrapSoft(Plain(words), proseWidth)) {
+		fmt.Fprintln(w, indent+strings.TrimSpace(line))
+	}
+}
+
+func findingsCSV(w io.Writer, findings []schema.Finding) error {
+	rows := newGrid(w, CSV, "id", "kind", "severity", "confidence", "state", "cause", "cluster", "group", "topic", "partition",
+		"ranges", "records", "instances", "hosts", "first_at", "last_at", "summary", "advice")
+	for _, f := range findings {
+		ranges := make([]string, len(f.Ranges))
+		for i, r := range f.Ranges {
+			ranges[i] = fmt.Sprintf("[%d,%d)", r.Start, r.End)
+		}
+		rows.add(f.ID, f.Kind, f.Severity, f.Confidence, f.State, f.Cause, f.Cluster, f.Group, f.Topic, f.Partition,
+			strings.Join(ranges, " "), f.Records, strings.Join(f.Instances, " "), strings.Join(f.Hosts, " "),
+			f.FirstAt.Format(time.RFC3339Nano), f.LastAt.Format(time.RFC3339Nano), f.Summary, f.Advice)
+	}
+	return rows.flush()
+}

@@ -1,0 +1,118 @@
+// Package render writes results for people and for programs. Names come from
+// users, so none of them can act as a terminal code or a spreadsheet formula.
+package render
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/jedib0t/go-pretty/v6/table"
+)
+
+// Format is a way to write results.
+type Format string
+
+// The formats.
+const (
+	Table Format = "table"
+	JSON  Format = "json"
+	CSV   Format = "csv"
+)
+
+// Plain spells out the characters that a terminal would act on.
+func Plain(text string) string {
+	unsafe := func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+	if !strings.ContainsFunc(text, unsafe) {
+		return text
+	}
+	var plain strings.Builder
+	for _, r := range text {
+		if unsafe(r) {
+			plain.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		} else {
+			plain.WriteRune(r)
+		}
+	}
+	return plain.String()
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// grid is a table or a CSV file in the making.
+type grid interface {
+	add(cells ...any)
+	flush() error
+}
+
+func newGrid(w io.Writer, format Format, header ...any) grid {
+	if format == CSV {
+		g := csvGrid{csv.NewWriter(w)}
+		g.add(header...)
+		return g
+	}
+	g := tableGrid{table.NewWriter(), w}
+	g.SetStyle(table.StyleLight)
+	g.Style().Options = table.OptionsNoBordersAndSeparators
+	g.Style().Box.PaddingLeft, g.Style().Box.PaddingRight = "", "  "
+	g.SuppressTrailingSpaces()
+	g.AppendHeader(plainCells(header))
+	return g
+}
+
+type tableGrid struct {
+	table.Writer
+	out io.Writer
+}
+
+func (g tableGrid) add(cells ...any) { g.AppendRow(plainCells(cells)) }
+
+func (g tableGrid) flush() error {
+	_, err := fmt.Fprintln(g.out, g.Render())
+	return err
+}
+
+func plainCells(cells []any) table.Row {
+	for i, cell := range cells {
+		if text, isText := cell.(string); isText {
+			cells[i] = Plain(text)
+		}
+	}
+	return cells
+}
+
+type csvGrid struct{ *csv.Writer }
+
+func (g csvGrid) add(cells ...any) {
+	record := make([]string, len(cells))
+	for i, cell := range cells {
+		record[i] = fmt.Sprint(cell)
+		if text, isText := cell.(string); isText {
+			if record[i] = Plain(text); strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
+				record[i] = "'" + record[i]
+			}
+		}
+	}
+	_ = g.Write(record) // flush reports it
+}
+
+func (g csvGrid) flush() error {
+	g.Flush()
+	return g.Error()
+}
+
+func count[N int | int64 | uint64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

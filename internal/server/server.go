@@ -1,0 +1,164 @@
+// Package server runs the receivers, the broker watcher and the analysis over one store.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"github.com/commitaudit/commitaudit/collector/broker"
+	"github.com/commitaudit/commitaudit/collector/otlp"
+	"github.com/commitaudit/commitaudit/internal/audit"
+	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// drainTimeout is how long requests under way may take once the server is stopping.
+const drainTimeout = 10 * time.Second
+
+// Config says what to run.
+type Config struct {
+	// OTLPGRPC, OTLPHTTP and HTTP are addresses to listen on.
+	OTLPGRPC, OTLPHTTP, HTTP string
+	// Broker is watched if it names any brokers.
+	Broker      broker.Config
+	Skew, Grace time.Duration
+	Log         *slog.Logger
+}
+
+// Server is a set of bound listeners.
+type Server struct {
+	config                   Config
+	OTLPGRPC, OTLPHTTP, HTTP net.Listener
+}
+
+// Listen binds every address, so that a port in use shows before anything else starts.
+func Listen(config Config) (*Server, error) {
+	s := &Server{config: config}
+	var errs [3]error
+	s.OTLPGRPC, errs[0] = listen("--otlp-grpc", config.OTLPGRPC)
+	s.OTLPHTTP, errs[1] = listen("--otlp-http", config.OTLPHTTP)
+	s.HTTP, errs[2] = listen("--http", config.HTTP)
+	if err := errors.Join(errs[:]...); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func listen(flag, address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	return listener, nil
+}
+
+// Close frees the addresses.
+func (s *Server) Close() {
+	for _, listener := range []net.Listener{s.OTLPGRPC, s.OTLPHTTP, s.HTTP} {
+		if listener != nil {
+			listener.Close()
+		}
+	}
+}
+
+// Run serves until ctx ends or a listener fails, and then lets requests under way finish.
+func (s *Server) Run(ctx context.Context, db *store.Store) error {
+	log := s.config.Log
+	watcher, err := s.watcher(ctx, db)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	if watcher != nil {
+		defer watcher.Close()
+		group.Go(func() error { return watcher.Run(ctx, db) })
+	}
+	health := &health{db: db}
+	loop := &audit.Loop{Store: db, Skew: s.config.Skew, Grace: s.config.Grace, Log: log, Published: announcer(log), Passed: health.passed}
+	group.Go(func() error { loop.Run(ctx); return nil })
+
+	receiver := otlp.NewReceiver(db, log)
+	serveGRPC(ctx, group, s.OTLPGRPC, receiver.GRPC())
+	serveHTTP(ctx, group, s.OTLPHTTP, receiver.HTTP())
+	serveHTTP(ctx, group, s.HTTP, health.handler())
+	log.Info("listening", "otlp-grpc", s.OTLPGRPC.Addr(), "otlp-http", s.OTLPHTTP.Addr(), "http", s.HTTP.Addr())
+
+	err = group.Wait()
+	spans := receiver.Tally()
+	log.Info("stopped", "spans", spans.Spans, "evidence", spans.Evidence, "other", spans.Other, "rejected", spans.Rejected)
+	return err
+}
+
+func (s *Server) watcher(ctx context.Context, db *store.Store) (*broker.Watcher, error) {
+	config := s.config.Broker
+	if len(config.Brokers) == 0 {
+		return nil, nil
+	}
+	coverage, err := db.Coverage(ctx, store.Filter{})
+	if err != nil {
+		return nil, err
+	}
+	for _, stream := range coverage {
+		if stream.Broker {
+			config.Known = append(config.Known, stream.Stream)
+		}
+	}
+	config.Log = s.config.Log
+	return broker.New(config)
+}
+
+// announcer logs a finding when it appears and when its state changes, not each time it grows.
+func announcer(log *slog.Logger) func([]schema.Finding) {
+	states := map[string]schema.State{}
+	return func(findings []schema.Finding) {
+		for _, f := range findings {
+			if states[f.ID] != f.State {
+				states[f.ID] = f.State
+				log.Info("finding", "id", f.ID, "kind", f.Kind, "severity", f.Severity, "state", f.State,
+					"group", f.Group, "topic", f.Topic, "partition", f.Partition, "summary", f.Summary)
+			}
+		}
+	}
+}
+
+func serveGRPC(ctx context.Context, group *errgroup.Group, listener net.Listener, server *grpc.Server) {
+	group.Go(func() error {
+		if err := server.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
+			return err
+		}
+		return nil
+	})
+	group.Go(func() error {
+		<-ctx.Done()
+		defer time.AfterFunc(drainTimeout, server.Stop).Stop()
+		server.GracefulStop()
+		return nil
+	})
+}
+
+func serveHTTP(ctx context.Context, group *errgroup.Group, listener net.Listener, handler http.Handler) {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+	group.Go(func() error {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	group.Go(func() error {
+		<-ctx.Done()
+		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+		defer cancel()
+		// What is cut off was never acknowledged, so its sender tries again.
+		_ = server.Shutdown(drain)
+		return server.Close()
+	})
+}

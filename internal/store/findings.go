@@ -1,0 +1,128 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+const findingColumns = "id, kind, severity, confidence, state, cause, cluster, `group`, topic, partition, " +
+	"starts, ends, records, instances, hosts, first_at, last_at, summary, advice"
+
+// Filter picks findings. An empty field picks everything, except that retracted findings must be asked for.
+type Filter struct {
+	Groups, Topics            []string
+	Kinds, Severities, States []string
+	// Since and Until pick the faults that overlap this period.
+	Since, Until time.Time
+}
+
+// EveryState picks retracted findings too.
+var EveryState = []string{string(schema.Open), string(schema.Recovered), string(schema.Resolved), string(schema.Retracted)}
+
+type conditions struct {
+	sql  []string
+	args []any
+}
+
+func (c *conditions) add(sql string, arg any) {
+	c.sql, c.args = append(c.sql, sql), append(c.args, arg)
+}
+
+func (c *conditions) oneOf(column string, values []string) {
+	if len(values) > 0 {
+		c.add("`"+column+"` IN ?", values)
+	}
+}
+
+func (c *conditions) String() string { return strings.Join(append(c.sql, "1"), " AND ") }
+
+func (f Filter) streams() *conditions {
+	var where conditions
+	where.oneOf("group", f.Groups)
+	where.oneOf("topic", f.Topics)
+	return &where
+}
+
+// SaveFindings stores new findings and new revisions of old ones.
+func (s *Store) SaveFindings(ctx context.Context, findings []schema.Finding) error {
+	if len(findings) == 0 {
+		return nil
+	}
+	return s.insert(ctx, "finding_revisions ("+findingColumns+")", func(batch driver.Batch) error {
+		for _, f := range findings {
+			starts, ends := make([]uint64, len(f.Ranges)), make([]uint64, len(f.Ranges))
+			for i, r := range f.Ranges {
+				starts[i], ends[i] = r.Start, r.End
+			}
+			err := batch.Append(f.ID, string(f.Kind), string(f.Severity), string(f.Confidence), string(f.State), string(f.Cause),
+				f.Cluster, f.Group, f.Topic, f.Partition, starts, ends, f.Records, f.Instances, f.Hosts, f.FirstAt, f.LastAt, f.Summary, f.Advice)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Findings returns the latest revision of the findings that match, worst first.
+func (s *Store) Findings(ctx context.Context, filter Filter) ([]schema.Finding, error) {
+	where := filter.streams()
+	where.oneOf("kind", filter.Kinds)
+	where.oneOf("severity", filter.Severities)
+	if where.oneOf("state", filter.States); len(filter.States) == 0 {
+		where.add("state != ?", string(schema.Retracted))
+	}
+	if !filter.Since.IsZero() {
+		where.add("toUnixTimestamp64Micro(last_at) >= ?", filter.Since.UnixMicro())
+	}
+	if !filter.Until.IsZero() {
+		where.add("toUnixTimestamp64Micro(first_at) <= ?", filter.Until.UnixMicro())
+	}
+	var findings []schema.Finding
+	err := s.each(ctx, func(rows driver.Rows) error {
+		var f schema.Finding
+		var starts, ends []uint64
+		err := rows.Scan(&f.ID, (*string)(&f.Kind), (*string)(&f.Severity), (*string)(&f.Confidence), (*string)(&f.State), (*string)(&f.Cause),
+			&f.Cluster, &f.Group, &f.Topic, &f.Partition, &starts, &ends, &f.Records, &f.Instances, &f.Hosts, &f.FirstAt, &f.LastAt, &f.Summary, &f.Advice)
+		for i := range starts {
+			f.Ranges = append(f.Ranges, schema.Range{Start: starts[i], End: ends[i]})
+		}
+		f.FirstAt, f.LastAt = f.FirstAt.UTC(), f.LastAt.UTC()
+		findings = append(findings, f)
+		return err
+	}, "SELECT "+findingColumns+" FROM finding_revisions FINAL WHERE "+where.String(), where.args...)
+	if err != nil {
+		return nil, fmt.Errorf("read findings: %w", err)
+	}
+	schema.SortFindings(findings)
+	return findings, nil
+}
+
+// Coverage returns the coverage of the filter's groups and topics, as of the last checkpoint.
+func (s *Store) Coverage(ctx context.Context, filter Filter) ([]schema.Coverage, error) {
+	where := filter.streams()
+	var all []schema.Coverage
+	err := s.each(ctx, func(rows driver.Rows) error {
+		var text []byte
+		var coverage schema.Coverage
+		if err := rows.Scan(&text); err != nil {
+			return err
+		}
+		err := json.Unmarshal(text, &coverage)
+		all = append(all, coverage)
+		return err
+	}, "SELECT coverage FROM checkpoints FINAL WHERE coverage != '' AND "+where.String(), where.args...)
+	if err != nil {
+		return nil, fmt.Errorf("read coverage: %w", err)
+	}
+	slices.SortFunc(all, func(a, b schema.Coverage) int { return a.Compare(b.Stream) })
+	return all, nil
+}
