@@ -1,3 +1,73 @@
 package main
 
-type demoCommand struct{}
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/commitaudit/commitaudit/internal/demo"
+	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+type demoCommand struct {
+	Data       string `env:"-" type:"path" placeholder:"DIR" help:"Keep the evidence and findings in this folder."`
+	ClickHouse string `env:"-" name:"clickhouse" placeholder:"DSN" help:"Keep them in your own ClickHouse instead."`
+	formatFlag
+}
+
+func (demoCommand) Help() string {
+	return `Runs franz-go consumers against a Kafka-compatible broker inside this process, and sends their spans over OTLP to ClickHouse. It needs no Docker or Java. Exits with 0 when the findings match the consumers' own ledgers, and otherwise with 2.
+
+The store is temporary unless the command line names one: variables and the configuration file do not count.
+
+Examples:
+
+  commitaudit demo
+  commitaudit demo --format json
+  commitaudit demo --data ./demo`
+}
+
+func (c demoCommand) Run(ctx context.Context, parsed *kong.Context) (err error) {
+	var where storeFlags
+	var kept string
+	switch {
+	case typed(parsed, "clickhouse") && c.ClickHouse != "":
+		// The DSN is not repeated, because it may hold a password.
+		where.ClickHouse, kept = c.ClickHouse, "--clickhouse DSN"
+	case typed(parsed, "data"):
+		where.Data, kept = c.Data, "--data '"+strings.ReplaceAll(c.Data, "'", `'\''`)+"'"
+	default:
+		if where.Data, err = os.MkdirTemp("", "commitaudit-demo-"); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(where.Data)) }()
+	}
+	err = where.use(ctx, writing, func(ctx context.Context, db *store.Store) error {
+		result, err := demo.Run(ctx, db, os.Stderr)
+		if err != nil {
+			return err
+		}
+		if err := result.Write(os.Stdout, os.Stderr, c.Format); err != nil || kept == "" {
+			return err
+		}
+		lost := result.Findings[slices.IndexFunc(result.Findings, func(f schema.Finding) bool { return f.Kind == schema.Lost })]
+		fmt.Fprintf(os.Stderr, "\nThe store is kept. Follow a lost record with:\n  commitaudit trace %s %s %d %d %s\n",
+			lost.Group, lost.Topic, lost.Partition, lost.Ranges[0].Start, kept)
+		return nil
+	})
+	if err != nil && ctx.Err() != nil {
+		return errors.New("the demo was interrupted")
+	}
+	return err
+}
+
+// typed reports whether a flag was on the command line.
+func typed(parsed *kong.Context, name string) bool {
+	return slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == name && !p.Resolved })
+}
