@@ -1,0 +1,118 @@
+package e2e
+
+import (
+	"bufio"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/internal/engine"
+)
+
+func requireEmptyFolder(t *testing.T, dir string) {
+	t.Helper()
+	left, err := os.ReadDir(dir)
+	must(t, err)
+	if len(left) > 0 {
+		t.Errorf("%s holds %v", dir, left)
+	}
+}
+
+func TestDemoShowsEachFaultAndLeavesNothing(t *testing.T) {
+	usersServer := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("the demo sent %s %s to the user's server", r.Method, r.URL)
+	}))
+	defer usersServer.Close()
+	untouched, config := t.TempDir(), filepath.Join(t.TempDir(), "config.yaml")
+	must(t, os.WriteFile(config, fmt.Appendf(nil, "data: %q\nclickhouse: %q\n", untouched, usersServer.URL), 0o600))
+	demo := command(t, "demo", "--format", "json", "--config", config)
+	demo.Env = append(os.Environ(), "TMPDIR="+untouched, "COMMITAUDIT_DATA="+untouched, "COMMITAUDIT_CLICKHOUSE="+usersServer.URL,
+		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT="+usersServer.URL, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc", "OTEL_RESOURCE_ATTRIBUTES=host.name=mine")
+	stdout, stderr := output(t, demo)
+	requireEmptyFolder(t, untouched)
+
+	var r report
+	must(t, json.Unmarshal([]byte(stdout), &r))
+	var got []string
+	for _, f := range r.Findings {
+		got = append(got, fmt.Sprint(f.Group, " ", f.Kind, " ", f.Ranges, " ", f.Hosts))
+	}
+	for _, c := range r.Coverage.Streams {
+		got = append(got, fmt.Sprint(c.Group, " delivered ", c.Delivered))
+	}
+	want := []string{
+		"analytics replay_expired 10-24 [demo-host]",
+		"billing lost 14-19 [demo-host]",
+		"billing early_commit 0-13, 20-29 [demo-host]",
+		"shipping duplicate 10-14 [demo-host]",
+		"analytics delivered 10", "billing delivered 30", "email delivered 30", "shipping delivered 30",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if strings.Contains(stderr, "commitaudit trace") {
+		t.Errorf("a hint at a store that is gone:\n%s", stderr)
+	}
+}
+
+func TestDemoRunsTwiceOnAKeptStore(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "it's kept")
+	if table, _ := output(t, command(t, "demo", "--data", dir)); !strings.Contains(table, "No findings for email") {
+		t.Errorf("the sound group is not shown:\n%s", table)
+	}
+	demo := command(t, "demo", "--data", dir, "--format", "csv")
+	stdout, stderr := output(t, demo)
+	if rows, err := csv.NewReader(strings.NewReader(stdout)).ReadAll(); err != nil || len(rows) != 5 {
+		t.Errorf("want a header and four findings, got (%v):\n%s", err, stdout)
+	}
+
+	lines := slices.Collect(strings.Lines(stderr))
+	hint := exec.Command("sh", "-c", lines[len(lines)-1])
+	hint.Env = append(os.Environ(), "PATH="+filepath.Dir(demo.Path))
+	if told, _ := output(t, hint); !strings.Contains(told, "Verdict: lost") {
+		t.Errorf("%q printed:\n%s", hint.Args, told)
+	}
+}
+
+func TestDemoKeepsItsFindingsInTheUsersClickHouse(t *testing.T) {
+	server, err := engine.Open(t.Context(), engine.Options{Dir: t.TempDir()})
+	must(t, err)
+	defer server.Close()
+	shown, stderr := output(t, command(t, "demo", "--clickhouse", server.DSN(), "--format", "csv"))
+	if !strings.HasSuffix(stderr, "--clickhouse DSN\n") {
+		t.Errorf("want a hint that leaves the DSN out:\n%s", stderr)
+	}
+	if kept, _ := output(t, command(t, "findings", "--clickhouse", server.DSN(), "--format", "csv")); kept != shown {
+		t.Errorf("the demo showed:\n%s\nand the store has:\n%s", shown, kept)
+	}
+}
+
+func TestDemoCleansUpWhenInterrupted(t *testing.T) {
+	temporary := t.TempDir()
+	demo := command(t, "demo")
+	demo.Env = append(os.Environ(), "TMPDIR="+temporary)
+	pipe, err := demo.StderrPipe()
+	must(t, err)
+	must(t, demo.Start())
+	stderr := bufio.NewReader(pipe)
+	for line := ""; !strings.HasPrefix(line, "Running"); {
+		line, err = stderr.ReadString('\n')
+		must(t, err)
+	}
+	must(t, demo.Process.Signal(os.Interrupt))
+	rest, err := io.ReadAll(stderr)
+	must(t, err)
+	if err := demo.Wait(); demo.ProcessState.ExitCode() != 2 || !strings.HasSuffix(string(rest), "the demo was interrupted\n") {
+		t.Errorf("the demo ended with %v:\n%s", err, rest)
+	}
+	requireEmptyFolder(t, temporary)
+}
