@@ -33,28 +33,20 @@ type Auditor struct {
 	config    Config
 	streams   map[schema.Stream]*stream
 	instances map[schema.ID]*instance
-	// earlyStreams counts, per group, the streams with an early commit.
-	earlyStreams map[groupKey]int
-	// flipped holds the groups whose count left or reached zero since the last Judge.
-	flipped map[groupKey]bool
+	groups    map[groupKey]*group
 	// resumedAt is when a restored auditor started. Spans held back by the outage get a full grace from then.
 	resumedAt int64
 	// sweptDay is the day on which old state was last forgotten.
 	sweptDay int32
 }
 
-type groupKey struct{ cluster, group string }
-
-func groupOf(s schema.Stream) groupKey { return groupKey{s.Cluster, s.Group} }
-
 // New returns an Auditor that has seen nothing.
 func New(config Config) *Auditor {
 	return &Auditor{
-		config:       config,
-		streams:      map[schema.Stream]*stream{},
-		instances:    map[schema.ID]*instance{},
-		earlyStreams: map[groupKey]int{},
-		flipped:      map[groupKey]bool{},
+		config:    config,
+		streams:   map[schema.Stream]*stream{},
+		instances: map[schema.ID]*instance{},
+		groups:    map[groupKey]*group{},
 	}
 }
 
@@ -97,14 +89,16 @@ func (a *Auditor) Judge(now time.Time) []schema.Finding {
 	a.forgetOld(at)
 	var changed []schema.Finding
 	for _, s := range a.streams {
-		if a.flipped[groupOf(s.ID)] || slices.ContainsFunc(s.consulted, (*instance).hasNews) {
+		if s.group.news || slices.ContainsFunc(s.consulted, (*instance).hasNews) {
 			s.stale = true
 		}
 		if s.sealed || at >= s.due || (s.stale && at >= s.restUntil) {
 			changed = append(changed, a.judge(s, at)...)
 		}
 	}
-	clear(a.flipped)
+	for _, g := range a.groups {
+		g.news = false
+	}
 	for _, i := range a.instances {
 		i.news = false
 	}
@@ -139,6 +133,7 @@ func (a *Auditor) stream(id schema.Stream) *stream {
 	s := a.streams[id]
 	if s == nil {
 		s = newStream(id)
+		s.group = a.groupOf(id)
 		a.streams[id] = s
 	}
 	s.stale, s.unsaved = true, true
@@ -159,22 +154,4 @@ func (a *Auditor) lookUp(id schema.ID) *instance {
 		a.instances[id] = i
 	}
 	return i
-}
-
-// countEarly keeps earlyStreams in step with the marks of s.
-func (a *Auditor) countEarly(s *stream) {
-	early := slices.ContainsFunc(s.Marks, func(m *mark) bool { return m.Kind == markEarly })
-	if early == s.countedEarly {
-		return
-	}
-	group := groupOf(s.ID)
-	before := a.earlyStreams[group] > 0
-	if s.countedEarly = early; early {
-		a.earlyStreams[group]++
-	} else {
-		a.earlyStreams[group]--
-	}
-	if before != (a.earlyStreams[group] > 0) {
-		a.flipped[group] = true
-	}
 }

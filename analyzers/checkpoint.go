@@ -55,8 +55,8 @@ func Restore(config Config, saved []schema.Saved, findings []schema.Finding, now
 		case savedStream:
 			s := newStream(schema.Stream{})
 			err = json.Unmarshal(one.State, s)
-			a.streams[s.ID], s.stale = s, true
-			a.countEarly(s)
+			a.streams[s.ID], s.group, s.stale = s, a.groupOf(s.ID), true
+			s.updateGroup()
 		}
 		if err != nil {
 			return nil, fmt.Errorf("saved state of %s %d: %w", one.Kind, one.ID, err)
@@ -83,7 +83,6 @@ func (a *Auditor) forgetOld(now int64) {
 		}
 		forgotten := s.marked(old)
 		s.Marks = slices.DeleteFunc(s.Marks, old)
-		a.countEarly(s)
 		forgotten = forgotten.Subtract(s.marked(func(*mark) bool { return true }))
 		maps.DeleteFunc(s.published, func(_ string, f schema.Finding) bool { return len(f.Ranges.Subtract(forgotten)) == 0 })
 
@@ -92,6 +91,7 @@ func (a *Auditor) forgetOld(now int64) {
 		}
 		had := len(s.Holders)
 		maps.DeleteFunc(s.Holders, func(id schema.ID, h *holder) bool { return !needed[id] && idle(h.HeardAt) })
+		s.updateGroup()
 		if had > 0 && len(s.Holders)+len(s.Marks) == 0 && (s.Broker == nil || s.Broker.Latest.Gone) {
 			delete(a.streams, id)
 		}

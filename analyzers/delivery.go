@@ -3,6 +3,7 @@ package analyzers
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -23,6 +24,7 @@ type delivery struct {
 	dropped      bool
 	// cover is the first commit past the record, unless release came before it.
 	cover, release *schema.Event
+	offset         uint64
 }
 
 // handedOver is when the application got the record.
@@ -35,18 +37,16 @@ func (d *delivery) handedOver() int64 {
 
 // knownBy is when the delivery's commit or release was seen: no later event changes either.
 func (d *delivery) knownBy() int64 {
-	switch {
-	case d.cover != nil:
+	if d.cover != nil {
 		return max(d.cover.Began, d.handedOver())
-	case d.release != nil:
-		return d.release.Began
 	}
-	return d.until
+	return d.end()
 }
 
 // returned reports whether the holder polled further before it covered the record.
 func (d *delivery) returned() bool {
-	return d.cover != nil && d.by.polledBefore(d.cover.Began) > d.by.polledBefore(d.handedOver()+1)
+	next := d.by.pollPast(d.offset, d.Began+1)
+	return d.cover != nil && next != nil && next.Ended < d.cover.Began
 }
 
 // deliveriesOf sorts a record's evidence into deliveries. They are valid until the next call.
@@ -67,7 +67,7 @@ func (j *join) deliveriesOf(offset uint64, evidence []witness) []delivery {
 			d = &all[n-1]
 		}
 		if d == nil || d.endedBy(w) {
-			next := delivery{witness: w, firstWitness: i, from: longAgo, until: never}
+			next := delivery{witness: w, offset: offset, firstWitness: i, from: longAgo, until: never}
 			if d != nil {
 				d.until, next.from = next.handedOver(), next.handedOver()
 			}
@@ -77,7 +77,7 @@ func (j *join) deliveriesOf(offset uint64, evidence []witness) []delivery {
 		d.add(w)
 	}
 	for i := range all {
-		all[i].findCover(offset)
+		all[i].findCover()
 	}
 	j.deliveries = all
 	return all
@@ -110,32 +110,53 @@ func (d *delivery) add(w witness) {
 	}
 }
 
-func (d *delivery) findCover(offset uint64) {
-	d.cover = d.by.commitPast(offset, d.from)
+func (d *delivery) findCover() {
+	d.cover = d.by.commitPast(d.offset, d.from)
 	// A commit may precede the hand-over, unless it belongs to the reading that this delivery went back from.
-	if d.cover != nil && d.cover.Began < d.handedOver() && d.wentBack(offset) {
+	if d.cover != nil && d.cover.Began < d.handedOver() && d.wentBack() {
 		d.from = d.handedOver()
-		d.cover = d.by.commitPast(offset, d.from)
+		d.cover = d.by.commitPast(d.offset, d.from)
 	}
-	if d.release = d.by.releasePast(offset, d.Began); d.release != nil && d.release.Began >= d.until {
+	if d.release = d.by.releasePast(d.offset, d.Began); d.release != nil && d.release.Began >= d.until {
 		d.release = nil
 	}
 	if d.cover != nil && !d.holds(d.cover) {
 		d.cover = nil
 	}
+	for d.cover != nil && d.disposal == nil && d.by.rewound.Contains(d.offset) {
+		at, withdrawn := d.by.fellTo(d.offset, d.cover, min(d.end(), d.cover.Began+withdrawal))
+		if !withdrawn {
+			break
+		}
+		if d.cover = d.by.commitPast(d.offset, at+1); d.cover != nil && !d.holds(d.cover) {
+			d.cover = nil
+		}
+	}
+}
+
+// withdrawal is how soon a lower commit has to follow a cover to take it back.
+// A cover that stood longer was a loss, which a replay then recovers.
+const withdrawal = int64(time.Minute)
+
+// end is the first moment at which a commit no longer belongs to this delivery.
+func (d *delivery) end() int64 {
+	if d.release != nil {
+		return d.release.Began + 1
+	}
+	return d.until
 }
 
 // holds reports whether a commit was sent before this delivery had ended.
 func (d *delivery) holds(commit *schema.Event) bool {
-	return commit.Began < d.until && (d.release == nil || commit.Began <= d.release.Began)
+	return commit.Began < d.end()
 }
 
-func (d *delivery) wentBack(offset uint64) bool {
+func (d *delivery) wentBack() bool {
 	if d.Op == schema.OpPoll {
-		return d.by.readBefore(d.Began) > offset
+		return d.by.readBefore(d.Began) > d.offset
 	}
 	// Workers start out of order, so without polls only a read below the very first one is known to go back.
-	return d.by.First != nil && offset < d.by.First.Offset && d.by.First.At < d.Began
+	return d.by.First != nil && d.offset < d.by.First.Offset && d.by.First.At < d.Began
 }
 
 // sentBefore reports whether a commit was sent before an attempt by the same instance ended.

@@ -11,6 +11,9 @@ import (
 // Tests lower it, so that small histories need several windows.
 var nearby uint64 = 1 << 14
 
+// rewindReach bounds the extra offsets that each pass joins during a long replay.
+const rewindReach = 1 << 14
+
 // observe updates the chunk's holder, and marks dirty every offset whose verdict the chunk can change.
 func (s *stream) observe(chunk schema.Chunk, now int64) *holder {
 	h := s.holder(chunk.Instance)
@@ -86,7 +89,17 @@ func (s *stream) touch(start, end uint64) {
 // takeDirty returns the dirty offsets as a few windows that split no tally.
 func (s *stream) takeDirty() schema.Ranges {
 	var windows schema.Ranges
+	if len(s.dirty) == 0 {
+		return nil
+	}
+	rewound := s.marked(func(m *mark) bool { return m.Kind == markRewound })
 	for i, r := range s.dirty {
+		// A lower commit can withdraw a cover, so the commits around a rewind are joined with its records.
+		for _, near := range rewound.Intersect(schema.Ranges{{Start: max(r.Start, rewindReach) - rewindReach, End: r.End + rewindReach}}) {
+			if near.Start <= r.End && r.Start <= near.End {
+				r = r.Hull(near)
+			}
+		}
 		if r.End+nearby >= s.Top {
 			r.End = s.Top + 1
 		}

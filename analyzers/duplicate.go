@@ -2,6 +2,7 @@ package analyzers
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -12,9 +13,9 @@ func (j *join) markRepeated(records schema.Range, all []delivery) {
 	for i := range all {
 		switch d := &all[i]; {
 		case d.successes == 0:
-		case first == nil || j.cameFirst(records.Start, d, first):
+		case first == nil || j.cameFirst(d, first):
 			first, second = d, first
-		case second == nil || j.cameFirst(records.Start, d, second):
+		case second == nil || j.cameFirst(d, second):
 			second = d
 		}
 	}
@@ -22,7 +23,8 @@ func (j *join) markRepeated(records schema.Range, all []delivery) {
 	if second == nil {
 		second = first
 	} else {
-		m.Cause, m.Reread = j.repeatCause(records.Start, first, second), first.by == second.by
+		m.Cause, m.Reread = j.repeatCause(first, second), first.by == second.by
+		m.Returned = first.returned()
 		m.HolderUntil, m.OtherUntil = first.knownBy(), second.knownBy()
 		if m.Reread {
 			m.OtherUntil = 0
@@ -37,52 +39,56 @@ func (j *join) markRepeated(records schema.Range, all []delivery) {
 
 // cameFirst orders two deliveries. Where clocks cannot, the one that left the
 // record uncommitted came first, since that is why it was read again.
-func (j *join) cameFirst(offset uint64, a, b *delivery) bool {
+func (j *join) cameFirst(a, b *delivery) bool {
 	if gap := b.Began - a.Began; a.by == b.by || gap > j.skew || -gap > j.skew {
 		return gap > 0
 	}
-	if rankA, rankB := commitRank(offset, a), commitRank(offset, b); rankA != rankB {
+	if rankA, rankB := commitRank(a), commitRank(b); rankA != rankB {
 		return rankA < rankB
 	}
 	return a.Began < b.Began
 }
 
-// commitRank grows with how surely a delivery committed its record.
-func commitRank(offset uint64, d *delivery) int {
-	switch {
-	case offByOne(offset, d) || refused(offset, d):
-		return 0
-	case d.cover == nil && d.release != nil:
-		return 1
-	case d.cover == nil:
-		return 2
-	case d.returned():
-		return 3
+// commitRank grows with how surely a delivery committed its record. The weightiest sign is first.
+func commitRank(d *delivery) int {
+	rank, covered := 0, d.cover != nil && !d.by.rewound.Contains(d.offset)
+	for _, sign := range []bool{d.cover != nil, covered, covered && !d.returned(), !offByOne(d), !refused(d), d.release == nil} {
+		if rank *= 2; sign {
+			rank++
+		}
 	}
-	return 4
+	return rank
 }
 
-func offByOne(offset uint64, d *delivery) bool {
-	at, found := d.by.lastCommitOf(offset)
-	return found && d.disposal != nil && at >= d.disposal.Ended && at < d.until && d.by.disposedBy(at) == offset+1
+func offByOne(d *delivery) bool {
+	if d.disposal == nil {
+		return false
+	}
+	times := d.by.commitsOf(d.offset)
+	next, _ := slices.BinarySearch(times, d.disposal.Ended)
+	if next == len(times) || times[next] >= d.end() {
+		return false
+	}
+	past := d.by.refusedPast(d.offset, d.Began)
+	return d.by.disposedBy(times[next]) == d.offset+1 && (past == nil || past.Began > times[next])
 }
 
-func refused(offset uint64, d *delivery) bool {
-	commit := d.by.refusedPast(offset, max(d.from, d.Began))
+func refused(d *delivery) bool {
+	commit := d.by.refusedPast(d.offset, max(d.from, d.Began))
 	return commit != nil && d.holds(commit) && (d.cover == nil || d.cover.Outcome != schema.OK || d.returned())
 }
 
-func (j *join) repeatCause(offset uint64, first, second *delivery) schema.Cause {
+func (j *join) repeatCause(first, second *delivery) schema.Cause {
 	if first.cover != nil && first.cover.Outcome == schema.OK {
 		// A holder that polled on before its commit may have been away while the other worked.
-		if first.by == second.by || first.cover.Began < second.Began-j.skew || !first.returned() {
+		if first.by == second.by || first.cover.Began < second.Began-j.skew || !first.returned() || first.by.rewound.Contains(first.offset) {
 			return causeRewind
 		}
 	}
 	switch {
-	case offByOne(offset, first):
+	case offByOne(first):
 		return causeOffByOne
-	case refused(offset, first):
+	case refused(first):
 		return causeFailedCommit
 	case first.cover != nil || first.release != nil:
 		return causeRebalance
@@ -106,7 +112,7 @@ func (j *judgement) duplicates() {
 			c.cause = causeRebalance
 		}
 		rest := m.Ranges
-		if m.Cause == causeRewind || m.Cause == causeRebalance {
+		if m.Cause == causeRewind || (m.Cause == causeRebalance && m.Returned) {
 			replay, rewind := c, c
 			replay.severity, replay.cause, rewind.cause = schema.Info, causeOperatorReset, causeRewind
 			j.claim(replay, m, rest.Intersect(replayed))
@@ -123,12 +129,12 @@ func (j *judgement) outlived(m *mark) bool {
 	if m.Reread {
 		return first.lifeAt(m.From) == first.lifeAt(m.Until)
 	}
-	return first.Closed || (first.LastAt > m.Until+int64(j.config.Skew) && first.lifeAt(m.From) == first.lifeAt(first.LastAt))
+	return len(first.sequences()) <= 1 && (first.Closed || first.LastAt > m.Until+int64(j.config.Skew))
 }
 
 var duplicateReasons = map[schema.Cause]string{
 	causeCrashBeforeCommit: "it went silent before it had committed",
-	causeRebalance:         "it lost the partition before it had committed",
+	causeRebalance:         "it lost the partition, or started again, before it had committed",
 	causeFailedCommit:      "its commit failed",
 	causeOffByOne:          "it committed the last offset processed, not the next one to read",
 	causeRewind:            "the read position went back",

@@ -30,10 +30,7 @@ func (a *Auditor) Join(window schema.Window, chunks []schema.Chunk, now time.Tim
 	s.Marks = j.marks.done()
 	s.Seen = s.Seen.replace(window.Range, j.seen)
 	s.Undecided = s.Undecided.replace(window.Range, j.undecided)
-	for _, t := range j.timelines {
-		s.findRewinds(t, j.day)
-	}
-	a.countEarly(s)
+	s.updateGroup()
 }
 
 // join is one sweep over one window.
@@ -84,6 +81,9 @@ func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew time.Du
 				j.naming = append(j.naming, witness{e, t, day})
 			}
 		}
+	}
+	for _, t := range j.timelines {
+		s.findRewinds(t, j.day)
 	}
 	slices.Sort(j.bounds)
 	slices.SortFunc(j.naming, func(a, b witness) int {

@@ -7,13 +7,9 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-const (
-	// lateAttempt is how long after its commit an attempt is still expected: twice
-	// Kafka's default max.poll.interval.ms. A later hole in the sequence hides none.
-	lateAttempt = int64(10 * time.Minute)
-	// withdrawal is how soon a lower commit has to follow to take a cover back.
-	withdrawal = int64(time.Minute)
-)
+// lateAttempt is how long after its commit an attempt is still expected: twice
+// Kafka's default max.poll.interval.ms. A later hole in the sequence hides none.
+const lateAttempt = int64(10 * time.Minute)
 
 // losses judges the records that a delivery left undisposed.
 func (j *judgement) losses() {
@@ -47,13 +43,9 @@ func (j *judgement) losses() {
 // covered returns the marked records that a commit covers, and whether it is the holder's own.
 func (j *judgement) covered(m *mark) (records schema.Ranges, own bool) {
 	if m.CoveredAt != 0 {
-		records = m.Ranges
-		if last := j.Holders[m.Holder].LastCommit; last != nil && !m.Reread && !m.Settled && last.At-m.CoveredAt <= withdrawal {
-			records = records.Intersect(below(last.Offset))
-		}
 		// A commit after a restart under the same name is a later owner's.
 		sender := j.consult(m.Holder)
-		return records, m.Settled || m.Seq == 0 || sender.lifeAt(m.Since) == sender.lifeAt(m.CoveredAt)
+		return m.Ranges, m.Settled || m.Seq == 0 || sender.lifeAt(m.Since) == sender.lifeAt(m.CoveredAt)
 	}
 	if m.Passed || m.Dropped {
 		return m.Ranges, false
@@ -73,17 +65,17 @@ func (j *judgement) lossOrBlindSpot(m *mark, own bool) claim {
 	}
 	lost := claim{kind: schema.Lost, severity: schema.Critical, cause: m.Cause, holder: m.Holder, probable: true, recovered: m.Recovered}
 	// Another delivery of the record may have ended in a silent tail.
-	rival := m.Other != 0 && !j.consult(m.Other).complete()
+	rival := m.Other != 0 && !j.consult(m.Other).complete() && (!m.OtherReleased || j.consult(m.Other).gaps() > 0)
 
 	switch {
 	case m.Dropped || (!m.Settled && sender.mayHide(m.Since, m.Seq, max(m.Until, m.CoveredAt)+lateAttempt)):
 		return blind(causeMissingSpans)
-	case !sender.sequenced() && !j.anyAttempt():
+	case !sender.sequenced() && h.Instance.Run == "" && len(j.group.attempting) == 0:
 		return blind(causeReceiptOnly)
 	case m.Stock && (own || h.LastCommit == nil):
 		lost.severity, lost.cause = schema.Warning, causeSwallowedFailure
 	case !own || (rival && m.Returned && !m.Failed):
-		if j.earlyStreams[groupOf(j.ID)] == 0 {
+		if len(j.group.early) == 0 {
 			return blind(causeSilentTail)
 		}
 		lost.cause = causeSilentTail
@@ -96,15 +88,6 @@ func (j *judgement) lossOrBlindSpot(m *mark, own bool) claim {
 		lost.probable = m.Probable || rival || !sender.complete()
 	}
 	return lost
-}
-
-func (j *judgement) anyAttempt() bool {
-	for _, h := range j.Holders {
-		if h.Attempted > 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // patient reports whether the silence about m is too short to judge.

@@ -65,11 +65,13 @@ type abandonment struct {
 	// Passed is set when another instance committed past them.
 	Passed bool `json:",omitempty"`
 	// Returned is set when Holder polled again before its commit, and so may have been away.
-	Returned  bool `json:",omitempty"`
-	Failed    bool `json:",omitempty"`
-	Dropped   bool `json:",omitempty"`
-	Disposed  bool `json:",omitempty"`
-	Recovered bool `json:",omitempty"`
+	Returned bool `json:",omitempty"`
+	// OtherReleased is set when Other gave the partition up, so that its spans had time to leave.
+	OtherReleased bool `json:",omitempty"`
+	Failed        bool `json:",omitempty"`
+	Dropped       bool `json:",omitempty"`
+	Disposed      bool `json:",omitempty"`
+	Recovered     bool `json:",omitempty"`
 	// Settled marks have outlived every doubt about time, and keep none so that they fold.
 	Settled bool `json:",omitempty"`
 }

@@ -85,8 +85,7 @@ func (j *judgement) publish() []schema.Finding {
 func (j *judgement) exclusive() []*draft {
 	taken := map[schema.Kind]schema.Ranges{}
 	slices.SortStableFunc(j.drafts, func(a, b *draft) int {
-		return cmp.Or(compareBool(a.kind == schema.BlindSpot, b.kind == schema.BlindSpot), compareBool(a.probable, b.probable),
-			compareBool(a.cause == causeSilentTail, b.cause == causeSilentTail), cmp.Compare(a.holder, b.holder), cmp.Compare(a.cause, b.cause))
+		return cmp.Or(cmp.Compare(a.doubt(), b.doubt()), compareBool(a.probable, b.probable), cmp.Compare(a.holder, b.holder), cmp.Compare(a.cause, b.cause))
 	})
 	var drafts []*draft
 	for _, d := range j.drafts {
@@ -104,6 +103,20 @@ func (j *judgement) exclusive() []*draft {
 		return cmp.Or(compareBool(a.recovered, b.recovered), cmp.Compare(a.ranges[0].Start, b.ranges[0].Start))
 	})
 	return drafts
+}
+
+// doubt ranks the claims on one record. A holder's own commit says more than
+// a hole in its spans, and that says more than another's silence.
+func (c claim) doubt() int {
+	switch {
+	case c.cause == causeSilentTail && c.kind == schema.Lost:
+		return 2
+	case c.cause == causeMissingSpans:
+		return 1
+	case c.kind == schema.BlindSpot:
+		return 3
+	}
+	return 0
 }
 
 func compareBool(a, b bool) int {

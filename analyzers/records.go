@@ -1,6 +1,7 @@
 package analyzers
 
 import (
+	"slices"
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -61,18 +62,18 @@ func (j *join) markEarly(records schema.Range, d *delivery, all []delivery) {
 	j.marks.add(mark{
 		fact: fact{
 			Kind: markEarly, Holder: d.by.id, Day: d.day,
-			Cause: coverCause(d), Probable: j.unanswered(records.Start, d, all),
+			Cause: coverCause(d), Probable: j.unanswered(d, all),
 		},
 		Period: schema.Period{From: d.cover.Began, Until: d.disposal.Ended},
 	}, records)
 }
 
 // unanswered reports whether only commits of unknown outcome covered the record before its disposal.
-func (j *join) unanswered(offset uint64, d *delivery, all []delivery) bool {
+func (j *join) unanswered(d *delivery, all []delivery) bool {
 	if d.cover.Outcome == schema.OK {
 		return false
 	}
-	answered := d.by.answeredPast(offset, d.from)
+	answered := d.by.answeredPast(d.offset, d.from)
 	return answered == nil || !d.holds(answered) || !j.precedesDisposal(answered, d.by, all)
 }
 
@@ -103,22 +104,22 @@ func (j *join) markUndisposed(records schema.Range, d *delivery, all []delivery)
 	disposedAt := never
 	for i := range all {
 		if other := &all[i]; other.disposal != nil {
-			m.Disposed, disposedAt = true, min(disposedAt, other.disposal.Ended-j.skew)
-		} else if other.by != d.by && (d.cover == nil || other.Began-j.skew <= d.cover.Began) && other.release == nil {
-			m.Other = other.by.id
+			m.Disposed, disposedAt = true, min(disposedAt, other.Began)
+		} else if other.by != d.by && (d.cover == nil || other.Began-j.skew <= d.cover.Began) && (m.Other == 0 || m.OtherReleased) {
+			m.Other, m.OtherReleased = other.by.id, other.release != nil
 		}
 	}
 
 	if d.cover != nil {
 		m.CoveredAt, m.Commit, m.Until = d.cover.Began, d.cover.Start, max(m.Until, d.cover.Began)
 		m.Cause, m.Returned = coverCause(d), d.returned()
-		m.Probable = j.unanswered(records.Start, d, all)
+		m.Probable = j.unanswered(d, all)
 		if m.Probable {
 			m.HolderUntil = d.until
 		}
 		// When a record is read again after an unanswered commit, that commit did not land.
 		m.Recovered = m.Disposed && !m.Probable && j.precedesDisposal(d.cover, d.by, all)
-	} else if m.Passed = j.passed(records.Start, d, all); m.Passed {
+	} else if m.Passed = j.passed(d, all); m.Passed {
 		m.Recovered = m.Disposed
 	} else {
 		m.OtherUntil = disposedAt
@@ -134,10 +135,18 @@ func (j *join) markUndisposed(records schema.Range, d *delivery, all []delivery)
 	return m.Recovered && d.cover != nil
 }
 
-// passed reports whether a later owner committed past a record before anyone disposed of it.
-func (j *join) passed(offset uint64, d *delivery, all []delivery) bool {
+// passed reports whether a later owner committed past a record before anyone else got it.
+func (j *join) passed(d *delivery, all []delivery) bool {
 	for _, t := range j.timelines {
-		if commit := j.commitAfter(offset, d, t); commit != nil && j.precedesDisposal(commit, t, all) {
+		commit := j.commitAfter(d, t)
+		taken := func(other delivery) bool {
+			if other.by == t {
+				// An owner that got the record as well answers for its own commit.
+				return other.Event != d.Event && (other.disposal != nil || commit.Began < other.end()) && commit.Began >= other.from
+			}
+			return other.disposal != nil && other.Began-j.skew <= commit.Began
+		}
+		if commit != nil && !slices.ContainsFunc(all, taken) {
 			return true
 		}
 	}
@@ -145,12 +154,12 @@ func (j *join) passed(offset uint64, d *delivery, all []delivery) bool {
 }
 
 // commitAfter is the first commit past a record that owner can have sent after taking over from d.
-func (j *join) commitAfter(offset uint64, d *delivery, owner *timeline) *schema.Event {
+func (j *join) commitAfter(d *delivery, owner *timeline) *schema.Event {
 	switch {
 	case owner != d.by:
-		return owner.commitPast(offset, d.Began-j.skew)
+		return owner.commitPast(d.offset, d.Began-j.skew)
 	case d.release != nil:
-		return owner.commitPast(offset, d.release.Began)
+		return owner.commitPast(d.offset, d.release.Began)
 	}
 	return nil
 }

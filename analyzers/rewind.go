@@ -18,6 +18,7 @@ func (s *stream) observeCommits(h *holder, commits []point, day int32) (late boo
 			if h.HighestCommit != nil {
 				s.markRewind(h, *h.HighestCommit, commit, day)
 			}
+			s.reopenCovers(h, commit)
 			h.LastCommit = new(commit)
 		}
 		if h.HighestCommit == nil || commit.Offset > h.HighestCommit.Offset {
@@ -25,6 +26,18 @@ func (s *stream) observeCommits(h *holder, commits []point, day int32) (late boo
 		}
 	}
 	return late
+}
+
+// reopenCovers marks dirty the records whose cover a holder's next commit may withdraw.
+func (s *stream) reopenCovers(h *holder, next point) {
+	if h.LastCommit == nil || next.Offset >= h.LastCommit.Offset {
+		return
+	}
+	for _, m := range s.Marks {
+		if m.Holder == h.id && m.CoveredAt != 0 && next.At-m.CoveredAt <= withdrawal {
+			s.touch(max(next.Offset, m.Ranges[0].Start), m.Ranges[len(m.Ranges)-1].End)
+		}
+	}
 }
 
 // findRewinds replays the commits of one window in their holder's order.
@@ -37,6 +50,7 @@ func (s *stream) findRewinds(t *timeline, day int32) {
 			highest = commit
 		}
 	}
+	t.rewound = s.marked(func(m *mark) bool { return m.Kind == markRewound && m.Holder == t.id })
 }
 
 func (s *stream) markRewind(h *holder, earlier, later point, day int32) {

@@ -55,14 +55,14 @@ func Tell(config Config, id schema.Stream, offset uint64, chunks []schema.Chunk,
 		j.markRecords(records, evidence)
 		all := j.deliveries
 		slices.SortStableFunc(all, func(a, b delivery) int {
-			return compareBool(!j.cameFirst(offset, &a, &b), !j.cameFirst(offset, &b, &a))
+			return compareBool(!j.cameFirst(&a, &b), !j.cameFirst(&b, &a))
 		})
 		committed := false
 		for i := range all {
-			story.Steps = append(story.Steps, stepsOf(i+1, offset, &all[i], evidence)...)
+			story.Steps = append(story.Steps, stepsOf(i+1, &all[i], evidence)...)
 			committed = committed || all[i].cover != nil
 		}
-		if commit, by := j.laterCommit(offset, &all[len(all)-1]); !committed && commit != nil {
+		if commit, by := j.laterCommit(&all[len(all)-1]); !committed && commit != nil {
 			story.Steps, committed = append(story.Steps, stepOf(len(all), commit, by)), true
 		}
 		switch {
@@ -89,21 +89,21 @@ func Tell(config Config, id schema.Stream, offset uint64, chunks []schema.Chunk,
 }
 
 // laterCommit is the lowest commit past the record by an owner after d's.
-func (j *join) laterCommit(offset uint64, d *delivery) (commit *schema.Event, by *timeline) {
+func (j *join) laterCommit(d *delivery) (commit *schema.Event, by *timeline) {
 	for _, t := range j.timelines {
-		if next := j.commitAfter(offset, d, t); next != nil && (commit == nil || next.Start < commit.Start) {
+		if next := j.commitAfter(d, t); next != nil && (commit == nil || next.Start < commit.Start) {
 			commit, by = next, t
 		}
 	}
 	return commit, by
 }
 
-func stepsOf(number int, offset uint64, d *delivery, evidence []witness) []Step {
+func stepsOf(number int, d *delivery, evidence []witness) []Step {
 	var events []*schema.Event
 	for _, w := range evidence[d.firstWitness : d.firstWitness+d.witnesses] {
 		events = append(events, w.Event)
 	}
-	if refusal := d.by.refusedPast(offset, max(d.from, d.Began)); refusal != nil && refusal != d.cover && d.holds(refusal) {
+	if refusal := d.by.refusedPast(d.offset, max(d.from, d.Began)); refusal != nil && refusal != d.cover && d.holds(refusal) {
 		events = append(events, refusal)
 	}
 	if d.cover != nil {

@@ -27,6 +27,7 @@ type stream struct {
 	Waiting map[schema.ID]int64 `json:",omitempty"`
 	Pending uint64              `json:",omitempty"`
 
+	group     *group
 	dirty     []schema.Range
 	published map[string]schema.Finding
 	// consulted lists the instances whose state the last verdicts rested on.
@@ -36,7 +37,6 @@ type stream struct {
 	stale          bool
 	sealed         bool
 	unsaved        bool
-	countedEarly   bool
 }
 
 func newStream(id schema.Stream) *stream {

@@ -15,9 +15,12 @@ type timeline struct {
 	*holder
 	chunks [][]schema.Event
 
-	commits, answered, refused, releases firsts
-	reads, polls, disposals              peaks
-	commitsAt                            map[uint64]int64
+	// rewound holds the offsets that the holder's commits went back over.
+	rewound schema.Ranges
+
+	polls, commits, answered, refused, releases firsts
+	reads, disposals                            peaks
+	commitsAt                                   map[uint64][]int64
 }
 
 func (t *timeline) filter(match func(*schema.Event) bool) []*schema.Event {
@@ -49,14 +52,29 @@ func (t *timeline) releasePast(offset uint64, from int64) *schema.Event {
 	return t.releases.of(t, func(e *schema.Event) bool { return e.Op == schema.OpRelease }).above(offset, from)
 }
 
+// fellTo is when a commit after cover and before until first left offset uncovered.
+func (t *timeline) fellTo(offset uint64, cover *schema.Event, until int64) (at int64, found bool) {
+	commits := t.commits.of(t, (*schema.Event).Covers).events
+	next, _ := slices.BinarySearchFunc(commits, pointOf(cover), func(e *schema.Event, p point) int { return pointOf(e).compare(p) })
+	for ; next < len(commits) && commits[next].Began < until; next++ {
+		if commits[next].Start <= offset {
+			return commits[next].Began, true
+		}
+	}
+	// The holder's last commit may lie below the window.
+	if last := t.LastCommit; last != nil && last.Offset <= offset && last.At > cover.Began && last.At < until {
+		return last.At, true
+	}
+	return 0, false
+}
+
 // readBefore is one past the highest offset of the polls and attempts that began before at.
 func (t *timeline) readBefore(at int64) uint64 {
 	return t.reads.of(t, func(e *schema.Event) bool { return e.Op == schema.OpPoll || e.Op == schema.OpProcess }, began).before(at)
 }
 
-// polledBefore is one past the highest offset handed over before at.
-func (t *timeline) polledBefore(at int64) uint64 {
-	return t.polls.of(t, func(e *schema.Event) bool { return e.Op == schema.OpPoll }, ended).before(at)
+func (t *timeline) pollPast(offset uint64, from int64) *schema.Event {
+	return t.polls.of(t, func(e *schema.Event) bool { return e.Op == schema.OpPoll }).above(offset, from)
 }
 
 // disposedBy is one past the highest offset disposed of by at.
@@ -64,16 +82,18 @@ func (t *timeline) disposedBy(at int64) uint64 {
 	return t.disposals.of(t, func(e *schema.Event) bool { return e.Op == schema.OpProcess && e.Outcome.Disposes() }, ended).before(at + 1)
 }
 
-// lastCommitOf is when exactly this offset was last committed.
-func (t *timeline) lastCommitOf(offset uint64) (at int64, found bool) {
+// commitsOf lists when exactly this offset was committed, whatever the outcome.
+func (t *timeline) commitsOf(offset uint64) []int64 {
 	if t.commitsAt == nil {
-		t.commitsAt = map[uint64]int64{}
-		for _, commit := range t.commits.of(t, (*schema.Event).Covers).events {
-			t.commitsAt[commit.Start] = commit.Began
+		t.commitsAt = map[uint64][]int64{}
+		for _, commit := range t.filter(func(e *schema.Event) bool { return e.Op == schema.OpCommit }) {
+			t.commitsAt[commit.Start] = append(t.commitsAt[commit.Start], commit.Began)
+		}
+		for _, times := range t.commitsAt {
+			slices.Sort(times)
 		}
 	}
-	at, found = t.commitsAt[offset]
-	return at, found
+	return t.commitsAt[offset]
 }
 
 func began(e *schema.Event) int64 { return e.Began }

@@ -32,6 +32,10 @@ type Window struct {
 	Tail bool
 }
 
+// ChunksAbove is how many of the nearest chunks above a window its join needs,
+// for each instance and each mix of OpBits. They hold the commits that cover it.
+const ChunksAbove = 4
+
 // Saved is one piece of the analysis state, as a checkpoint stores it.
 type Saved struct {
 	Kind  string

@@ -101,6 +101,14 @@ func (e *Event) Covers() bool {
 	return e.Op == OpCommit && (e.Outcome == OK || e.Outcome == Unknown)
 }
 
+// OpBit is the bit of e's operation. A commit that counts for nothing has bit 0.
+func (e *Event) OpBit() uint8 {
+	if e.Op == OpCommit && !e.Covers() {
+		return 1
+	}
+	return 1 << e.Op
+}
+
 // Chunk is some of one instance's events on one stream, in any order.
 type Chunk struct {
 	Stream   Stream

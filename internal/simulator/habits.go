@@ -38,10 +38,11 @@ var (
 		{"pool with a low watermark", (*tenure).poolWithWatermark},
 		{"transactions", (*tenure).transact},
 	}
-	commitFirstLoop = loop{"commit first", (*tenure).commitFirst}
-	earlyLoops      = []loop{
+	commitFirstLoop  = loop{"commit first", (*tenure).commitFirst}
+	commitInReadLoop = loop{"read call that commits", (*tenure).commitInRead}
+	earlyLoops       = []loop{
 		commitFirstLoop,
-		{"read call that commits", (*tenure).commitInRead},
+		commitInReadLoop,
 		{"pool where the highest offset wins", (*tenure).poolWithHighest},
 		{"pool with auto-commit", (*tenure).poolWithAutoCommit},
 	}

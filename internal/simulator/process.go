@@ -48,7 +48,8 @@ func (w *world) startProcess() *process {
 			p.habits = last.habits
 		}
 		// Without a run id, one run's seq would fill the holes in the other's.
-		if last.dead && (last.namesRuns || last.complete()) && w.chance(45) {
+		// And a commit made before its first hand-over would pass for the old run's.
+		if last.dead && (last.namesRuns || last.complete() && p.loop.name != commitInReadLoop.name) && w.chance(45) {
 			w.restart(last, p)
 		}
 	}

@@ -62,13 +62,7 @@ func rowsOf(batch schema.Batch) (rows []row, err error) {
 			r := row{kind: kindEvents, stream: chunk.Stream, instance: chunk.Instance, events: uint32(len(events)), offsets: events[0].Range}
 			r.timeline, r.ids = pack(events)
 			for i := range events {
-				e := &events[i]
-				r.offsets = r.offsets.Hull(e.Range)
-				if e.Op == schema.OpCommit && !e.Covers() {
-					r.ops |= 1
-				} else {
-					r.ops |= 1 << e.Op
-				}
+				r.offsets, r.ops = r.offsets.Hull(events[i].Range), r.ops|events[i].OpBit()
 			}
 			rows = append(rows, r)
 		}

@@ -15,8 +15,6 @@ const (
 	// windowEvents bounds what is held in memory for one join.
 	windowEvents    = 1_000_000
 	windowsPerQuery = 256
-	// rowsAbove is how many rows above a window are read, per instance and mix of operations.
-	rowsAbove = 4
 
 	selectEvidence = "SELECT " + rowColumns + ", arrived, ids FROM evidence WHERE "
 )
@@ -57,7 +55,7 @@ func (s *Store) readWindows(ctx context.Context, visit func(schema.Window, []sch
 		if !w.Tail {
 			conditions[i] = fmt.Sprintf(`%s AND (low <= %d OR (high, low) IN (SELECT high, low FROM evidence
 				WHERE stream = %d AND high > %[2]d AND low > %[2]d ORDER BY low LIMIT %[4]d BY service, instance, host, run, ops))`,
-				conditions[i], w.End, w.Stream.ID(), rowsAbove)
+				conditions[i], w.End, w.Stream.ID(), schema.ChunksAbove)
 		}
 	}
 	var evidence schema.Batch

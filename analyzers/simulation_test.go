@@ -1,0 +1,187 @@
+package analyzers
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/commitaudit/commitaudit/collector/otlp"
+	"github.com/commitaudit/commitaudit/internal/simulator"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+var testConfig = Config{Skew: time.Minute, Grace: time.Minute}
+
+func decode(t *testing.T, requests []simulator.Request) (batches []schema.Batch, whole schema.Batch) {
+	t.Helper()
+	for _, request := range requests {
+		batch, tally, err := otlp.DecodeProto(request.Proto())
+		if err != nil || tally.Rejected > 0 {
+			t.Fatal(err, tally.FirstRejection)
+		}
+		batches = append(batches, batch)
+		whole.Add(batch)
+	}
+	return batches, whole
+}
+
+func TestCheckFindsTheSimulatorsTruth(t *testing.T) {
+	failures := 0
+	for seed := range uint64(5000) {
+		history := simulator.Generate(seed)
+		_, whole := decode(t, history.Requests(seed%4))
+		if diff := history.Diff(Check(testConfig, whole).Findings()); diff != "" {
+			t.Errorf("seed %d: %s", seed, diff)
+			if failures++; failures == 5 {
+				t.FailNow()
+			}
+		}
+	}
+}
+
+// service stands in for serve. It gives each join the least evidence that the store promises.
+type service struct {
+	t        *testing.T
+	config   Config
+	auditor  *Auditor
+	now      time.Time
+	chunks   []schema.Chunk
+	saved    map[[2]any]schema.Saved
+	unsaved  []schema.Batch
+	findings map[string]schema.Finding
+	// joined counts the events that joins were given.
+	joined int
+}
+
+func newService(t *testing.T, config Config) *service {
+	return &service{
+		t: t, config: config, auditor: New(config), now: time.Date(2026, 12, 23, 12, 0, 0, 0, time.UTC),
+		saved: map[[2]any]schema.Saved{}, findings: map[string]schema.Finding{},
+	}
+}
+
+func (s *service) receive(batch schema.Batch) {
+	for i := range batch.Chunks {
+		batch.Chunks[i].Arrived = s.now.UnixNano()
+	}
+	s.chunks, s.unsaved = append(s.chunks, batch.Chunks...), append(s.unsaved, batch)
+	s.auditor.Observe(batch, s.now)
+}
+
+func (s *service) pass(after time.Duration) {
+	s.now = s.now.Add(after)
+	for _, window := range s.auditor.Windows() {
+		chunks := s.read(window)
+		for _, chunk := range chunks {
+			s.joined += len(chunk.Events)
+		}
+		s.auditor.Join(window, chunks, s.now)
+	}
+	for _, f := range s.auditor.Judge(s.now) {
+		s.findings[f.ID] = f
+	}
+}
+
+func (s *service) read(window schema.Window) []schema.Chunk {
+	type row struct {
+		schema.Chunk
+		schema.Range
+		ops uint8
+	}
+	var rows []row
+	for _, chunk := range s.chunks {
+		r := row{Chunk: chunk, Range: chunk.Events[0].Range}
+		for _, e := range chunk.Events {
+			r.Range, r.ops = r.Hull(e.Range), r.ops|e.OpBit()
+		}
+		if chunk.Stream == window.Stream && r.End >= window.Start {
+			rows = append(rows, r)
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.Start, b.Start) })
+	var chunks []schema.Chunk
+	above := map[[2]any]int{}
+	for _, r := range rows {
+		key := [2]any{r.Instance, r.ops}
+		if r.Start > window.End {
+			above[key]++
+		}
+		if above[key] <= schema.ChunksAbove {
+			chunks = append(chunks, r.Chunk)
+		}
+	}
+	return chunks
+}
+
+func (s *service) checkpoint() {
+	saved, err := s.auditor.Checkpoint()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	for _, one := range saved {
+		s.saved[[2]any{one.Kind, one.ID}] = one
+	}
+	s.unsaved = nil
+}
+
+// crash loses everything since the last checkpoint, apart from the evidence and the findings.
+func (s *service) crash() {
+	var saved []schema.Saved
+	for _, one := range s.saved {
+		saved = append(saved, one)
+	}
+	var err error
+	if s.auditor, err = Restore(s.config, saved, s.all(), s.now); err != nil {
+		s.t.Fatal(err)
+	}
+	for _, batch := range s.unsaved {
+		s.auditor.Observe(batch, s.now)
+	}
+}
+
+func (s *service) all() []schema.Finding {
+	var all []schema.Finding
+	for _, f := range s.findings {
+		all = append(all, f)
+	}
+	schema.SortFindings(all)
+	return all
+}
+
+func TestIncrementalAnalysisFindsTheSimulatorsTruth(t *testing.T) {
+	defer func(was uint64) { nearby = was }(nearby)
+	nearby = 0
+	failures := 0
+	for seed := range uint64(3000) {
+		history, random := simulator.Generate(seed), rand.New(rand.NewPCG(seed, 1))
+		batches, whole := decode(t, history.Requests(seed%5))
+		s := newService(t, testConfig)
+		for _, batch := range batches {
+			if s.receive(batch); random.IntN(4) > 0 {
+				s.pass(time.Duration(random.IntN(40)) * time.Second)
+				if random.IntN(10) == 0 {
+					s.checkpoint()
+				}
+			}
+			if random.IntN(30) == 0 {
+				s.crash()
+			}
+		}
+		s.pass(time.Second)
+		s.pass(2 * time.Minute)
+		diff := history.Diff(s.all())
+		if want := Check(testConfig, whole).Coverage(); diff == "" && !reflect.DeepEqual(s.auditor.Coverage(), want) {
+			diff = fmt.Sprintf("coverage is %+v, and from check %+v", s.auditor.Coverage(), want)
+		}
+		if diff != "" {
+			t.Errorf("seed %d: %s", seed, diff)
+			if failures++; failures == 5 {
+				t.FailNow()
+			}
+		}
+	}
+}
