@@ -25,6 +25,9 @@ func (a *Auditor) coverage(s *stream) schema.Coverage {
 		return c
 	}
 	audited := schema.Range{Start: s.Seen[0].Start, End: max(end, s.Seen[len(s.Seen)-1].End)}
+	if s.Broker != nil {
+		audited.Start = min(audited.Start, s.Broker.From)
+	}
 	whole := slices.DeleteFunc(slices.Clone(s.Seen), stretch.sparse)
 	c.Unverified = audited.Len() - c.Delivered
 	c.UnverifiedRanges = append(c.UnverifiedRanges, schema.Ranges{audited}.Subtract(whole.hulls())...)

@@ -115,6 +115,9 @@ func (j *judgement) settle(m *mark, c claim, own bool) bool {
 
 func describeLoss(d *draft) string {
 	fate := d.number("was", "were") + " never processed"
+	if d.probable {
+		fate = d.number("has", "have") + " not been seen processed"
+	}
 	if d.recovered {
 		fate = d.number("was", "were") + " processed only in a later delivery"
 	}
@@ -123,7 +126,7 @@ func describeLoss(d *draft) string {
 	case causeSwallowedFailure:
 		return fmt.Sprintf("Processing failed in %s and the commit moved on; %s %s.", who, d.ranges, fate)
 	case causeSilentTail:
-		return fmt.Sprintf("%s went silent in a group that commits early, and the commit moved on; as far as its spans show, %s %s.", who, d.ranges, fate)
+		return fmt.Sprintf("%s went silent in a group that commits early, and the commit moved on; %s %s.", who, d.ranges, fate)
 	case causeHighestOffsetWins:
 		return fmt.Sprintf("%s committed %d with lower records unfinished; %s %s.", who, d.commit, d.ranges, fate)
 	}

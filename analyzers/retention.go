@@ -14,12 +14,14 @@ type broker struct {
 	Highest point
 	// LogStart is the last one seen, also once the group is gone.
 	LogStart uint64
+	// From is the first log start seen. An instance that left no spans may have read from there.
+	From uint64
 }
 
 func (s *stream) observeSample(sample schema.Sample, now int64) {
 	previous := schema.Sample{Gone: true}
 	if s.Broker == nil {
-		s.Broker = &broker{}
+		s.Broker = &broker{From: sample.LogStart}
 	} else if previous = s.Broker.Latest; sample.At <= previous.At {
 		return
 	}
