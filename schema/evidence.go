@@ -3,6 +3,7 @@ package schema
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // Stream is one group's view of one partition: the unit that is judged.
@@ -27,6 +28,9 @@ type Instance struct {
 	Run     string `json:"run,omitempty"`
 }
 
+// Watcher stands in as the instance of the events that the broker watcher makes.
+var Watcher = Instance{Service: "commitaudit", Name: "broker", Run: "watcher"}
+
 // Op is what an event did. The values are stored, so they never change.
 type Op uint8
 
@@ -37,10 +41,21 @@ const (
 	OpCommit  Op = 3
 	OpRelease Op = 4
 	OpDropped Op = 5
+
+	// The watcher's events say what it found on reading the log. They belong to
+	// the instance Watcher, have no span ids, and are timed when it read them.
+
+	// OpVerified names offsets that were read. Those that no OpLogged or OpAborted
+	// event of the same chunk names hold no record: a marker, or nothing.
+	OpVerified Op = 6
+	// OpLogged names records that a read_committed consumer would be handed.
+	OpLogged Op = 7
+	// OpAborted names records of an aborted transaction.
+	OpAborted Op = 8
 )
 
 func (o Op) String() string {
-	return [...]string{"", "poll", "process", "commit", "release", "dropped"}[o]
+	return [...]string{"", "poll", "process", "commit", "release", "dropped", "verified", "logged", "aborted"}[o]
 }
 
 // Outcome is how an attempt or a commit ended. The values are stored, so they never change.
@@ -101,12 +116,12 @@ func (e *Event) Covers() bool {
 	return e.Op == OpCommit && (e.Outcome == OK || e.Outcome == Unknown)
 }
 
-// OpBit is the bit of e's operation. A commit that counts for nothing has bit 0.
+// OpBit is the bit of e's operation. A commit that counts for nothing has bit 0, and the watcher's events share one.
 func (e *Event) OpBit() uint8 {
 	if e.Op == OpCommit && !e.Covers() {
 		return 1
 	}
-	return 1 << e.Op
+	return 1 << min(e.Op, OpVerified)
 }
 
 // Chunk is some of one instance's events on one stream, in any order.
@@ -116,6 +131,8 @@ type Chunk struct {
 	Events   []Event
 	// Arrived is when the store took the chunk, in Unix nanoseconds, or 0 before that.
 	Arrived int64
+	// Imported is set for evidence from a file, whose arrival says nothing of its clock.
+	Imported bool
 }
 
 // Period is a stretch of one instance's clock, in Unix nanoseconds.
@@ -147,54 +164,35 @@ type Presence struct {
 	Rejected []Period `json:"rejected,omitempty"`
 	// Closed is set by an EventClose span.
 	Closed bool `json:"closed,omitempty"`
-}
-
-// Sample is what the broker said about a stream that has a committed offset.
-// LogStart is read before Committed, and LogEnd after it, so that a moving
-// consumer never appears outside the log.
-type Sample struct {
-	Stream Stream `json:"stream"`
-	// At is Unix nanoseconds on the watcher's clock.
-	At        int64  `json:"at"`
-	Committed uint64 `json:"committed"`
-	LogStart  uint64 `json:"log_start"`
-	LogEnd    uint64 `json:"log_end"`
-	// GroupEmpty is set when the group has no members.
-	GroupEmpty bool `json:"group_empty,omitempty"`
-	// Gone says that the committed offset no longer exists. No other field but At is set.
-	Gone bool `json:"gone,omitempty"`
-	// RetentionMs and RetentionBytes are -1 where the topic deletes nothing by that measure.
-	RetentionMs    int64 `json:"retention_ms"`
-	RetentionBytes int64 `json:"retention_bytes"`
-	// ExpiringBelow ends the offsets that time retention may delete by ExpiringBy
-	// (Unix nanoseconds). Both are 0 when there are none.
-	ExpiringBelow uint64 `json:"expiring_below,omitempty"`
-	ExpiringBy    int64  `json:"expiring_by,omitempty"`
-	// Probed is set once the watcher has read the log at Committed. NextRecord is
-	// then the first offset from there that a consumer would be handed, or LogEnd
-	// if only transaction markers and aborted records follow.
-	Probed     bool   `json:"probed,omitempty"`
-	NextRecord uint64 `json:"next_record,omitempty"`
+	// Isolation and ResetPolicy are AttrIsolation and AttrResetPolicy.
+	Isolation   string `json:"isolation,omitempty"`
+	ResetPolicy string `json:"reset_policy,omitempty"`
+	// ClockOffset is how far the instance's clock was measured to be ahead of the
+	// store's. Only an export sets it, since a file has no times of arrival.
+	ClockOffset *time.Duration `json:"clock_offset,omitempty"`
 }
 
 // Batch is the evidence of one request, one file or one look at the broker.
 type Batch struct {
-	Chunks   []Chunk
-	Presence []Presence
-	Samples  []Sample
+	Chunks    []Chunk
+	Presence  []Presence
+	Samples   []Sample
+	Stamps    []Stamp
+	Witnesses []Witness
 	// Seals name streams whose history so far is whole, so that no verdict waits for more.
 	Seals []Stream
 }
 
 // Empty reports whether b holds no evidence.
 func (b *Batch) Empty() bool {
-	return len(b.Chunks)+len(b.Presence)+len(b.Samples)+len(b.Seals) == 0
+	return len(b.Chunks)+len(b.Presence)+len(b.Samples)+len(b.Stamps)+len(b.Witnesses)+len(b.Seals) == 0
 }
 
 // Add appends other's evidence to b.
 func (b *Batch) Add(other Batch) {
 	b.Chunks, b.Presence = append(b.Chunks, other.Chunks...), append(b.Presence, other.Presence...)
 	b.Samples, b.Seals = append(b.Samples, other.Samples...), append(b.Seals, other.Seals...)
+	b.Stamps, b.Witnesses = append(b.Stamps, other.Stamps...), append(b.Witnesses, other.Witnesses...)
 }
 
 // ByStream groups the chunks.

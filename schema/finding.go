@@ -11,17 +11,26 @@ type Kind string
 
 // The kinds.
 const (
-	EarlyCommit    Kind = "early_commit"
-	Lost           Kind = "lost"
-	Duplicate      Kind = "duplicate"
-	Rewind         Kind = "rewind"
-	BlindSpot      Kind = "blind_spot"
-	ReplayExpiring Kind = "replay_expiring"
-	ReplayExpired  Kind = "replay_expired"
+	EarlyCommit      Kind = "early_commit"
+	Lost             Kind = "lost"
+	Duplicate        Kind = "duplicate"
+	Rewind           Kind = "rewind"
+	BlindSpot        Kind = "blind_spot"
+	ReplayExpiring   Kind = "replay_expiring"
+	ReplayExpired    Kind = "replay_expired"
+	Skipped          Kind = "skipped"
+	Stalled          Kind = "stalled"
+	ConcurrentOwners Kind = "concurrent_owners"
+	CommitBeyondEnd  Kind = "commit_beyond_end"
+	LogWasReset      Kind = "log_reset"
+	AbortedRead      Kind = "aborted_read"
 )
 
 // Kinds lists every kind.
-var Kinds = []Kind{EarlyCommit, Lost, Duplicate, Rewind, BlindSpot, ReplayExpiring, ReplayExpired}
+var Kinds = []Kind{
+	EarlyCommit, Lost, Skipped, Duplicate, Rewind, BlindSpot, ReplayExpiring, ReplayExpired,
+	Stalled, ConcurrentOwners, CommitBeyondEnd, LogWasReset, AbortedRead,
+}
 
 // Severity is how urgently a finding needs a person.
 type Severity string
@@ -74,6 +83,8 @@ type Finding struct {
 	State      State      `json:"state"`
 	Cause      Cause      `json:"cause"`
 	Stream
+	// Era counts the resets of the log before these records were written.
+	Era       int32    `json:"era,omitempty"`
 	Ranges    Ranges   `json:"ranges"`
 	Records   uint64   `json:"records"`
 	Instances []string `json:"instances"`
@@ -81,8 +92,10 @@ type Finding struct {
 	// FirstAt and LastAt bound the fault, on the clock of whoever witnessed it.
 	FirstAt time.Time `json:"first_at"`
 	LastAt  time.Time `json:"last_at"`
-	Summary string    `json:"summary"`
-	Advice  string    `json:"advice"`
+	// Deadline is when the first of the records leaves its replay window, for replay_expiring.
+	Deadline time.Time `json:"deadline,omitzero"`
+	Summary  string    `json:"summary"`
+	Advice   string    `json:"advice"`
 }
 
 // SortFindings puts open findings first, then the more severe, then orders by stream and offset.
