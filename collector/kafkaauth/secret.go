@@ -1,0 +1,39 @@
+package kafkaauth
+
+import (
+	"fmt"
+	"os"
+	"strings"
+)
+
+// Secret names the file or the environment variable that holds a secret.
+type Secret struct{ File, Env string }
+
+func (s Secret) given() bool { return s != Secret{} }
+
+// validate wants exactly one of the keys name-file and name-env.
+func (s Secret) validate(name string) error {
+	if (s.File == "") == (s.Env == "") {
+		return fmt.Errorf("give either %[1]s-file or %[1]s-env", name)
+	}
+	return nil
+}
+
+// read drops a file's byte order mark and last line break, but keeps spaces, which a password may have.
+func (s Secret) read(name string) (string, error) {
+	if s.File == "" {
+		if secret := os.Getenv(s.Env); secret != "" {
+			return secret, nil
+		}
+		return "", fmt.Errorf("%s-env: the variable %s is unset or empty", name, s.Env)
+	}
+	content, err := os.ReadFile(s.File)
+	if err != nil {
+		return "", fmt.Errorf("%s-file: %w", name, err)
+	}
+	secret := strings.TrimRight(strings.TrimPrefix(string(content), "\uFEFF"), "\r\n")
+	if secret == "" {
+		return "", fmt.Errorf("%s-file: %s is empty", name, s.File)
+	}
+	return secret, nil
+}

@@ -1,0 +1,58 @@
+package kafkaauth
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+)
+
+// TLS says how to encrypt. The zero value trusts the system's authorities.
+type TLS struct {
+	// CAFile holds, in PEM, the only authorities to trust.
+	CAFile string
+	// CertFile and KeyFile are the client's own, in PEM. They are read again for each connection.
+	CertFile, KeyFile string
+	// ServerName replaces each broker's host name in the check of its certificate.
+	ServerName string
+}
+
+// Validate reads no file.
+func (t *TLS) Validate() error {
+	if (t.CertFile == "") != (t.KeyFile == "") {
+		return errors.New("cert-file and key-file go together")
+	}
+	return nil
+}
+
+func (t *TLS) config() (*tls.Config, error) {
+	if err := t.Validate(); err != nil {
+		return nil, err
+	}
+	config := &tls.Config{ServerName: t.ServerName}
+	if t.CAFile != "" {
+		authorities, err := os.ReadFile(t.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("ca-file: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, fmt.Errorf("ca-file: %s holds no PEM certificate", t.CAFile)
+		}
+	}
+	if t.CertFile != "" {
+		if _, err := t.certificate(nil); err != nil {
+			return nil, err
+		}
+		config.GetClientCertificate = t.certificate
+	}
+	return config, nil
+}
+
+func (t *TLS) certificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+	pair, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("cert-file %s with key-file %s: %w", t.CertFile, t.KeyFile, err)
+	}
+	return &pair, nil
+}
