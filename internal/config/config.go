@@ -1,0 +1,77 @@
+// Package config reads the sections of the YAML file that are too structured for
+// flags: the clusters to watch, and the policies of groups and topics.
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// Sections are the top-level keys that Load reads. It ignores the others.
+var Sections = []string{"clusters", "groups", "topics"}
+
+// File holds the sections. A nil or zero File declares nothing. It is safe from any goroutine.
+type File struct {
+	clusters []Cluster
+	groups   []groupRule
+	topics   []topicRule
+}
+
+// Load reads no other file and no secret. Errors read "path:line: key: cause".
+func Load(path string) (*File, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var sections map[string]yaml.Node
+	if err := yaml.Unmarshal(content, &sections); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	maps.DeleteFunc(sections, func(_ string, section yaml.Node) bool { return section.Tag == nullTag })
+	f := &File{}
+	// Clusters come first, since the other sections name them.
+	for i, add := range []reader{f.addCluster, f.addGroup, f.addTopic} {
+		if section, given := sections[Sections[i]]; given {
+			if err := each(add).read(Sections[i], &section); err != nil {
+				return nil, fmt.Errorf("%s:%w", path, err)
+			}
+		}
+	}
+	return f, nil
+}
+
+// Clusters lists the clusters in the file's order.
+func (f *File) Clusters() []Cluster {
+	if f == nil {
+		return nil
+	}
+	return slices.Clone(f.clusters)
+}
+
+// ClusterName turns the configured id of a cluster into its name, and leaves anything else as it is.
+func (f *File) ClusterName(nameOrID string) string {
+	nameOrID = cmp.Or(nameOrID, schema.DefaultCluster)
+	if c := f.cluster(nameOrID); c != nil {
+		return c.Name
+	}
+	return nameOrID
+}
+
+func (f *File) cluster(nameOrID string) *Cluster {
+	if f == nil || nameOrID == "" {
+		return nil
+	}
+	for i := range f.clusters {
+		if c := &f.clusters[i]; c.Name == nameOrID || c.ID == nameOrID {
+			return c
+		}
+	}
+	return nil
+}
