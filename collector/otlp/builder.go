@@ -13,6 +13,8 @@ import (
 type builder struct {
 	span     span
 	resource attributes
+	// fromFile admits observations. Over the network, any consumer could speak for the broker.
+	fromFile bool
 
 	claims []claim
 	ranges []schema.Range
@@ -89,6 +91,7 @@ func (b *builder) applyDialect(scope []byte, from int) {
 		b.claims = b.claims[:from]
 	}
 	for i := from; i < len(b.claims); i++ {
+		b.claims[i].inNoRun = d.exported && b.fromFile
 		if event := &b.claims[i].event; event.Flags&schema.Stock != 0 {
 			event.Flags |= d.stockFlags
 		}
@@ -109,9 +112,13 @@ func (b *builder) endResource() {
 func (b *builder) settle(claims []claim) {
 	instance, badInstance := instanceOf(&b.resource)
 	// Runs do not continue from another resource, which may be another life of this instance.
-	seen := schema.Presence{Instance: instance}
+	seen, consumed := schema.Presence{Instance: instance}, false
 	for i := range claims {
 		c := &claims[i]
+		if c.problem == nil && c.kind == claimsObservation {
+			b.tally.Evidence++
+			continue
+		}
 		if c.problem == nil && c.kind != claimsNothing {
 			c.problem = badInstance
 		}
@@ -122,17 +129,19 @@ func (b *builder) settle(claims []claim) {
 			}
 			continue
 		}
-		if c.event.Seq != 0 {
+		if c.event.Seq != 0 && !c.inNoRun {
 			seen.Runs = appendSeq(seen.Runs, c.event.Seq, c.period())
 		}
 		seen.Closed = seen.Closed || c.kind == claimsClose
 		if c.kind == claimsOffsets {
 			b.tally.Evidence++
+			consumed = true
 			c.chunk, c.accepted = b.chunkOf(&b.streams[c.stream], &instance), true
 			b.chunkSizes[c.chunk] += c.to - c.from
 		}
 	}
-	if badInstance == nil && (seen.Closed || len(seen.Runs)+len(seen.Rejected) > 0) {
+	seen.Isolation, seen.ResetPolicy = settingsOf(&b.resource)
+	if badInstance == nil && (seen.Closed || len(seen.Runs)+len(seen.Rejected) > 0 || consumed && seen.Isolation+seen.ResetPolicy != "") {
 		b.addPresence(seen)
 	}
 }
@@ -157,7 +166,7 @@ func (b *builder) chunkOf(named *spanStream, instance *schema.Instance) int {
 	if !known {
 		index = len(b.batch.Chunks)
 		b.chunkIndex[key] = index
-		b.batch.Chunks = append(b.batch.Chunks, schema.Chunk{Stream: key.stream, Instance: key.instance})
+		b.batch.Chunks = append(b.batch.Chunks, schema.Chunk{Stream: key.stream, Instance: key.instance, Imported: b.fromFile})
 		b.chunkSizes = append(b.chunkSizes, 0)
 	}
 	named.chunk, named.resource = index, b.resources
@@ -175,6 +184,8 @@ func (b *builder) addPresence(seen schema.Presence) {
 	presence.Runs = append(presence.Runs, seen.Runs...)
 	presence.Rejected = append(presence.Rejected, seen.Rejected...)
 	presence.Closed = presence.Closed || seen.Closed
+	presence.Isolation = cmp.Or(seen.Isolation, presence.Isolation)
+	presence.ResetPolicy = cmp.Or(seen.ResetPolicy, presence.ResetPolicy)
 }
 
 // finish returns a batch that shares no memory with the builder or the request.
@@ -193,6 +204,11 @@ func (b *builder) finish() (schema.Batch, Tally) {
 	}
 	for i := range b.batch.Presence {
 		b.batch.Presence[i].Rejected = coverPeriods(b.batch.Presence[i].Rejected)
+	}
+	for i := range b.claims {
+		if observed := b.claims[i].observed; observed != nil {
+			observed.addTo(&b.batch)
+		}
 	}
 	b.tally.Other = b.tally.Spans - b.tally.Evidence - b.tally.Rejected
 	return b.batch, b.tally

@@ -16,6 +16,7 @@ const (
 	claimsNothing claimKind = iota
 	claimsOffsets
 	claimsClose
+	claimsObservation
 )
 
 // claim is what one span says. It waits for the span's scope and resource,
@@ -23,6 +24,8 @@ const (
 type claim struct {
 	kind     claimKind
 	consumer bool
+	// inNoRun keeps the sequence number out of the instance's presence.
+	inNoRun bool
 	// event lacks its range: there is one event for each of builder.ranges[from:to].
 	event    schema.Event
 	from, to int
@@ -31,6 +34,7 @@ type claim struct {
 	// chunk indexes the batch's chunks once the claim is accepted.
 	chunk    int
 	accepted bool
+	observed *observation
 	// problem is why the span is rejected.
 	problem error
 	at      int64
@@ -48,6 +52,13 @@ func (b *builder) endSpan() {
 	b.tally.Spans++
 	c := claim{consumer: s.fromConsumer(), problem: s.flaw, at: s.at}
 	switch {
+	case b.fromFile && s.observes():
+		c.kind = claimsObservation
+		if c.problem == nil {
+			c.observed, c.problem = s.observation()
+		}
+		b.claims = append(b.claims, c)
+		return
 	case c.consumer && s.closes():
 		c.kind = claimsClose
 	case c.consumer && s.namesOffsets():

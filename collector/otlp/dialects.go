@@ -19,12 +19,15 @@ const (
 	fieldOutcome
 	fieldEvent
 	fieldSeq
+	fieldObservation
 
 	fieldService
 	fieldInstance
 	fieldHost
 	fieldPID
 	fieldRun
+	fieldIsolation
+	fieldResetPolicy
 	fieldScope
 
 	fieldCount
@@ -48,13 +51,16 @@ var spellings = [fieldCount][]string{
 	fieldOutcome:      {schema.AttrOutcome},
 	fieldEvent:        {schema.AttrEvent},
 	fieldSeq:          {schema.AttrSeq},
+	fieldObservation:  {attrObservation},
 
-	fieldService:  {schema.AttrService},
-	fieldInstance: {schema.AttrInstance},
-	fieldHost:     {schema.AttrHost},
-	fieldPID:      {schema.AttrPID},
-	fieldRun:      {schema.AttrRun},
-	fieldScope:    {"otel.scope.name"},
+	fieldService:     {schema.AttrService},
+	fieldInstance:    {schema.AttrInstance},
+	fieldHost:        {schema.AttrHost},
+	fieldPID:         {schema.AttrPID},
+	fieldRun:         {schema.AttrRun},
+	fieldIsolation:   {schema.AttrIsolation},
+	fieldResetPolicy: {schema.AttrResetPolicy},
+	fieldScope:       {"otel.scope.name"},
 }
 
 // key is one spelling of a field. Its rank is its place in spellings.
@@ -94,7 +100,16 @@ type dialect struct {
 	ignored bool
 	// stockFlags are added to the emitter's stock process spans.
 	stockFlags schema.Flags
+	// exported spans are some of an instance's, in any order. In a file, an
+	// observation says which numbers arrived, so theirs make no runs.
+	exported bool
 }
+
+// The scopes of FileWriter's spans.
+const (
+	exportScope              = "commitaudit.export"
+	exportScopeHidingFailure = "commitaudit.export.hides_failure"
+)
 
 // dialects is keyed by instrumentation scope.
 var dialects = map[string]dialect{
@@ -103,4 +118,7 @@ var dialects = map[string]dialect{
 	"opentelemetry.instrumentation.confluent_kafka": {stockFlags: schema.HidesFailure},
 	// OBI's process span is a Fetch seen on the network.
 	"go.opentelemetry.io/obi": {ignored: true},
+
+	exportScope:              {exported: true},
+	exportScopeHidingFailure: {exported: true, stockFlags: schema.HidesFailure},
 }

@@ -2,5 +2,6 @@
 //
 // A decoder (proto.go, json.go) walks one request and fills one reused span.
 // The rules in span.go say what that span claims, and the builder groups the
-// claims into a schema.Batch. docs/spans.md states the contract.
+// claims into a schema.Batch. FileWriter goes the other way.
+// docs/spans.md states the contract.
 package otlp

@@ -14,13 +14,14 @@ import (
 // ReadFile streams OTLP JSON, one request a line or indented documents, and calls
 // emit with each request's evidence. Errors and the first rejection read
 // "name:line: cause". After an error, the tally covers the requests already emitted.
+// Unlike the receivers, it accepts the watcher's observations, and marks chunks as Imported.
 func ReadFile(name string, r io.Reader, emit func(schema.Batch) error) (Tally, error) {
 	text := bufio.NewReader(withoutBOM(r))
 	head, _ := text.Peek(64) // A read error comes again with the next read.
 	notText := checkText(head)
 
 	lines := &lineCounter{reader: text}
-	d := jsonDecoder{jsonTokens: newJSONTokens(lines)}
+	d := jsonDecoder{jsonTokens: newJSONTokens(lines), readsFile: true}
 	var total Tally
 	for !d.atEnd() {
 		request := d.readRequest()

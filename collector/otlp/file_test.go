@@ -54,6 +54,7 @@ func TestFileFormsGiveTheSameResult(t *testing.T) {
 		Stream:   schema.Stream{Cluster: "default", Group: "café", Topic: "orders", Partition: 3},
 		Instance: schema.Instance{Service: "café", Name: "café"},
 		Events:   []schema.Event{event(schema.OpProcess, 1<<63-1, 1<<63, schema.Failed, schema.Stock)},
+		Imported: true,
 	}}}
 	for name, content := range map[string]string{
 		"plain":            twice(goodLine),

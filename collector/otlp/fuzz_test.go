@@ -81,7 +81,10 @@ func FuzzDecodeJSON(f *testing.F) {
 		if fileErr != nil && !located.MatchString(fileErr.Error()) {
 			t.Fatalf("error has no line: %v", fileErr)
 		}
-		if fileErr == nil && len(batches) == 1 {
+		if fileErr == nil && len(batches) == 1 && !bytes.Contains(body, []byte(eventObservation)) && !bytes.Contains(body, []byte(exportScope)) {
+			for i := range batch.Chunks {
+				batch.Chunks[i].Imported = true
+			}
 			equal(t, "error as a body", err, nil)
 			equal(t, "batch from a file", batches[0], batch)
 		}

@@ -2,7 +2,9 @@ package otlp
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -30,5 +32,25 @@ func instanceOf(resource *attributes) (schema.Instance, error) {
 			instance.Name += "/" + pid
 		}
 	}
+	if instance == schema.Watcher {
+		problem = errors.New("the resource names the instance that is reserved for the broker watcher")
+	}
 	return instance, problem
+}
+
+// resetSynonyms holds the words of librdkafka and of Kafka's old consumer.
+var resetSynonyms = map[string]string{
+	"smallest": schema.ResetEarliest, "beginning": schema.ResetEarliest,
+	"largest": schema.ResetLatest, "end": schema.ResetLatest,
+	"error": schema.ResetNone,
+}
+
+// settingsOf reads the client's settings. An unusable one is unknown, and costs no span.
+func settingsOf(resource *attributes) (isolation, resetPolicy string) {
+	word := func(f field) string {
+		text, _ := resource.appendName(nil, f)
+		return strings.ToLower(strings.TrimSpace(string(text)))
+	}
+	resetPolicy = word(fieldResetPolicy)
+	return word(fieldIsolation), cmp.Or(resetSynonyms[resetPolicy], resetPolicy)
 }

@@ -35,6 +35,7 @@ var otherSignals = map[string]string{"resourceMetrics": "metrics", "resourceLogs
 type jsonDecoder struct {
 	jsonTokens
 	*builder
+	readsFile bool
 }
 
 // jsonRequest is what one request held. Its places are byte offsets in the input.
@@ -93,6 +94,7 @@ func (d *jsonDecoder) readRequest() (request jsonRequest) {
 		return request
 	}
 	d.builder = newBuilder()
+	d.fromFile = d.readsFile
 	defer d.release()
 	request.startAt = d.tokens.InputOffset()
 	traces := false

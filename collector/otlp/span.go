@@ -12,6 +12,8 @@ import (
 
 // Values of OTLP's SpanKind and StatusCode.
 const (
+	kindInternal = 1
+	kindClient   = 3
 	kindProducer = 4
 	kindConsumer = 5
 	statusError  = 2
@@ -48,7 +50,7 @@ func (s *span) fromConsumer() bool {
 	// Any other word counts as another system without a warning, so case and spaces are forgiven.
 	kafka := bytes.EqualFold(bytes.TrimSpace(s.word(fieldSystem)), []byte(schema.SystemKafka)) ||
 		!s.has(fieldSystem) && s.ownWords()
-	if !kafka || s.kind == kindProducer {
+	if !kafka || s.kind == kindProducer || s.observes() {
 		return false
 	}
 	switch string(s.word(fieldOperation)) {
@@ -59,6 +61,8 @@ func (s *span) fromConsumer() bool {
 }
 
 func (s *span) closes() bool { return string(s.word(fieldEvent)) == schema.EventClose }
+
+func (s *span) observes() bool { return string(s.word(fieldEvent)) == eventObservation }
 
 // namesOffsets is false for an empty poll. A malformed offset counts as named.
 func (s *span) namesOffsets() bool {
