@@ -20,7 +20,7 @@ func (r *Recorder) StartCommit(offsets map[Partition]int64) *Commit {
 	r.cutLocked()
 	for at, offset := range offsets {
 		if offset >= 0 { // Kafka reads a negative offset as no commit.
-			commit.spans = append(commit.spans, span{op: schema.OpCommit, partition: at, position: uint64(offset), start: r.partition(at).stamp()})
+			commit.spans = append(commit.spans, span{op: schema.OpCommit, partition: at, position: uint64(offset), start: r.partition(at).commit(uint64(offset))})
 		}
 	}
 	r.inFlight[commit] = struct{}{}

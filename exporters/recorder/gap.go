@@ -37,6 +37,21 @@ func (g gap) add(s span) {
 	}
 }
 
+// declareDropped returns what stands in for spans that already have their numbers.
+// Releases and the close keep theirs, the dropped spans get none, and the rest leave a hole.
+func declareDropped(spans []span) []span {
+	g := gap{}
+	var closing []span
+	for _, s := range spans {
+		if s.op == opClose {
+			closing = append(closing, s)
+		} else {
+			g.add(s)
+		}
+	}
+	return append(g.spans(), closing...)
+}
+
 // spans declares the gap.
 func (g gap) spans() []span {
 	var spans []span

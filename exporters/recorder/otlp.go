@@ -7,14 +7,19 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 const (
@@ -87,6 +92,27 @@ func newOTLPExporter(options Options) (sdktrace.SpanExporter, error) {
 		settings = append(settings, otlptracehttp.WithEndpointURL(d.url))
 	}
 	return otlptracehttp.New(context.Background(), settings...)
+}
+
+// httpRefusal reads the status from the HTTP exporter's text, the only place that has it.
+var httpRefusal = regexp.MustCompile(`^traces export: failed to send to \S+: (400|413)\b`)
+
+// contentRefused recognizes an answer that the same request would always get.
+func contentRefused(err error) bool {
+	if err == nil {
+		return false
+	}
+	switch answer := status.Convert(err); answer.Code() {
+	case codes.InvalidArgument:
+		return true
+	case codes.ResourceExhausted:
+		return !slices.ContainsFunc(answer.Details(), func(detail any) bool {
+			_, throttled := detail.(*errdetails.RetryInfo)
+			return throttled
+		})
+	default:
+		return httpRefusal.MatchString(err.Error())
+	}
 }
 
 // partlyAccepted recognizes OTLP's partial success, whose error type the exporters keep internal.

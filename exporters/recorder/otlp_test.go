@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"encoding/pem"
 	"fmt"
@@ -71,7 +72,10 @@ func TestDestination(t *testing.T) {
 type receiver struct {
 	collectorpb.UnimplementedTraceServiceServer
 	refusals int
-	response collectorpb.ExportTraceServiceResponse
+	// httpCode and grpcError replace the default answers to a refused request.
+	httpCode  int
+	grpcError error
+	response  collectorpb.ExportTraceServiceResponse
 
 	mu      sync.Mutex
 	spans   []*tracepb.Span
@@ -92,7 +96,7 @@ func (s *receiver) keep(request *collectorpb.ExportTraceServiceRequest, token st
 
 func (s *receiver) Export(ctx context.Context, request *collectorpb.ExportTraceServiceRequest) (*collectorpb.ExportTraceServiceResponse, error) {
 	if !s.keep(request, strings.Join(metadata.ValueFromIncomingContext(ctx, "token"), "")) {
-		return nil, io.ErrClosedPipe
+		return nil, cmp.Or(s.grpcError, io.ErrClosedPipe)
 	}
 	return &s.response, nil
 }
@@ -101,7 +105,7 @@ func (s *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var request collectorpb.ExportTraceServiceRequest
 	body, _ := io.ReadAll(r.Body)
 	if r.URL.Path != "/v1/traces" || proto.Unmarshal(body, &request) != nil || !s.keep(&request, r.Header.Get("token")) {
-		w.WriteHeader(http.StatusServiceUnavailable)
+		http.Error(w, "traces export: failed to send to upstream: 400 Bad Request", cmp.Or(s.httpCode, http.StatusServiceUnavailable))
 		return
 	}
 	w.Header().Set("Content-Type", "application/x-protobuf")

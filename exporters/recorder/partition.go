@@ -18,6 +18,8 @@ type partition struct {
 	lastTime int64
 	listed   bool   // in recorder.open
 	position uint64 // one past the highest offset polled since the last release, or 0
+	covered  uint64 // the offset of the last commit sent
+	late     bool   // in recorder.late
 	polls    batch
 	attempts [schema.RolledBack + 1]batch // by outcome; no offset is in two
 }
@@ -48,6 +50,10 @@ func (p *partition) done(offset uint64, outcome schema.Outcome, parent trace.Spa
 	}
 	if p.attempts[outcome].full() || p.attempted(record) {
 		p.cut()
+	}
+	if offset < p.covered && !p.late {
+		p.late = true
+		p.recorder.listLate(p)
 	}
 	if !parent.IsValid() {
 		p.add(&p.attempts[outcome], record)
@@ -84,6 +90,23 @@ func (p *partition) stamp() int64 {
 	defer p.mu.Unlock()
 	p.cut()
 	return p.tick()
+}
+
+// commit is stamp for a commit that is being sent.
+func (p *partition) commit(offset uint64) int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.covered = offset
+	p.cut()
+	return p.tick()
+}
+
+// flushLate is cut for a caller that has taken p off the recorder's late list.
+func (p *partition) flushLate() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cut()
+	p.late = false
 }
 
 // flush is cut for a caller that has taken p off the recorder's open list.

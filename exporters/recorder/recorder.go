@@ -52,6 +52,7 @@ type Recorder struct {
 
 	openMu sync.Mutex
 	open   []*partition // those that may have an open batch
+	late   []*partition // those with an attempt that ended after a commit had covered it
 }
 
 // New starts a recorder. It does not wait for the collector.
@@ -70,7 +71,7 @@ func New(consumer Consumer, options Options) (*Recorder, error) {
 	if r.sender, err = newSender(r.queue, consumer, options); err != nil {
 		return nil, fmt.Errorf("commitaudit: %w", err)
 	}
-	go r.sender.run(r.cut)
+	go r.sender.run(r.cut, r.cutLate)
 	return r, nil
 }
 
@@ -182,6 +183,25 @@ func (r *Recorder) listOpen(p *partition) {
 	r.openMu.Lock()
 	defer r.openMu.Unlock()
 	r.open = append(r.open, p)
+}
+
+// listLate wakes the sender. Until the collector has this attempt, a kill would make its record look lost.
+func (r *Recorder) listLate(p *partition) {
+	r.openMu.Lock()
+	r.late = append(r.late, p)
+	r.openMu.Unlock()
+	r.queue.hurry()
+}
+
+// cutLate queues the batches of the late partitions, and lets the others grow.
+func (r *Recorder) cutLate() {
+	r.openMu.Lock()
+	late := r.late
+	r.late = nil
+	r.openMu.Unlock()
+	for _, p := range late {
+		p.flushLate()
+	}
 }
 
 // cut queues every open batch.

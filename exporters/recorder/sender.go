@@ -26,7 +26,7 @@ type sender struct {
 	exporter     sdktrace.SpanExporter
 	ownsExporter bool
 
-	onError, onFailure, onDrop func(error)
+	onError, onFailure, onDrop, onRefusal func(error)
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -48,6 +48,7 @@ func newSender(q *queue, consumer Consumer, options Options) (*sender, error) {
 		onError:      options.OnError,
 		onFailure:    rateLimited(options.OnError),
 		onDrop:       rateLimited(options.OnError),
+		onRefusal:    rateLimited(options.OnError),
 	}
 	if s.ownsExporter {
 		if s.exporter, err = newOTLPExporter(options); err != nil {
@@ -58,8 +59,9 @@ func newSender(q *queue, consumer Consumer, options Options) (*sender, error) {
 	return s, nil
 }
 
-// run exports until stop. It calls cut to collect the batches that no commit has cut.
-func (s *sender) run(cut func()) {
+// run exports until stop. It calls cut to collect the batches that no commit has cut,
+// and before each request cutLate, for those that cannot wait.
+func (s *sender) run(cut, cutLate func()) {
 	idle := time.NewTicker(idleInterval)
 	defer idle.Stop()
 	for {
@@ -70,12 +72,18 @@ func (s *sender) run(cut func()) {
 			cut()
 		case <-s.queue.urgent:
 		}
+		cutLate()
 		spans, more := s.queue.peek()
 		if len(spans) == 0 {
 			continue
 		}
 		began := time.Now()
-		if s.deliver(s.encoder.encode(spans)) != nil {
+		refused, err := s.deliver(s.encoder.encode(spans))
+		if refused {
+			// If this is refused too, the hole in the sequence has to tell.
+			_, err = s.deliver(s.encoder.encode(declareDropped(spans)))
+		}
+		if err != nil {
 			return
 		}
 		s.queue.pop(len(spans))
@@ -87,15 +95,22 @@ func (s *sender) run(cut func()) {
 	}
 }
 
-// deliver fails only once the sender is stopped. It retries refusals too, since
-// a wrong token or route can be mended while the evidence waits.
-func (s *sender) deliver(spans []sdktrace.ReadOnlySpan) error {
+// deliver fails only once the sender is stopped. It gives up only on a refusal of the
+// request's content, since a wrong token or route can be mended while the evidence waits.
+func (s *sender) deliver(spans []sdktrace.ReadOnlySpan) (refused bool, err error) {
+	if len(spans) == 0 {
+		return false, nil
+	}
 	delays := backoff.NewExponentialBackOff()
 	delays.InitialInterval, delays.MaxInterval = 100*time.Millisecond, maxRetryDelay
-	_, err := backoff.Retry(s.ctx, func() (struct{}, error) {
+	return backoff.Retry(s.ctx, func() (bool, error) {
 		err := s.exporter.ExportSpans(s.ctx, spans)
 		if s.queue.takeDropped() {
 			s.onDrop(errors.New("commitaudit: the buffer is full, so evidence is being dropped and will show as a blind spot"))
+		}
+		if contentRefused(err) {
+			s.onRefusal(fmt.Errorf("commitaudit: the collector refused %d spans for good, so they are dropped and will show as a blind spot: %w", len(spans), err))
+			return true, nil
 		}
 		if err != nil && s.ctx.Err() == nil {
 			s.onFailure(fmt.Errorf("commitaudit: exporting evidence: %w", err))
@@ -103,9 +118,8 @@ func (s *sender) deliver(spans []sdktrace.ReadOnlySpan) error {
 		if partlyAccepted(err) {
 			err = nil
 		}
-		return struct{}{}, err
+		return false, err
 	}, backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(0))
-	return err
 }
 
 // stop does not wait for run, which an exporter that ignores its context could hold forever.

@@ -1,0 +1,77 @@
+package recorder
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestOnlyARefusalOfContentDropsARequest(t *testing.T) {
+	const kept, declared, silent = "1 process orders; 2 commit orders; 3 close", "0 dropped orders; 2 commit orders; 3 close", "2 commit orders; 3 close"
+	throttled, err := status.New(codes.ResourceExhausted, "").WithDetails(&errdetails.RetryInfo{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct {
+		server *receiver
+		want   string
+	}{
+		"400":                {&receiver{refusals: 1, httpCode: 400}, declared},
+		"413":                {&receiver{refusals: 1, httpCode: 413}, declared},
+		"400 twice":          {&receiver{refusals: 2, httpCode: 400}, silent},
+		"401":                {&receiver{refusals: 1, httpCode: 401}, kept},
+		"404":                {&receiver{refusals: 1, httpCode: 404}, kept},
+		"503":                {&receiver{refusals: 1, httpCode: 503}, kept},
+		"invalid argument":   {&receiver{refusals: 1, grpcError: status.Error(codes.InvalidArgument, "")}, declared},
+		"resource exhausted": {&receiver{refusals: 1, grpcError: status.Error(codes.ResourceExhausted, "")}, declared},
+		"throttled":          {&receiver{refusals: 1, grpcError: throttled.Err()}, kept},
+		"unauthenticated":    {&receiver{refusals: 1, grpcError: status.Error(codes.Unauthenticated, "")}, kept},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var log errorLog
+			options := Options{Endpoint: c.server.serveHTTP(t), OnError: log.add}
+			if c.server.grpcError != nil {
+				options.Endpoint, options.Protocol = c.server.serveGRPC(t), "grpc"
+			}
+			r := start(t, options)
+			r.Done(untraced, orders, 7, schema.OK)
+			if err := r.Flush(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			commit(r, orders, 8)
+			mustClose(t, r)
+			c.server.mu.Lock()
+			defer c.server.mu.Unlock()
+			var arrived []string
+			for _, s := range c.server.spans {
+				arrived = append(arrived, fmt.Sprint(s.Attributes[0].Value.GetIntValue(), " ", s.Name))
+			}
+			if got := strings.Join(arrived, "; "); got != c.want || (log.count("for good") == 1) != (c.want != kept) {
+				t.Errorf("got %s, want %s; reports: %v", got, c.want, log.errors)
+			}
+		})
+	}
+}
+
+func TestARefusedRequestKeepsItsReleaseAndClose(t *testing.T) {
+	var got []string
+	for _, s := range declareDropped([]span{
+		{seq: 1, op: schema.OpPoll, partition: orders, offsets: schema.Ranges{{Start: 0, End: 5}}},
+		{seq: 2, op: schema.OpProcess, partition: orders, offsets: schema.Ranges{{Start: 8, End: 9}}},
+		{seq: 3, op: schema.OpCommit, partition: orders, position: 9},
+		{seq: 4, op: schema.OpRelease, partition: orders, position: 9},
+		{seq: 5, op: opClose},
+	}) {
+		name, _, _ := describe(&s)
+		got = append(got, fmt.Sprint(s.seq, " ", name, " ", s.offsets))
+	}
+	if want := "0 dropped orders 0-4, 8|4 release orders |5 close "; strings.Join(got, "|") != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
