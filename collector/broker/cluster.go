@@ -1,17 +1,17 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"iter"
-	"maps"
+	"log/slog"
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -19,11 +19,32 @@ import (
 // stepTimeout is per step, so that a hung broker leaves time to ask the others.
 const stepTimeout = 10 * time.Second
 
-// cluster asks Kafka in batches. It logs what fails and returns the rest. For
-// topics it bypasses kadm, which drops a whole answer if one topic is denied.
+// cluster asks Kafka in batches. It notes what fails and returns the rest, and
+// so bypasses kadm, which drops a whole answer if one topic or group is denied.
 type cluster struct {
-	client *kgo.Client
+	client  *kgo.Client
+	options []kgo.Opt
 	*problems
+	// id and brokers are from the latest metadata.
+	id      string
+	brokers []int32
+}
+
+func newCluster(cfg Config) (*cluster, error) {
+	// From version 10 offsets come by topic id, which has no name once the topic is deleted.
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(kmsg.OffsetFetch.Int16(), 9)
+	options := slices.Concat([]kgo.Opt{
+		kgo.SeedBrokers(cfg.Brokers...),
+		kgo.ClientID("commitaudit"),
+		kgo.MaxVersions(versions),
+		kgo.DisableClientMetrics(),
+		// The next pass is the real retry: one sick partition must not hold up the others.
+		kgo.RequestRetries(1),
+	}, cfg.Client)
+	client, err := kgo.NewClient(options...)
+	log := cmp.Or(cfg.Log, slog.Default()).With("cluster", cfg.Name)
+	return &cluster{client: client, options: options, problems: &problems{log, map[string]*problem{}}}, err
 }
 
 type partition struct {
@@ -33,89 +54,73 @@ type partition struct {
 
 func partitionOf(stream schema.Stream) partition { return partition{stream.Topic, stream.Partition} }
 
-type group struct {
-	commits map[schema.Stream]uint64
-	// whole says that no error could have kept an offset out of commits.
-	whole bool
-	// listed says that empty is known.
-	listed, empty bool
-}
-
-// groups reads the commits of every listed group, and of the known streams'
-// groups: only its coordinator can say that an unlisted group is gone.
-func (c *cluster) groups(ctx context.Context, known iter.Seq[schema.Stream]) map[string]group {
-	groups := c.listGroups(ctx)
-	for stream := range known {
-		if !groups[stream.Group].listed {
-			groups[stream.Group] = group{}
-		}
-	}
+// ask sends a request to each broker that it concerns, and reports whether all of them answered.
+func ask[R kmsg.Response](ctx context.Context, c *cluster, s step, request kmsg.Request) (answers []R, whole bool) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	const step = "read committed offsets"
-	for name, answer := range kadm.NewClient(c.client).FetchManyOffsets(ctx, slices.Collect(maps.Keys(groups))...) {
-		if !errors.Is(answer.Err, kerr.GroupIDNotFound) && c.note(ctx, step, answer.Err, "group", name) {
+	shards := c.client.RequestSharded(ctx, request)
+	for _, shard := range shards {
+		if shard.Err == nil {
+			answers = append(answers, shard.Resp.(R))
 			continue
 		}
-		g := groups[name]
-		g.commits, g.whole = map[schema.Stream]uint64{}, true
-		answer.Fetched.Each(func(o kadm.OffsetResponse) {
-			if c.note(ctx, step, o.Err, "group", name, "topic", o.Topic) {
-				g.whole = false
-			} else if o.At >= 0 {
-				stream := schema.Stream{Cluster: schema.DefaultCluster, Group: name, Topic: o.Topic, Partition: o.Partition}
-				g.commits[stream] = uint64(o.At)
-			}
-		})
-		groups[name] = g
-	}
-	return groups
-}
-
-func (c *cluster) listGroups(ctx context.Context) map[string]group {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	list, err := kadm.NewClient(c.client).ListGroups(ctx)
-	c.note(ctx, "list groups", err)
-	groups := map[string]group{}
-	for name, g := range list {
-		// Share groups acknowledge records one by one, and commit no offsets.
-		if g.GroupType != "share" {
-			groups[name] = group{listed: true, empty: g.State == "Empty"}
+		for _, resource := range resourcesOf(shard.Req) {
+			c.note(ctx, s, resource, shard.Err)
 		}
 	}
-	return groups
+	return answers, len(answers) == len(shards)
 }
 
-// topic is zero for a topic that does not exist.
-type topic struct {
+// resourcesOf names the topics of a request whose leaders could not be found, which may be for lack of an ACL.
+func resourcesOf(request kmsg.Request) []string {
+	offsets, ok := request.(*kmsg.ListOffsetsRequest)
+	if !ok {
+		return []string{""}
+	}
+	var names []string
+	for _, t := range offsets.Topics {
+		names = append(names, t.Topic)
+	}
+	return names
+}
+
+// description has no leaders for a topic that does not exist.
+type description struct {
 	id      [16]byte
-	leaders map[int32]int32
+	leaders map[int32]leader
 }
 
-// topics leaves out those that are denied or in doubt.
-func (c *cluster) topics(ctx context.Context, names []string) map[string]topic {
-	const step = "describe topics"
-	if len(names) == 0 {
-		return nil
-	}
+type leader struct{ broker, epoch int32 }
+
+// describe leaves out the topics that are denied or in doubt.
+func (c *cluster) describe(ctx context.Context, names []string) map[string]description {
 	metadata, err := c.metadata(ctx, names)
-	if c.note(ctx, step, err) {
+	if c.note(ctx, describeTopics, "", err) {
 		return nil
 	}
-	topics := map[string]topic{}
+	if metadata.ClusterID != nil {
+		c.id = *metadata.ClusterID
+	}
+	c.brokers = nil
+	for _, broker := range metadata.Brokers {
+		c.brokers = append(c.brokers, broker.NodeID)
+	}
+	topics := map[string]description{}
 	for _, t := range metadata.Topics {
 		err := kerr.ErrorForCode(t.ErrorCode)
-		if t.Topic == nil || !errors.Is(err, kerr.UnknownTopicOrPartition) && c.note(ctx, step, err, "topic", *t.Topic) {
-			continue
+		if t.Topic != nil && (errors.Is(err, kerr.UnknownTopicOrPartition) || !c.note(ctx, describeTopics, *t.Topic, err)) {
+			topics[*t.Topic] = descriptionOf(t)
 		}
-		leaders := map[int32]int32{}
-		for _, p := range t.Partitions {
-			leaders[p.Partition] = p.Leader
-		}
-		topics[*t.Topic] = topic{t.TopicID, leaders}
 	}
 	return topics
+}
+
+func descriptionOf(t kmsg.MetadataResponseTopic) description {
+	leaders := map[int32]leader{}
+	for _, p := range t.Partitions {
+		leaders[p.Partition] = leader{p.Leader, p.LeaderEpoch}
+	}
+	return description{t.TopicID, leaders}
 }
 
 func (c *cluster) metadata(ctx context.Context, topics []string) (*kmsg.MetadataResponse, error) {
@@ -135,7 +140,13 @@ func (c *cluster) metadata(ctx context.Context, topics []string) (*kmsg.Metadata
 const (
 	logEnd       = -1
 	logStart     = -2
-	newestRecord = -3
+	firstStamped = 0
+)
+
+// The isolation levels.
+const (
+	readUncommitted int8 = 0
+	readCommitted   int8 = 1
 )
 
 type listed struct {
@@ -154,30 +165,27 @@ func all[V any](partitions map[partition]V, ms int64) map[partition]int64 {
 }
 
 // listOffsets finds each partition's first record at or after its time.
-func (c *cluster) listOffsets(ctx context.Context, step string, times map[partition]int64) map[partition]listed {
+func (c *cluster) listOffsets(ctx context.Context, s step, isolation int8, times map[partition]int64) map[partition]listed {
 	if len(times) == 0 {
 		return nil
 	}
 	byTopic := map[string][]kmsg.ListOffsetsRequestTopicPartition{}
 	for p, ms := range times {
-		ask := kmsg.NewListOffsetsRequestTopicPartition()
-		ask.Partition, ask.Timestamp = p.index, ms
-		byTopic[p.topic] = append(byTopic[p.topic], ask)
+		asked := kmsg.NewListOffsetsRequestTopicPartition()
+		asked.Partition, asked.Timestamp = p.index, ms
+		byTopic[p.topic] = append(byTopic[p.topic], asked)
 	}
 	request := kmsg.NewPtrListOffsetsRequest()
+	request.IsolationLevel = isolation
 	for name, partitions := range byTopic {
 		request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: name, Partitions: partitions})
 	}
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	offsets := map[partition]listed{}
-	for _, shard := range c.client.RequestSharded(ctx, request) {
-		if c.note(ctx, step, shard.Err) {
-			continue
-		}
-		for _, t := range shard.Resp.(*kmsg.ListOffsetsResponse).Topics {
+	offsets := make(map[partition]listed, len(times))
+	answers, _ := ask[*kmsg.ListOffsetsResponse](ctx, c, s, request)
+	for _, answer := range answers {
+		for _, t := range answer.Topics {
 			for _, p := range t.Partitions {
-				if !c.note(ctx, step, kerr.ErrorForCode(p.ErrorCode), "topic", t.Topic, "partition", p.Partition) {
+				if !c.note(ctx, s, t.Topic, kerr.ErrorForCode(p.ErrorCode)) {
 					offsets[partition{t.Topic, p.Partition}] = listed{p.Offset >= 0, uint64(max(p.Offset, 0)), p.Timestamp}
 				}
 			}

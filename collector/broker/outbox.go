@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/commitaudit/commitaudit/collector"
@@ -11,64 +12,48 @@ import (
 const (
 	backlogLimit = 100_000
 	sinkTimeout  = 30 * time.Second
+	witnessEvery = time.Minute
 )
 
-// outbox keeps the samples that are news until the sink accepts them.
+// outbox keeps evidence until the sink accepts it.
 type outbox struct {
-	pending []schema.Sample
+	pending schema.Batch
 	limit   int
-	// latest holds each live stream's last sample, sent or pending.
-	latest map[schema.Stream]schema.Sample
+	// witness is the latest, sent or pending.
+	witness schema.Witness
 }
 
-// offer queues one pass's news, and returns it. With a full backlog, news waits
-// for a later pass to see it again. Only a commit that has just fallen below the
-// log start may not be seen again, so those may double the backlog.
-func (o *outbox) offer(samples []schema.Sample) []schema.Sample {
-	backlog := len(o.pending)
-	for _, s := range samples {
-		last, known := o.latest[s.Stream]
-		room := o.limit
-		if s.Committed < s.LogStart && last.Committed >= last.LogStart {
-			room *= 2
-		}
-		if backlog >= room || known && !news(last, s) {
-			continue
-		}
-		o.pending, o.latest[s.Stream] = append(o.pending, s), s
-		if s.Gone {
-			delete(o.latest, s.Stream)
-		}
+// hasRoom is false with a full backlog: news then waits for a later pass. Only a commit that
+// has just fallen below the log start may not be seen again, so those may double the backlog.
+func (o *outbox) hasRoom(fleeting bool) bool {
+	backlog := len(o.pending.Samples)
+	return backlog < o.limit || fleeting && backlog < 2*o.limit
+}
+
+// add queues a pass's evidence, with its witness if that is news or due.
+func (o *outbox) add(batch schema.Batch, witness schema.Witness) {
+	last := o.witness
+	if time.Duration(witness.At-last.At) >= witnessEvery || (witness.BrokerAhead-last.BrokerAhead).Abs() >= clockNoise ||
+		witness.ClusterID != last.ClusterID || witness.Tailing != last.Tailing ||
+		witness.OffsetsRetention != last.OffsetsRetention || !slices.Equal(witness.Problems, last.Problems) {
+		o.witness, batch.Witnesses = witness, []schema.Witness{witness}
 	}
-	return o.pending[backlog:]
+	if o.pending.Empty() {
+		o.pending = batch
+	} else {
+		o.pending.Add(batch)
+	}
 }
 
 func (o *outbox) flush(ctx context.Context, sink collector.Sink) error {
-	if len(o.pending) == 0 {
+	if o.pending.Empty() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, sinkTimeout)
 	defer cancel()
-	if err := sink.Append(ctx, schema.Batch{Samples: o.pending}); err != nil {
+	if err := sink.Append(ctx, o.pending); err != nil {
 		return err
 	}
-	o.pending = nil
+	o.pending = schema.Batch{}
 	return nil
-}
-
-// news reports whether s could change a verdict that rests on last. The expiring
-// range of a busy topic grows all the time, so that alone is news only now and
-// then, or when it reaches the first unread record.
-func news(last, s schema.Sample) bool {
-	rest := s
-	rest.At, rest.ExpiringBelow, rest.ExpiringBy = last.At, last.ExpiringBelow, last.ExpiringBy
-	if rest != last {
-		return true
-	}
-	unread := max(s.Committed, s.NextRecord, s.LogStart)
-	if (s.ExpiringBelow > unread) != (last.ExpiringBelow > unread) {
-		return true
-	}
-	return s.ExpiringBelow != last.ExpiringBelow &&
-		time.Duration(s.At-last.At) >= min(time.Minute, horizon(s.RetentionMs)/10)
 }

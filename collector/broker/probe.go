@@ -1,156 +1,99 @@
 package broker
 
-import (
-	"context"
-	"errors"
-	"maps"
-	"slices"
-	"time"
+import "github.com/commitaudit/commitaudit/schema"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/commitaudit/commitaudit/schema"
-)
-
-// Kafka sends a whole batch even if it is larger than fetchBytes, but only for
-// the first partition of a request. So each probe is a request of its own.
-const (
-	fetchBytes       = 64 << 10
-	fetchesPerProbe  = 8
-	fetchesPerUpdate = 64
-)
-
-type position struct {
-	partition
-	offset uint64
-}
-
-// probe is what reading the log from a position has shown so far.
+// probe is what reading the log from an offset has shown so far.
 type probe struct {
-	topicID [16]byte
+	from uint64
 	// next is the first offset that is not known to be a marker, aborted or compacted away.
 	next uint64
-	// deliverable says that a consumer would be handed next.
+	// deliverable says that a consumer would be handed next, which was appended at stamp.
 	deliverable bool
-	// lastMs is the timestamp of the last record or marker that was seen.
-	lastMs int64
-	tried  time.Time
+	stamp       int64
+	// met says that a record was seen, aborted or not. The first was appended at firstStamp.
+	met        bool
+	firstStamp int64
+
+	served int64
+	// kept and queued say that this pass has a use for it, and wants it read.
+	kept, queued bool
 }
 
-type probes map[position]probe
+func (p *probe) turn() *int64 { return &p.served }
 
-// findNextRecords fills in Probed and NextRecord, so that a trailing marker never looks like an owed record.
-func (w *Watcher) findNextRecords(ctx context.Context, v view, samples []schema.Sample, before map[schema.Stream]uint64) {
-	wanted := map[position]bool{}
-	for stream, committed := range w.commits {
-		wanted[position{partitionOf(stream), committed}] = false
+func (p *probe) wants(log *partitionLog) schema.Range {
+	if p.deliverable || p.next < log.start {
+		return schema.Range{}
 	}
-	for _, s := range samples {
-		earlier, seen := before[s.Stream]
-		if seen && earlier == s.Committed || s.ExpiringBelow > s.Committed {
-			wanted[position{partitionOf(s.Stream), s.Committed}] = true
-		}
-	}
-	w.atCommits.update(ctx, w.kafka, v, wanted)
-
-	for i := range samples {
-		s := &samples[i]
-		found, known := w.atCommits[position{partitionOf(s.Stream), s.Committed}]
-		// An unfinished answer still matters once the markers that it passed are leaving the log.
-		leaving := found.next > s.Committed && max(s.LogStart, s.ExpiringBelow) > s.Committed
-		switch {
-		case !known:
-		case found.deliverable || found.next >= s.LogEnd || leaving:
-			s.Probed, s.NextRecord = true, min(found.next, s.LogEnd)
-		case found.tried.IsZero() && s.ExpiringBelow > s.Committed:
-			// The warning waits for its turn to be checked.
-			s.ExpiringBelow = s.Committed
-			if s.ExpiringBelow <= s.LogStart {
-				s.ExpiringBelow, s.ExpiringBy = 0, 0
-			}
-		}
-	}
+	// The longer the run without a record has been, the more is read at once.
+	return schema.Range{Start: p.next, End: min(p.next+1+(p.next-p.from), log.stable)}
 }
 
-// update forgets every position that is absent from wanted, and reads on from
-// those that are true there, longest waiting first.
-func (ps probes) update(ctx context.Context, kafka *cluster, v view, wanted map[position]bool) {
-	maps.DeleteFunc(ps, func(at position, p probe) bool {
-		_, kept := wanted[at]
-		t, described := v.topics[at.topic]
-		_, end, bounded := v.bounds(at.partition)
-		recreated, truncated := described && t.id != p.topicID, bounded && end < p.next
-		return !kept || recreated || truncated
-	})
-	unfinished := func(at position, p probe) bool {
-		start, end, _ := v.bounds(at.partition)
-		return !p.deliverable && start <= p.next && p.next < end
+func (p *probe) take(read *page) {
+	if p.deliverable || !read.Contains(p.next) {
+		return
 	}
-	var queue []position
-	for at, read := range wanted {
-		t, described := v.topics[at.topic]
-		p, begun := ps[at]
-		if !begun {
-			p = probe{topicID: t.id, next: at.offset}
+	for _, r := range read.within(schema.Range{Start: p.next, End: read.End}) {
+		if r.kind != marker && !p.met {
+			p.met, p.firstStamp = true, r.stamp
 		}
-		if read && described && unfinished(at, p) {
-			ps[at], queue = p, append(queue, at)
+		if r.kind == deliverable {
+			p.next, p.deliverable, p.stamp = r.offset, true, r.stamp
+			return
 		}
 	}
-	slices.SortFunc(queue, func(a, b position) int { return ps[a].tried.Compare(ps[b].tried) })
+	p.next = read.End
+}
 
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	budget := fetchesPerUpdate
-	for _, at := range queue {
-		p := ps[at]
-		for n := 0; n < fetchesPerProbe && budget > 0 && ctx.Err() == nil && unfinished(at, p); n++ {
-			budget--
-			from := p.next
-			err := p.readOn(ctx, kafka.client, at.partition, v.topics[at.topic])
-			// An open transaction lets the read make no progress.
-			if kafka.note(ctx, "read the log", err, "topic", at.topic, "partition", at.index) || p.next == from {
-				break
-			}
-		}
-		ps[at] = p
+// probe keeps a position's probe for another pass, and adds it to the errands if it is to be read.
+func (r *reader) probe(at position, read bool, errands map[partition][]errand) {
+	p := r.probes[at]
+	if p == nil && !read {
+		return
+	}
+	if p == nil {
+		// It starts at the back of the queue, so that ever new errands cannot starve the old.
+		p = &probe{from: at.offset, next: at.offset, served: r.turns}
+		r.probes[at] = p
+	}
+	if p.kept = true; read && !p.queued && !p.deliverable {
+		p.queued, errands[at.partition] = true, append(errands[at.partition], p)
 	}
 }
 
-// readOn makes one fetch, and keeps nothing of the records but an offset and a timestamp.
-func (p *probe) readOn(ctx context.Context, client *kgo.Client, part partition, t topic) error {
-	p.tried = time.Now()
-	leader, ok := t.leaders[part.index]
-	if !ok {
-		return kerr.UnknownTopicOrPartition
+func (r *reader) sweepProbes() {
+	for at, p := range r.probes {
+		if !p.kept {
+			delete(r.probes, at)
+		}
+		p.kept, p.queued = false, false
 	}
-	ask := kmsg.NewFetchRequestTopicPartition()
-	ask.Partition, ask.FetchOffset, ask.PartitionMaxBytes = part.index, int64(p.next), fetchBytes
-	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel = 1 // read_committed
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: part.topic, TopicID: t.id, Partitions: []kmsg.FetchRequestTopicPartition{ask}}}
-	response, err := request.RequestWith(ctx, client.Broker(int(leader)))
-	if err != nil {
-		return err
+}
+
+// needsProbe reports whether a verdict could turn on what the log holds at the commit:
+// the consumer has stopped there, the offset is growing old, or its age is unknown.
+func (s *stream) needsProbe(log *partitionLog) bool {
+	if s.committed >= log.stable {
+		return false
 	}
-	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-		return errors.Join(errors.New("the answer lacks the partition"), kerr.ErrorForCode(response.ErrorCode))
-	}
-	fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
-		Offset: ask.FetchOffset, IsolationLevel: kgo.ReadCommitted(), KeepControlRecords: true,
-	}, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
-	if fetched.Err != nil {
-		return fetched.Err
-	}
-	for _, record := range fetched.Records {
-		p.lastMs = record.Timestamp.UnixMilli()
-		if !record.Attrs.IsControl() {
-			next, p.deliverable = record.Offset, true
-			break
+	for _, e := range log.edges {
+		if e.below > s.committed {
+			return true
 		}
 	}
-	p.next = uint64(next)
-	return nil
+	return s.still || log.growth.appended(s.committed) == 0
+}
+
+// fill sets what a sample says of the next record, so that a trailing marker never looks like one. The probe may be nil.
+func (p *probe) fill(sample *schema.Sample, log *partitionLog) {
+	switch {
+	case p != nil && p.deliverable:
+		sample.Probed, sample.NextRecord, sample.OldestAt = true, p.next, p.stamp
+	case p != nil && p.next > p.from && (p.next >= log.stable || p.next < log.start):
+		// What left the log unread may have been records.
+		sample.Probed, sample.NextRecord = true, min(p.next, log.stable)
+	}
+	if from := max(sample.Committed, sample.NextRecord); sample.OldestAt == 0 && from < log.stable {
+		sample.OldestAt = log.growth.appended(from)
+	}
 }

@@ -1,5 +1,5 @@
-// Package broker samples what Kafka knows about each consumer group: its
-// committed offsets, the bounds of the logs it reads, and their retention.
+// Package broker turns what Kafka knows about each consumer group into evidence:
+// its commits and members, the logs it reads, and what those logs hold.
 // It only reads: it joins no group, commits nothing and creates no topic.
 package broker
 
@@ -9,90 +9,104 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/commitaudit/commitaudit/collector"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// DefaultInterval is the time between passes, unless Config says otherwise.
-const DefaultInterval = 5 * time.Second
+const (
+	// DefaultInterval is the time between passes, unless Config says otherwise.
+	DefaultInterval = 5 * time.Second
+	// DefaultReadBudget is in bytes a second.
+	DefaultReadBudget = 1 << 20
+)
 
 // Config says what to watch.
 type Config struct {
+	// Name is the streams' Cluster. It defaults to schema.DefaultCluster.
+	Name     string
 	Brokers  []string
 	Interval time.Duration
 	// Log defaults to slog.Default.
 	Log *slog.Logger
-	// Known lists the streams that were live before a restart, so that they can be reported Gone.
-	Known []schema.Stream
+	// Client holds the options for TLS and SASL.
+	Client []kgo.Opt
+	// Watches chooses the streams. Nil watches everything.
+	Watches func(group, topic string) bool
+	// Ages gives the ages to follow besides the topic's retention. It may be nil.
+	Ages func(schema.Stream) []time.Duration
+	// ReadBudget is the bytes a second for all reads of users' logs.
+	ReadBudget int64
+	// Known holds each stream's last stored sample, for the watcher to carry on from.
+	Known []schema.Sample
 }
 
-// Watcher turns one Kafka cluster's state into samples.
+// Watcher turns one Kafka cluster's state into evidence.
 type Watcher struct {
-	interval time.Duration
-	now      func() time.Time
-	kafka    *cluster
-	outbox   *outbox
-	// commits holds each live stream's committed offset when it was last read, or notRead.
-	commits map[schema.Stream]uint64
-	// retentions holds each topic's settings when they were last read.
-	retentions map[string]retention
-	// expiries holds each partition's latest verdict.
-	expiries map[partition]expiry
-	// atCommits and atEnds remember what the log holds at committed offsets and at last offsets.
-	atCommits, atEnds probes
-}
+	cfg       Config
+	now       func() time.Time
+	questions atomic.Pointer[[]schema.Question]
 
-const notRead = schema.MaxEnd
+	// The rest belongs to the goroutine that makes the passes.
+	kafka  *cluster
+	tail   *tail
+	reader *reader
+	outbox *outbox
+
+	passes  int
+	groups  map[string]*group
+	streams map[schema.Stream]*stream
+	topics  map[string]*topic
+	logs    map[partition]*partitionLog
+	// open holds the commits of transactions that have not ended.
+	open map[transaction][]pendingCommit
+	// described is the latest answer about the topics.
+	described map[string]description
+	// listedAt is when every group was last listed.
+	listedAt         int64
+	offsetsRetention time.Duration
+}
 
 // New checks the configuration. It does not connect.
 func New(cfg Config) (*Watcher, error) {
-	if len(cfg.Brokers) == 0 {
+	switch {
+	case len(cfg.Brokers) == 0:
 		return nil, errors.New("no Kafka broker to watch")
-	}
-	if cfg.Interval < 0 {
+	case cfg.Interval < 0:
 		return nil, fmt.Errorf("the sampling interval %s is negative", cfg.Interval)
+	case cfg.ReadBudget < 0:
+		return nil, fmt.Errorf("the read budget %d is negative", cfg.ReadBudget)
 	}
-	// From version 10 offsets come by topic id, which has no name once the topic is deleted.
-	versions := kversion.Stable()
-	versions.SetMaxKeyVersion(kmsg.OffsetFetch.Int16(), 9)
-	client, err := kgo.NewClient(
-		kgo.SeedBrokers(cfg.Brokers...),
-		kgo.ClientID("commitaudit"),
-		kgo.MaxVersions(versions),
-		kgo.DisableClientMetrics(),
-		// The next pass is the real retry: one sick partition must not hold up the others.
-		kgo.RequestRetries(1),
-	)
+	cfg.Name = cmp.Or(cfg.Name, schema.DefaultCluster)
+	cfg.Interval = cmp.Or(cfg.Interval, DefaultInterval)
+	cfg.ReadBudget = cmp.Or(cfg.ReadBudget, DefaultReadBudget)
+	if cfg.Watches == nil {
+		cfg.Watches = func(string, string) bool { return true }
+	}
+	kafka, err := newCluster(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("brokers %q: %w", cfg.Brokers, err)
 	}
 	w := &Watcher{
-		interval:  cmp.Or(cfg.Interval, DefaultInterval),
-		now:       time.Now,
-		kafka:     &cluster{client: client, problems: newProblems(cmp.Or(cfg.Log, slog.Default()))},
-		outbox:    &outbox{limit: backlogLimit, latest: map[schema.Stream]schema.Sample{}},
-		commits:   map[schema.Stream]uint64{},
-		atCommits: probes{},
-		atEnds:    probes{},
+		cfg: cfg, now: time.Now, kafka: kafka, reader: newReader(kafka, cfg), outbox: &outbox{limit: backlogLimit},
+		groups: map[string]*group{}, streams: map[schema.Stream]*stream{},
+		topics: map[string]*topic{}, logs: map[partition]*partitionLog{}, open: map[transaction][]pendingCommit{},
 	}
-	for _, stream := range cfg.Known {
-		if stream.Cluster == schema.DefaultCluster {
-			w.commits[stream] = notRead
-		}
-	}
+	w.tail = &tail{kafka: kafka, now: func() int64 { return w.now().UnixNano() }}
+	w.Ask(nil)
+	w.resume(cfg.Known)
+	w.cfg.Known = nil
 	return w, nil
 }
 
 // Run samples at once and then at each interval, and returns nil when ctx ends.
 // Errors from Kafka or the sink are logged and retried. Only one Run may be active.
 func (w *Watcher) Run(ctx context.Context, sink collector.Sink) error {
-	ticker := time.NewTicker(w.interval)
+	ticker := time.NewTicker(w.cfg.Interval)
 	defer ticker.Stop()
 	for {
 		w.pass(ctx, sink)
@@ -103,6 +117,11 @@ func (w *Watcher) Run(ctx context.Context, sink collector.Sink) error {
 		}
 	}
 }
+
+// Ask replaces the outstanding questions, which the next passes answer. It is safe
+// from any goroutine and never blocks. The caller must not change them afterwards.
+// Questions about streams that this watcher does not know are ignored.
+func (w *Watcher) Ask(questions []schema.Question) { w.questions.Store(&questions) }
 
 // ClusterID asks Kafka for its cluster id.
 func (w *Watcher) ClusterID(ctx context.Context) (string, error) {
@@ -117,4 +136,7 @@ func (w *Watcher) ClusterID(ctx context.Context) (string, error) {
 }
 
 // Close drops the connections. Call it after Run has returned.
-func (w *Watcher) Close() { w.kafka.client.Close() }
+func (w *Watcher) Close() {
+	w.tail.stop()
+	w.kafka.client.Close()
+}
