@@ -24,14 +24,20 @@ type Config struct {
 	Skew time.Duration
 	// Grace is how long a silence lasts before it is judged.
 	Grace time.Duration
+	// StallAfter is how long a commit may stand still while a record waits. Zero is forever.
+	StallAfter time.Duration
+	// Policy, if set, returns what the user has declared about a stream.
+	Policy func(schema.Stream) schema.Policy
 	// EvidenceKept and FindingsKept are the store's retention. Zero is forever.
 	EvidenceKept, FindingsKept time.Duration
 }
 
 // Auditor holds what is known about every stream. It is not safe for concurrent use.
 type Auditor struct {
-	config    Config
-	streams   map[schema.Stream]*stream
+	config Config
+	// streams holds the eras of each stream, oldest first.
+	streams   map[schema.Stream][]*stream
+	witnesses map[string]schema.Witness
 	instances map[schema.ID]*instance
 	groups    map[groupKey]*group
 	// resumedAt is when a restored auditor started. Spans held back by the outage get a full grace from then.
@@ -44,7 +50,8 @@ type Auditor struct {
 func New(config Config) *Auditor {
 	return &Auditor{
 		config:    config,
-		streams:   map[schema.Stream]*stream{},
+		streams:   map[schema.Stream][]*stream{},
+		witnesses: map[string]schema.Witness{},
 		instances: map[schema.ID]*instance{},
 		groups:    map[groupKey]*group{},
 	}
@@ -56,31 +63,77 @@ func (a *Auditor) Observe(batch schema.Batch, now time.Time) {
 	for _, presence := range batch.Presence {
 		a.instance(presence.Instance.ID(), at).observe(presence)
 	}
-	for _, chunk := range batch.Chunks {
-		if len(chunk.Events) == 0 {
-			continue
+	for _, witness := range batch.Witnesses {
+		if witness.At > a.witnesses[witness.Cluster].At {
+			a.witnesses[witness.Cluster] = witness
 		}
-		holder := a.stream(chunk.Stream).observe(chunk, at)
-		sender := a.instance(holder.id, at)
-		sender.LastAt = max(sender.LastAt, holder.LastAt)
 	}
 	for _, sample := range batch.Samples {
-		a.stream(sample.Stream).observeSample(sample, at)
+		a.observeSample(sample, at)
+	}
+	for _, stamp := range batch.Stamps {
+		if b := a.eraAt(stamp.Stream, stamp.At).Broker; b != nil {
+			if b.Stamps == nil {
+				b.Stamps = map[uint64]int64{}
+			}
+			b.Stamps[stamp.Offset] = stamp.Appended
+		}
+	}
+	for _, chunk := range batch.Chunks {
+		a.observeChunk(chunk, at)
 	}
 	for _, id := range batch.Seals {
-		a.stream(id).sealed = true
+		a.currentEra(id)
+		for _, s := range a.streams[id] {
+			s.sealed = true
+		}
+	}
+}
+
+func (a *Auditor) observeChunk(chunk schema.Chunk, now int64) {
+	if len(chunk.Events) == 0 {
+		return
+	}
+	if chunk.Instance != schema.Watcher {
+		sender, ended := a.instance(chunk.Instance.ID(), now), longAgo
+		for i := range chunk.Events {
+			ended = max(ended, chunk.Events[i].Ended)
+		}
+		if sender.LastAt = max(sender.LastAt, ended); chunk.Arrived != 0 && !chunk.Imported {
+			sender.Clock.observe(ended, chunk.Arrived)
+		}
+	}
+	a.currentEra(chunk.Stream)
+	for _, s := range a.streams[chunk.Stream] {
+		if own := a.ofEra(s, chunk); len(own.Events) > 0 {
+			a.era(s.ID, s.Era).observe(own, now)
+		}
 	}
 }
 
 // Windows returns the offsets that have to be joined again, and forgets them.
 func (a *Auditor) Windows() []schema.Window {
 	var windows []schema.Window
-	for _, s := range a.streams {
+	for s := range a.all {
+		if s.stale {
+			a.updateSkew(s)
+		}
 		for _, r := range s.takeDirty() {
-			windows = append(windows, schema.Window{Stream: s.ID, Range: r, Tail: r.End > s.Top})
+			windows = append(windows, schema.Window{Stream: s.ID, Era: s.Era, Range: r, Tail: r.End > s.Top})
 		}
 	}
 	return windows
+}
+
+// Questions returns what the broker watcher should read, as of the last Judge.
+func (a *Auditor) Questions() []schema.Question {
+	var questions []schema.Question
+	for s := range a.all {
+		if len(s.asked.Holes)+len(s.asked.Stamps) > 0 {
+			questions = append(questions, s.asked)
+		}
+	}
+	return questions
 }
 
 // Judge returns the findings that are new or have changed. Call it once every window is joined.
@@ -88,7 +141,7 @@ func (a *Auditor) Judge(now time.Time) []schema.Finding {
 	at := now.UnixNano()
 	a.forgetOld(at)
 	var changed []schema.Finding
-	for _, s := range a.streams {
+	for s := range a.all {
 		if s.group.news || slices.ContainsFunc(s.consulted, (*instance).hasNews) {
 			s.stale = true
 		}
@@ -108,7 +161,7 @@ func (a *Auditor) Judge(now time.Time) []schema.Finding {
 // Findings returns every finding that is not retracted, worst first.
 func (a *Auditor) Findings() []schema.Finding {
 	var findings []schema.Finding
-	for _, s := range a.streams {
+	for s := range a.all {
 		for _, f := range s.published {
 			if f.State != schema.Retracted {
 				findings = append(findings, f)
@@ -123,21 +176,11 @@ func (a *Auditor) Findings() []schema.Finding {
 func (a *Auditor) Coverage() []schema.Coverage {
 	var all []schema.Coverage
 	for _, id := range slices.SortedFunc(maps.Keys(a.streams), schema.Stream.Compare) {
-		all = append(all, a.coverage(a.streams[id]))
+		for _, s := range a.streams[id] {
+			all = append(all, a.coverage(s))
+		}
 	}
 	return all
-}
-
-// stream returns the state of a stream that is about to change.
-func (a *Auditor) stream(id schema.Stream) *stream {
-	s := a.streams[id]
-	if s == nil {
-		s = newStream(id)
-		s.group = a.groupOf(id)
-		a.streams[id] = s
-	}
-	s.stale, s.unsaved = true, true
-	return s
 }
 
 // instance returns the state of an instance that is about to change.

@@ -1,19 +1,31 @@
 package analyzers
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
 
 // Check judges some evidence as a whole history: no verdict waits for more.
+// The time is that of the watcher's last word.
 func Check(config Config, evidence schema.Batch) *Auditor {
-	a, now := New(config), time.Unix(0, 1)
+	a, last := New(config), int64(1)
+	slices.SortStableFunc(evidence.Samples, func(a, b schema.Sample) int { return cmp.Compare(a.At, b.At) })
+	for _, sample := range evidence.Samples {
+		last = max(last, sample.At)
+	}
+	for _, witness := range evidence.Witnesses {
+		last = max(last, witness.At)
+	}
+	now := time.Unix(0, last)
 	a.Observe(evidence, now)
 	chunks := evidence.ByStream()
-	for id, s := range a.streams {
-		s.dirty, s.sealed = nil, true
-		a.Join(schema.Window{Stream: id, Range: schema.Range{End: schema.MaxEnd}}, chunks[id], now)
+	for s := range a.all {
+		a.updateSkew(s)
+		s.dirty, s.unobserved, s.sealed = nil, false, true
+		a.Join(schema.Window{Stream: s.ID, Era: s.Era, Range: schema.Range{End: schema.MaxEnd}}, chunks[s.ID], now)
 	}
 	a.Judge(now)
 	return a

@@ -11,14 +11,15 @@ import (
 )
 
 const (
-	savedStream   = "stream"
-	savedInstance = "instance"
+	savedStream    = "stream"
+	savedInstance  = "instance"
+	savedWitnesses = "witnesses"
 )
 
 // Checkpoint returns the state that has changed since the last one. Call it after Judge.
 func (a *Auditor) Checkpoint() ([]schema.Saved, error) {
 	var all []schema.Saved
-	for _, s := range a.streams {
+	for s := range a.all {
 		if !s.unsaved {
 			continue
 		}
@@ -26,7 +27,7 @@ func (a *Auditor) Checkpoint() ([]schema.Saved, error) {
 		if err != nil {
 			return nil, err
 		}
-		all, s.unsaved = append(all, schema.Saved{Kind: savedStream, ID: s.ID.ID(), State: state, Coverage: new(a.coverage(s))}), false
+		all, s.unsaved = append(all, schema.Saved{Kind: savedStream, ID: s.ID.ID() + schema.ID(s.Era), State: state, Coverage: new(a.coverage(s))}), false
 	}
 	for id, i := range a.instances {
 		if !i.unsaved {
@@ -39,7 +40,8 @@ func (a *Auditor) Checkpoint() ([]schema.Saved, error) {
 		}
 		all, i.unsaved = append(all, schema.Saved{Kind: savedInstance, ID: id, State: state}), false
 	}
-	return all, nil
+	state, err := json.Marshal(a.witnesses)
+	return append(all, schema.Saved{Kind: savedWitnesses, State: state}), err
 }
 
 // Restore returns an Auditor that goes on from the latest of each saved state.
@@ -52,10 +54,13 @@ func Restore(config Config, saved []schema.Saved, findings []schema.Finding, now
 		switch one.Kind {
 		case savedInstance:
 			err = json.Unmarshal(one.State, a.lookUp(one.ID))
+		case savedWitnesses:
+			err = json.Unmarshal(one.State, &a.witnesses)
 		case savedStream:
 			s := newStream(schema.Stream{})
 			err = json.Unmarshal(one.State, s)
-			a.streams[s.ID], s.group, s.stale = s, a.groupOf(s.ID), true
+			s.group, s.stale = a.era(s.ID, s.Era).group, true
+			a.streams[s.ID][s.Era] = s
 			s.updateGroup()
 		}
 		if err != nil {
@@ -63,9 +68,27 @@ func Restore(config Config, saved []schema.Saved, findings []schema.Finding, now
 		}
 	}
 	for _, f := range findings {
-		a.stream(f.Stream).published[f.ID] = f
+		// The era of a finding that is newer than the state comes back with the sample that began it.
+		if int(f.Era) < max(len(a.streams[f.Stream]), 1) {
+			a.era(f.Stream, f.Era).published[f.ID] = f
+		}
 	}
 	return a, nil
+}
+
+// LastSamples returns each stream's last sample in a checkpoint, for a watcher to go on from.
+func LastSamples(saved []schema.Saved) ([]schema.Sample, error) {
+	a, err := Restore(Config{}, saved, nil, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	var samples []schema.Sample
+	for s := range a.all {
+		if s.Broker != nil && s.Ended == nil {
+			samples = append(samples, s.Broker.latest())
+		}
+	}
+	return samples, nil
 }
 
 // forgetOld drops, once a day, what has outlived the store's retention. No finding is retracted by it.
@@ -76,7 +99,7 @@ func (a *Auditor) forgetOld(now int64) {
 	a.sweptDay = dayOf(now)
 	idle := func(heardAt int64) bool { return olderThan(a.config.EvidenceKept, dayOf(heardAt)+1, now) }
 	needed := map[schema.ID]bool{}
-	for id, s := range a.streams {
+	for s := range a.all {
 		old := func(m *mark) bool {
 			moot := m.Kind == markUndisposed && m.Disposed && !m.Recovered
 			return olderThan(a.config.FindingsKept, m.Day+1, now) || (moot && olderThan(a.config.EvidenceKept, m.Day+1, now))
@@ -92,8 +115,8 @@ func (a *Auditor) forgetOld(now int64) {
 		had := len(s.Holders)
 		maps.DeleteFunc(s.Holders, func(id schema.ID, h *holder) bool { return !needed[id] && idle(h.HeardAt) })
 		s.updateGroup()
-		if had > 0 && len(s.Holders)+len(s.Marks) == 0 && (s.Broker == nil || s.Broker.Latest.Gone) {
-			delete(a.streams, id)
+		if had > 0 && len(s.Holders)+len(s.Marks) == 0 && len(a.streams[s.ID]) == 1 && (s.Broker == nil || !s.Broker.committing()) {
+			delete(a.streams, s.ID)
 		}
 	}
 	maps.DeleteFunc(a.instances, func(id schema.ID, i *instance) bool { return !needed[id] && idle(i.HeardAt) })

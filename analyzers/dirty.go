@@ -15,7 +15,14 @@ var nearby uint64 = 1 << 14
 const rewindReach = 1 << 14
 
 // observe updates the chunk's holder, and marks dirty every offset whose verdict the chunk can change.
-func (s *stream) observe(chunk schema.Chunk, now int64) *holder {
+func (s *stream) observe(chunk schema.Chunk, now int64) {
+	if chunk.Instance == schema.Watcher {
+		for i := range chunk.Events {
+			s.touch(chunk.Events[i].Start, chunk.Events[i].End)
+			s.Top = max(s.Top, chunk.Events[i].End)
+		}
+		return
+	}
 	h := s.holder(chunk.Instance)
 	h.HeardAt = now
 	all, settling := emptyReach, emptyReach
@@ -33,6 +40,9 @@ func (s *stream) observe(chunk schema.Chunk, now int64) *holder {
 			}
 		case schema.OpProcess:
 			h.Attempted, h.WorkedAt = max(h.Attempted, e.End), now
+			if e.Outcome != schema.Filtered {
+				h.Effective = max(h.Effective, e.End)
+			}
 			fallthrough
 		case schema.OpPoll:
 			s.observeRead(h, pointOf(e))
@@ -61,7 +71,6 @@ func (s *stream) observe(chunk schema.Chunk, now int64) *holder {
 	}
 	h.Trail = h.Trail.add(step{At: all.Until, Low: max(all.Start, 1) - 1})
 	h.LastAt = max(h.LastAt, all.Until)
-	return h
 }
 
 func (s *stream) observeRead(h *holder, read point) {
@@ -100,11 +109,15 @@ func (s *stream) takeDirty() schema.Ranges {
 				r = r.Hull(near)
 			}
 		}
+		// The verdict on a hole depends on who read the record below it.
+		if s.Broker != nil {
+			r = s.Seen.around(r)
+		}
 		if r.End+nearby >= s.Top {
 			r.End = s.Top + 1
 		}
 		for previous := (schema.Range{}); r != previous; {
-			previous, r = r, s.Undecided.widen(s.Seen.widen(r))
+			previous, r = r, s.Undecided.widen(s.Accounted.widen(s.Seen.widen(r)))
 		}
 		s.dirty[i] = r
 	}

@@ -112,14 +112,17 @@ func (j *judgement) duplicates() {
 			c.cause = causeRebalance
 		}
 		rest := m.Ranges
+		if m.Cause == causeRewind {
+			rest = j.afterSample(schema.Duplicate, m)
+		}
 		if m.Cause == causeRewind || (m.Cause == causeRebalance && m.Returned) {
 			replay, rewind := c, c
 			replay.severity, replay.cause, rewind.cause = schema.Info, causeOperatorReset, causeRewind
 			j.claim(replay, m, rest.Intersect(replayed))
-			j.claim(rewind, m, rest.Intersect(rewound).Subtract(replayed))
+			j.claimUnlessDeclared(rewind, m, rest.Intersect(rewound).Subtract(replayed))
 			rest = rest.Subtract(rewound)
 		}
-		j.claim(c, m, rest)
+		j.claimUnlessDeclared(c, m, rest)
 	}
 }
 
@@ -129,7 +132,7 @@ func (j *judgement) outlived(m *mark) bool {
 	if m.Reread {
 		return first.lifeAt(m.From) == first.lifeAt(m.Until)
 	}
-	return len(first.sequences()) <= 1 && (first.Closed || first.LastAt > m.Until+int64(j.config.Skew))
+	return len(first.sequences()) <= 1 && (first.Closed || first.LastAt > m.Until+j.skew(j.stream))
 }
 
 var duplicateReasons = map[schema.Cause]string{

@@ -20,7 +20,10 @@ type instance struct {
 	Rejected []schema.Period `json:",omitempty"`
 	Closed   bool            `json:",omitempty"`
 	// OneLife is set for an instance with a run id, whose sequence cannot start again.
-	OneLife bool `json:",omitempty"`
+	OneLife     bool   `json:",omitempty"`
+	Isolation   string `json:",omitempty"`
+	ResetPolicy string `json:",omitempty"`
+	Clock       clock  `json:",omitzero"`
 	// LastAt is on the instance's clock, and HeardAt on the auditor's.
 	LastAt, HeardAt int64
 
@@ -39,6 +42,10 @@ func (i *instance) hasNews() bool { return i.news }
 func (i *instance) observe(p schema.Presence) {
 	i.Runs, i.lives = append(i.Runs, p.Runs...), nil
 	i.Closed, i.OneLife = i.Closed || p.Closed, p.Instance.Run != ""
+	i.Isolation, i.ResetPolicy = cmp.Or(p.Isolation, i.Isolation), cmp.Or(p.ResetPolicy, i.ResetPolicy)
+	if p.ClockOffset != nil {
+		i.Clock = clock{Lead: int64(*p.ClockOffset), Anchor: 1, Held: heldEnough}
+	}
 	for _, run := range p.Runs {
 		i.LastAt = max(i.LastAt, run.Until)
 	}

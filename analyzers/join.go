@@ -13,8 +13,17 @@ import (
 // event that touches the window, and each instance's nearest reads, commits and
 // releases above it. More evidence, and the same evidence twice, do no harm.
 func (a *Auditor) Join(window schema.Window, chunks []schema.Chunk, now time.Time) {
-	s := a.stream(window.Stream)
-	j := newJoin(s, window.Range, chunks, a.config.Skew)
+	s := a.era(window.Stream, window.Era)
+	if len(a.streams[s.ID]) > 1 {
+		chunks = slices.Clone(chunks)
+		for i := range chunks {
+			if chunks[i] = a.ofEra(s, chunks[i]); s.unobserved && len(chunks[i].Events) > 0 {
+				s.observe(chunks[i], now.UnixNano())
+			}
+		}
+		chunks = slices.DeleteFunc(chunks, func(chunk schema.Chunk) bool { return len(chunk.Events) == 0 })
+	}
+	j := newJoin(s, window.Range, chunks, a.skew(s))
 	j.sweep(j.markRecords)
 
 	for _, m := range s.Marks {
@@ -29,6 +38,7 @@ func (a *Auditor) Join(window schema.Window, chunks []schema.Chunk, now time.Tim
 	}
 	s.Marks = j.marks.done()
 	s.Seen = s.Seen.replace(window.Range, j.seen)
+	s.Accounted = s.Accounted.replace(window.Range, j.accounted)
 	s.Undecided = s.Undecided.replace(window.Range, j.undecided)
 	s.updateGroup()
 }
@@ -44,20 +54,22 @@ type join struct {
 	// bounds holds the offsets at which a commit or release changes a verdict.
 	bounds []uint64
 
-	marks                     markSet
-	seen, undecided, disposed schema.Ranges
-	deliveries                []delivery
+	marks                                markSet
+	seen, accounted, undecided, disposed schema.Ranges
+	// deliveries are those of the records at hand, and below those of the last delivered ones, if verifying.
+	deliveries, below []delivery
+	verifying         bool
 }
 
-// witness is an event together with who reported it, and on which day.
+// witness is an event together with who reported it, and on which day. For the watcher, by is nil.
 type witness struct {
 	*schema.Event
 	by  *timeline
 	day int32
 }
 
-func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew time.Duration) *join {
-	j := &join{window: window, skew: int64(skew)}
+func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew int64) *join {
+	j := &join{window: window, skew: skew}
 	size := 0
 	for _, chunk := range chunks {
 		size += len(chunk.Events)
@@ -66,12 +78,16 @@ func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew time.Du
 	timelines := map[schema.Instance]*timeline{}
 	for _, chunk := range chunks {
 		t := timelines[chunk.Instance]
-		if t == nil {
+		if chunk.Instance == schema.Watcher {
+			j.verifying = true
+		} else if t == nil {
 			t = &timeline{holder: s.holder(chunk.Instance)}
 			timelines[chunk.Instance] = t
 			j.timelines = append(j.timelines, t)
 		}
-		t.chunks = append(t.chunks, chunk.Events)
+		if t != nil {
+			t.chunks = append(t.chunks, chunk.Events)
+		}
 		day := dayOf(chunk.Arrived)
 		j.day = max(j.day, day)
 		for i := range chunk.Events {
@@ -90,11 +106,14 @@ func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew time.Du
 		if a.Start != b.Start {
 			return cmp.Compare(a.Start, b.Start)
 		}
-		return cmp.Or(compareSpans(a.Event, b.Event), cmp.Compare(a.by.id, b.by.id))
+		if order := compareSpans(a.Event, b.Event); order != 0 || a.by == nil || b.by == nil {
+			return order
+		}
+		return cmp.Compare(a.by.id, b.by.id)
 	})
 	// A resent span changes nothing.
 	j.naming = slices.CompactFunc(j.naming, func(a, b witness) bool {
-		return a.Start == b.Start && compareSpans(a.Event, b.Event) == 0
+		return a.by != nil && a.Start == b.Start && compareSpans(a.Event, b.Event) == 0
 	})
 	return j
 }
@@ -138,7 +157,7 @@ func (j *join) sweep(visit func(records schema.Range, evidence []witness)) {
 func (j *join) keepExpired(m *mark) {
 	kept := *m
 	kept.HolderUntil, kept.OtherUntil = 0, 0
-	if m.Kind != markUndisposed || m.Disposed {
+	if (m.Kind != markUndisposed && m.Kind != markUnseen) || m.Disposed {
 		j.marks.add(kept, m.Ranges...)
 		return
 	}

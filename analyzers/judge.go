@@ -1,6 +1,7 @@
 package analyzers
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,39 +18,77 @@ const restPerRange = int64(10 * time.Microsecond)
 type judgement struct {
 	*Auditor
 	*stream
-	now int64
-	// reported holds the records that are already published as lost or in a blind spot.
+	now    int64
+	policy schema.Policy
+	grace  time.Duration
+	// reported holds the records that are already published as lost, skipped or in a blind spot.
 	reported schema.Ranges
 	waiting  map[schema.ID]int64
 	drafts   []*draft
 	byClaim  map[claim]*draft
+	// refold is set when marks have come to say the same.
+	refold bool
 }
 
 func (a *Auditor) judge(s *stream, now int64) []schema.Finding {
 	j := &judgement{Auditor: a, stream: s, now: now, waiting: map[schema.ID]int64{}, byClaim: map[claim]*draft{}}
-	j.reported = s.publishedAs(schema.Lost).Union(s.publishedAs(schema.BlindSpot))
+	if a.config.Policy != nil {
+		j.policy = a.config.Policy(s.ID)
+	}
+	j.grace = cmp.Or(j.policy.Grace, a.config.Grace)
+	j.reported = s.publishedAs(unprocessed...)
 	s.consulted, s.due = nil, never
+	if s.unobserved {
+		s.unobserved, s.dirty = false, nil
+	}
 
 	j.earlyCommits()
 	j.losses()
+	j.overtaken()
+	j.skips()
 	j.duplicates()
 	j.rewinds()
-	j.replayWindow()
+	j.concurrentOwners()
+	j.abortedReads()
+	j.conditions()
+	j.makeExclusive()
+	debts := j.debts()
+	s.owed, s.asked = j.replayWindow(debts), j.question(debts)
+	j.makeExclusive()
 	changed := j.publish()
+	for i, d := range debts {
+		if d.of != nil {
+			s.owed[i].Finding = d.of.id
+		}
+	}
+	j.tidy(len(changed) > 0)
+	return changed
+}
 
+// unprocessed are the kinds that exclude each other for a record.
+var unprocessed = []schema.Kind{schema.Lost, schema.Skipped, schema.BlindSpot}
+
+// tidy bounds the stream's state, and notes when it is to be saved and judged again.
+func (j *judgement) tidy(changed bool) {
+	s := j.stream
 	s.Marks = slices.DeleteFunc(s.Marks, func(m *mark) bool { return len(m.Ranges) == 0 })
-	s.Seen, s.Undecided = s.Seen.coarsen(), s.Undecided.coarsen()
-	judged := s.publishedAs(schema.Lost).Union(s.publishedAs(schema.BlindSpot))
-	pending := s.marked(func(m *mark) bool { return m.Kind == markUndisposed && !m.Disposed }).Subtract(judged).Len()
-	if len(changed) > 0 || pending != s.Pending || !maps.Equal(j.waiting, s.Waiting) || s.sealed {
+	if j.refold {
+		var folded markSet
+		for _, m := range s.Marks {
+			folded.add(*m, m.Ranges...)
+		}
+		s.Marks = folded.done()
+	}
+	s.Seen, s.Accounted, s.Undecided = s.Seen.coarsen(), s.Accounted.coarsen(), s.Undecided.coarsen()
+	pending := s.unfinished().Subtract(s.publishedAs(unprocessed...)).Len()
+	if changed || pending != s.Pending || !maps.Equal(j.waiting, s.Waiting) || s.sealed {
 		s.unsaved = true
 	}
-	s.Waiting, s.Pending, s.stale, s.sealed, s.restUntil = j.waiting, pending, false, false, now
+	s.Waiting, s.Pending, s.stale, s.sealed = j.waiting, pending, false, false
+	s.restUntil = j.now - int64(100*time.Millisecond)
 	for _, m := range s.Marks {
 		s.restUntil += restPerRange * int64(len(m.Ranges))
 	}
-	s.restUntil -= int64(100 * time.Millisecond)
-	return changed
 }
 
 // consult returns an instance's state, and has the stream judged again when that changes.
@@ -61,23 +100,46 @@ func (j *judgement) consult(id schema.ID) *instance {
 	return i
 }
 
-// wait reports whether less than the grace has passed since the later of since
-// and the first call with this key. With wake set, the stream is judged again when it has.
-func (j *judgement) wait(key schema.ID, since int64, wake bool) bool {
+// wait reports whether less than length has passed since the later of since and
+// the first call with this key. If so, the stream is judged again when it has.
+func (j *judgement) wait(key schema.ID, since int64, length time.Duration) bool {
+	if j.sealed {
+		j.waiting[key] = 0
+		return false
+	}
+	end := j.waitEnd(key, since, length)
+	return end != 0 && !j.reached(end)
+}
+
+// waitEnd is when a wait ends, or 0 if it has.
+func (j *judgement) waitEnd(key schema.ID, since int64, length time.Duration) int64 {
 	first, known := j.Waiting[key]
 	if !known {
 		first = j.now
 	}
-	end := max(first, since, j.resumedAt) + int64(j.config.Grace)
-	if first == 0 || j.now >= end || (j.sealed && wake) {
-		j.waiting[key] = 0
-		return false
+	end := max(first, since, j.resumedAt) + int64(length)
+	if first == 0 || j.now >= end {
+		first, end = 0, 0
 	}
 	j.waiting[key] = first
-	if wake {
-		j.due = min(j.due, end)
+	return end
+}
+
+// reached reports whether a moment has come. If not, the stream is judged again when it does.
+func (j *judgement) reached(at int64) bool {
+	if j.now < at {
+		j.due = min(j.due, at)
 	}
-	return true
+	return j.now >= at
+}
+
+// afterSample holds back what a reset, of the log or by an operator, would explain until the watcher has had a look.
+func (j *judgement) afterSample(kind schema.Kind, m *mark) schema.Ranges {
+	const look = 15 * time.Second
+	if j.Broker != nil && j.wait(schema.Hash(fmt.Sprint(m.fact)), 0, min(j.grace, look)) {
+		return m.Ranges.Intersect(j.publishedAs(kind))
+	}
+	return m.Ranges
 }
 
 // afterSpans holds back what only the broker has shown, while spans that would explain it may be on their way.
@@ -86,8 +148,8 @@ func (j *judgement) afterSpans(kind schema.Kind, m *mark, records schema.Ranges)
 		return nil
 	}
 	for id, h := range j.Holders {
-		if j.now-h.HeardAt < int64(j.config.Grace) && !j.consult(id).complete() {
-			if j.wait(schema.Hash(fmt.Sprint(m.fact, records[0].Start)), 0, true) {
+		if j.now-h.HeardAt < int64(j.grace) && !j.consult(id).complete() {
+			if j.wait(schema.Hash(fmt.Sprint(m.fact, records[0].Start)), 0, j.grace) {
 				return records.Intersect(j.publishedAs(kind))
 			}
 			break
@@ -96,11 +158,11 @@ func (j *judgement) afterSpans(kind schema.Kind, m *mark, records schema.Ranges)
 	return records
 }
 
-// publishedAs is the set of records in standing findings of one kind.
-func (s *stream) publishedAs(kind schema.Kind) schema.Ranges {
+// publishedAs is the set of records in standing findings of these kinds.
+func (s *stream) publishedAs(kinds ...schema.Kind) schema.Ranges {
 	var all []schema.Range
 	for _, f := range s.published {
-		if f.Kind == kind && (f.State == schema.Open || f.State == schema.Recovered) {
+		if slices.Contains(kinds, f.Kind) && (f.State == schema.Open || f.State == schema.Recovered) {
 			all = append(all, f.Ranges...)
 		}
 	}

@@ -13,7 +13,6 @@ const lateAttempt = int64(10 * time.Minute)
 
 // losses judges the records that a delivery left undisposed.
 func (j *judgement) losses() {
-	settled := false
 	for _, m := range j.Marks {
 		if m.Kind != markUndisposed || (m.Disposed && !m.Recovered) {
 			continue
@@ -28,15 +27,8 @@ func (j *judgement) losses() {
 			j.claim(c, m, covered)
 		}
 		if !patient && j.settle(m, c, own) {
-			settled = true
+			j.refold = true
 		}
-	}
-	if settled {
-		var folded markSet
-		for _, m := range j.Marks {
-			folded.add(*m, m.Ranges...)
-		}
-		j.Marks = folded.done()
 	}
 }
 
@@ -50,13 +42,13 @@ func (j *judgement) covered(m *mark) (records schema.Ranges, own bool) {
 	if m.Passed || m.Dropped {
 		return m.Ranges, false
 	}
-	if j.Broker != nil && j.Broker.Highest.At >= m.From-int64(j.config.Skew) {
+	if j.Broker != nil && j.Broker.Highest.At >= m.From-j.skew(j.stream) {
 		return m.Ranges.Intersect(below(j.Broker.Highest.Offset)), false
 	}
 	return nil, false
 }
 
-func below(offset uint64) schema.Ranges { return schema.Ranges{}.Append(schema.Range{End: offset}) }
+func below(offset uint64) schema.Ranges { return schema.SetOf(schema.Range{End: offset}) }
 
 func (j *judgement) lossOrBlindSpot(m *mark, own bool) claim {
 	sender, h := j.consult(m.Holder), j.Holders[m.Holder]
@@ -100,7 +92,12 @@ func (j *judgement) patient(m *mark, covered bool) bool {
 	if h := j.Holders[m.Holder]; h.Attempted <= m.Ranges[0].Start {
 		since = h.WorkedAt
 	}
-	return j.wait(schema.Hash(fmt.Sprint(m.Holder, m.Since, covered)), since, covered)
+	key := schema.Hash(fmt.Sprint(m.Holder, m.Since, covered))
+	if !covered {
+		// No verdict hangs on this wait, so its end is worth no judging.
+		return j.waitEnd(key, since, j.grace) != 0
+	}
+	return j.wait(key, since, j.grace)
 }
 
 // settle drops the times of a mark that no hole, restart or lower commit can
@@ -134,6 +131,9 @@ func describeLoss(d *draft) string {
 }
 
 func describeBlindSpot(d *draft) string {
+	if d.cause == causeUnseen {
+		return fmt.Sprintf("The log holds %s and the commit is past %s, but no span names %[2]s and the spans are not known to be complete.", d.ranges, d.number("it", "them"))
+	}
 	why := "went silent and its spans lack the covering commit"
 	switch d.cause {
 	case causeMissingSpans:

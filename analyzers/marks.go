@@ -14,6 +14,11 @@ const (
 	markEarly      markKind = "early"
 	markUndisposed markKind = "undisposed"
 	markRepeated   markKind = "repeated"
+	// markShared holds records that two instances worked on at about the same time.
+	markShared markKind = "shared"
+	// markUnseen holds records that the watcher found in the log and no span names.
+	markUnseen  markKind = "unseen"
+	markAborted markKind = "aborted"
 
 	// No later evidence removes these.
 	markRewound markKind = "rewound"
@@ -21,6 +26,10 @@ const (
 	markReset markKind = "reset"
 	// markOvertaken holds offsets that left the log at or above the committed offset.
 	markOvertaken markKind = "overtaken"
+	// markForgotten holds the records that were unread when the group's offsets expired.
+	markForgotten markKind = "forgotten"
+	// markJumped holds offsets that the broker saw the group's position pass without reading.
+	markJumped markKind = "jumped"
 )
 
 // mark says one thing about some records.
@@ -77,16 +86,19 @@ type abandonment struct {
 }
 
 func (m *mark) fromJoin() bool {
-	return m.Kind == markEarly || m.Kind == markUndisposed || m.Kind == markRepeated
+	return slices.Contains([]markKind{markEarly, markUndisposed, markRepeated, markShared, markUnseen, markAborted}, m.Kind)
 }
 
 // reopenedBelow is the offset below which new events by sender can change m, or 0.
 func (m *mark) reopenedBelow(sender schema.ID, all, settling reach) uint64 {
-	if m.Kind != markUndisposed && m.Kind != markRepeated {
+	if m.Kind != markUndisposed && m.Kind != markRepeated && m.Kind != markUnseen {
 		return 0
 	}
 	until := m.OtherUntil
-	if sender == m.Holder {
+	if sender == m.Holder && m.Kind == markUndisposed {
+		// After its release, a holder can come back as a later owner.
+		until = max(until, m.HolderUntil)
+	} else if sender == m.Holder {
 		until = m.HolderUntil
 	} else if m.Kind == markRepeated && sender != m.Other {
 		return 0
@@ -153,7 +165,7 @@ func (s *stream) addMark(m mark, r schema.Range) {
 	}
 	folded := s.Marks[i]
 	folded.Period = folded.Extend(m.Period)
-	if r.Start >= folded.Ranges[len(folded.Ranges)-1].Start {
+	if len(folded.Ranges) == 0 || r.Start >= folded.Ranges[len(folded.Ranges)-1].Start {
 		folded.Ranges = folded.Ranges.Append(r)
 	} else {
 		folded.Ranges = folded.Ranges.Union(schema.Ranges{r})
@@ -170,6 +182,11 @@ func (s *stream) marked(match func(*mark) bool) schema.Ranges {
 	}
 	return schema.Normalize(all)
 }
+
+// coarse is the step of the times that need not be exact. Stock emitters would otherwise leave a mark per record.
+const coarse = int64(10 * time.Second)
+
+func roundUp(at int64) int64 { return at + (coarse-at%coarse)%coarse }
 
 func dayOf(at int64) int32 { return int32(at / int64(24*time.Hour)) }
 

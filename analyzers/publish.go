@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -20,6 +19,12 @@ type claim struct {
 	holder    schema.ID
 	probable  bool
 	recovered bool
+	// owed is why the records of a replay finding are owed.
+	owed string
+	// episode tells apart the times that a condition has held.
+	episode int64
+	// excuse names the policy that lowered the severity.
+	excuse string
 }
 
 // draft gathers what a finding will say.
@@ -29,13 +34,17 @@ type draft struct {
 	ranges          schema.Ranges
 	holders, others []*holder
 	commit          uint64
-	deadline        int64
+	deadline        time.Time
+	id              string
 }
 
 // claim adds records to the finding for c.
-func (j *judgement) claim(c claim, m *mark, records schema.Ranges) {
+func (j *judgement) claim(c claim, m *mark, records schema.Ranges) *draft {
 	if len(records) == 0 {
-		return
+		return nil
+	}
+	if c.excuse = j.excuse(c); c.excuse != "" {
+		c.severity = schema.Info
 	}
 	d := j.byClaim[c]
 	if d == nil {
@@ -47,19 +56,19 @@ func (j *judgement) claim(c claim, m *mark, records schema.Ranges) {
 	if h := j.Holders[m.Holder]; h != nil && !slices.Contains(d.holders, h) {
 		d.holders = append(d.holders, h)
 	}
-	if h := j.Holders[m.Other]; h != nil && m.Kind == markRepeated && m.Other != m.Holder && !slices.Contains(d.others, h) {
+	if h := j.Holders[m.Other]; h != nil && (m.Kind == markRepeated || m.Kind == markShared) && m.Other != m.Holder && !slices.Contains(d.others, h) {
 		d.others = append(d.others, h)
 	}
+	return d
 }
 
 // publish compares the drafts with what was published before, and returns the difference.
 func (j *judgement) publish() []schema.Finding {
-	drafts := j.exclusive()
-	ids := j.identify(drafts)
+	j.identify()
 	var changed []schema.Finding
 	standing := map[string]bool{}
-	for i, d := range drafts {
-		f := j.finding(d, ids[i])
+	for _, d := range j.drafts {
+		f := j.finding(d)
 		standing[f.ID] = true
 		if !reflect.DeepEqual(f, j.published[f.ID]) {
 			changed = append(changed, f)
@@ -69,7 +78,7 @@ func (j *judgement) publish() []schema.Finding {
 		if standing[f.ID] || f.State == schema.Retracted || f.State == schema.Resolved {
 			continue
 		}
-		if f.State = schema.Retracted; f.Kind == schema.ReplayExpiring {
+		if f.State = schema.Retracted; isCondition(f) {
 			f.State = schema.Resolved
 		}
 		changed = append(changed, f)
@@ -80,9 +89,15 @@ func (j *judgement) publish() []schema.Finding {
 	return changed
 }
 
-// exclusive gives each record to one draft of a kind, and to a loss or a blind spot but not
-// both. Where deliveries disagree on a record, the surest claim stands.
-func (j *judgement) exclusive() []*draft {
+// isCondition reports whether a finding can end without having been wrong.
+func isCondition(f schema.Finding) bool {
+	return f.Kind == schema.ReplayExpiring || f.Kind == schema.Stalled || f.Kind == schema.CommitBeyondEnd ||
+		(f.Kind == schema.ReplayExpired && !leavesLog(f.Cause))
+}
+
+// makeExclusive gives each record to one draft of a kind, and to only one of the unprocessed
+// kinds. Where deliveries disagree on a record, the surest claim stands.
+func (j *judgement) makeExclusive() {
 	taken := map[schema.Kind]schema.Ranges{}
 	slices.SortStableFunc(j.drafts, func(a, b *draft) int {
 		return cmp.Or(cmp.Compare(a.doubt(), b.doubt()), compareBool(a.probable, b.probable), cmp.Compare(a.holder, b.holder), cmp.Compare(a.cause, b.cause))
@@ -90,7 +105,7 @@ func (j *judgement) exclusive() []*draft {
 	var drafts []*draft
 	for _, d := range j.drafts {
 		family := d.kind
-		if family == schema.BlindSpot {
+		if slices.Contains(unprocessed, family) {
 			family = schema.Lost
 		}
 		if d.ranges = schema.Normalize(d.ranges).Subtract(taken[family]); len(d.ranges) > 0 {
@@ -102,7 +117,7 @@ func (j *judgement) exclusive() []*draft {
 	slices.SortStableFunc(drafts, func(a, b *draft) int {
 		return cmp.Or(compareBool(a.recovered, b.recovered), cmp.Compare(a.ranges[0].Start, b.ranges[0].Start))
 	})
-	return drafts
+	j.drafts = drafts
 }
 
 // doubt ranks the claims on one record. A holder's own commit says more than
@@ -131,15 +146,14 @@ func compareBool(a, b bool) int {
 
 // identify gives a draft the id of the published finding that it revises. Other
 // ids follow from the kind, stream and holder, so that they are the same in every run.
-func (j *judgement) identify(drafts []*draft) []string {
-	ids := make([]string, len(drafts))
+func (j *judgement) identify() {
 	free := slices.SortedFunc(maps.Values(j.published), func(a, b schema.Finding) int { return cmp.Compare(a.ID, b.ID) })
 	used := map[string]bool{}
 	inherit := func(fits func(*draft, *schema.Finding) bool) {
-		for i, d := range drafts {
+		for _, d := range j.drafts {
 			for k := range free {
-				if f := &free[k]; ids[i] == "" && !used[f.ID] && f.Kind == d.kind && fits(d, f) && slices.ContainsFunc(d.ranges, f.Ranges.Overlaps) {
-					ids[i], used[f.ID] = f.ID, true
+				if f := &free[k]; d.id == "" && d.episode == 0 && !used[f.ID] && f.Kind == d.kind && fits(d, f) && slices.ContainsFunc(d.ranges, f.Ranges.Overlaps) {
+					d.id, used[f.ID] = f.ID, true
 				}
 			}
 		}
@@ -149,33 +163,29 @@ func (j *judgement) identify(drafts []*draft) []string {
 	})
 	inherit(func(_ *draft, f *schema.Finding) bool { return f.State == schema.Open })
 	inherit(func(*draft, *schema.Finding) bool { return true })
-	for i, d := range drafts {
-		for n := 0; ids[i] == ""; n++ {
-			id := fmt.Sprintf("%016x", schema.Hash(string(d.kind), fmt.Sprint(j.ID.ID(), d.holder), strconv.Itoa(n)))[:12]
+	for _, d := range j.drafts {
+		for n := 0; d.id == ""; n++ {
+			id := fmt.Sprintf("%016x", schema.Hash(string(d.kind), fmt.Sprint(j.ID.ID(), j.Era, d.holder, d.episode, n)))[:12]
 			if !used[id] {
-				ids[i], used[id] = id, true
+				d.id, used[id] = id, true
 			}
 		}
 	}
-	return ids
 }
 
-func (j *judgement) finding(d *draft, id string) schema.Finding {
+func (j *judgement) finding(d *draft) schema.Finding {
 	byName := func(a, b *holder) int {
 		return cmp.Or(cmp.Compare(a.Instance.Name, b.Instance.Name), cmp.Compare(a.Instance.Host, b.Instance.Host))
 	}
 	slices.SortFunc(d.holders, byName)
 	slices.SortFunc(d.others, byName)
-	if len(d.holders) == 0 && d.cause == causeUnread {
-		d.holders = j.latestHolder()
-	}
-	if d.kind == schema.ReplayExpiring {
-		d.deadline = j.Broker.Latest.ExpiringBy
+	if len(d.holders) == 0 && d.kind != schema.Rewind {
+		d.holders = j.owners()
 	}
 	f := schema.Finding{
-		ID: id, Kind: d.kind, Severity: d.severity, Confidence: schema.Confirmed, State: schema.Open, Cause: d.cause,
-		Stream: j.ID, Ranges: d.ranges, Records: d.ranges.Len(), Instances: []string{}, Hosts: []string{},
-		FirstAt: time.Unix(0, d.From).UTC(), LastAt: time.Unix(0, d.Until).UTC(),
+		ID: d.id, Kind: d.kind, Severity: d.severity, Confidence: schema.Confirmed, State: schema.Open, Cause: d.cause,
+		Stream: j.ID, Era: j.Era, Ranges: d.ranges, Records: d.ranges.Len(), Instances: []string{}, Hosts: []string{},
+		FirstAt: time.Unix(0, d.From).UTC(), LastAt: time.Unix(0, d.Until).UTC(), Deadline: d.deadline,
 		Summary: describe[d.kind](d), Advice: advise(d),
 	}
 	if d.probable {
@@ -195,8 +205,10 @@ func (j *judgement) finding(d *draft, id string) schema.Finding {
 	return f
 }
 
-// latestHolder is the instance that last worked on the stream, if any has.
-func (s *stream) latestHolder() []*holder {
-	holders := slices.SortedFunc(maps.Values(s.Holders), func(a, b *holder) int { return cmp.Compare(b.LastAt, a.LastAt) })
-	return holders[:min(len(holders), 1)]
+// owners is who to ask about a finding that no span points at: the latest instance, or else the broker's member.
+func (s *stream) owners() []*holder {
+	if len(s.Holders) > 0 || s.Broker == nil || s.Broker.Live.Owner == (schema.Member{}) {
+		return s.latestHolder()
+	}
+	return []*holder{{Instance: schema.Instance{Name: s.Broker.Live.Owner.ClientID, Host: s.Broker.Live.Owner.Host}}}
 }

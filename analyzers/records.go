@@ -2,14 +2,15 @@ package analyzers
 
 import (
 	"slices"
-	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
 
 // markRecords marks a run of records that share all of their evidence.
 func (j *join) markRecords(records schema.Range, evidence []witness) {
+	evidence, read := splitOffWatcher(evidence)
 	all := j.deliveriesOf(records.Start, evidence)
+	j.markRead(records, read, all)
 	disposed, successes := false, 0
 	for i := range all {
 		d := &all[i]
@@ -21,6 +22,9 @@ func (j *join) markRecords(records schema.Range, evidence []witness) {
 	}
 	if disposed {
 		j.disposed = j.disposed.Append(records)
+	}
+	if len(all) > 1 {
+		j.markShared(records, all)
 	}
 	if successes > 1 {
 		j.markRepeated(records, all)
@@ -37,6 +41,39 @@ func (j *join) markRecords(records schema.Range, evidence []witness) {
 		if d := &all[i]; !recovered && d.disposal != nil && d.cover != nil && j.precedesDisposal(d.cover, d.by, all) {
 			j.markEarly(records, d, all)
 		}
+	}
+}
+
+// splitOffWatcher parts the spans from what the watcher read, which has no instance.
+func splitOffWatcher(evidence []witness) (spans, read []witness) {
+	n := len(evidence)
+	for i := n - 1; i >= 0; i-- {
+		if evidence[i].by == nil {
+			n--
+			evidence[i], evidence[n] = evidence[n], evidence[i]
+		}
+	}
+	return evidence[:n], evidence[n:]
+}
+
+// markRead sets what the watcher read in the log against what the spans say.
+func (j *join) markRead(records schema.Range, read []witness, all []delivery) {
+	var logged witness
+	for _, w := range read {
+		if w.Op == schema.OpLogged && (logged.Event == nil || w.Began < logged.Began) {
+			logged = w
+		} else if w.Op == schema.OpAborted {
+			j.markAborted(records, all)
+		}
+	}
+	if len(read) > 0 || slices.ContainsFunc(all, func(d delivery) bool { return d.Op != schema.OpDropped }) {
+		j.accounted = j.accounted.Append(records)
+	}
+	// A delivery that began well after the watcher's read is a replay, not a late span.
+	if logged.Event != nil && !slices.ContainsFunc(all, func(d delivery) bool { return d.handedOver()-j.skew <= logged.Began }) {
+		j.markUnseen(records, logged, all)
+	} else if len(all) > 0 && j.verifying {
+		j.below = append(j.below[:0], all...)
 	}
 }
 
@@ -126,10 +163,7 @@ func (j *join) markUndisposed(records schema.Range, d *delivery, all []delivery)
 	}
 	m.Open = m.HolderUntil == never || m.OtherUntil == never
 	if m.Seq == 0 {
-		// No sequence needs the exact times, and stock emitters would otherwise leave a mark per record.
-		const coarse = int64(10 * time.Second)
-		m.Since -= m.Since % coarse
-		m.CoveredAt += (coarse - m.CoveredAt%coarse) % coarse
+		m.Since, m.CoveredAt = m.Since-m.Since%coarse, roundUp(m.CoveredAt)
 	}
 	j.marks.add(m, records)
 	return m.Recovered && d.cover != nil

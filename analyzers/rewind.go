@@ -66,13 +66,13 @@ func (j *judgement) rewinds() {
 		c := claim{kind: schema.Rewind, severity: schema.Warning, cause: causeStaleCommit, holder: m.Holder, probable: m.Probable}
 		switch m.Kind {
 		case markRewound:
-			j.claim(c, m, m.Ranges)
+			j.claimUnlessDeclared(c, m, j.afterSample(schema.Rewind, m))
 		case markReset:
 			if c.cause = m.Cause; c.cause == causeOperatorReset {
 				c.severity = schema.Info
 			}
 			// The span of the commit that did it may be on its way.
-			j.claim(c, m, j.afterSpans(schema.Rewind, m, m.Ranges.Subtract(explained)))
+			j.claimUnlessDeclared(c, m, j.afterSpans(schema.Rewind, m, m.Ranges.Subtract(explained)))
 		}
 	}
 }

@@ -50,7 +50,7 @@ type Step struct {
 // Deliveries come in the order in which they likeliest happened, and each one's steps in its holder's order.
 func Tell(config Config, id schema.Stream, offset uint64, chunks []schema.Chunk, findings []schema.Finding) Story {
 	story := Story{Stream: id, Offset: offset, Steps: []Step{}, Verdict: VerdictUnseen, Findings: []schema.Finding{}}
-	j := newJoin(newStream(id), schema.Range{Start: offset, End: offset + 1}, chunks, config.Skew)
+	j := newJoin(newStream(id), schema.Range{Start: offset, End: offset + 1}, chunks, int64(config.Skew))
 	j.sweep(func(records schema.Range, evidence []witness) {
 		j.markRecords(records, evidence)
 		all := j.deliveries

@@ -14,12 +14,20 @@ const (
 // stream is what stays in memory about one stream between passes. Exported
 // fields, here and in the types below it, are stored in checkpoints.
 type stream struct {
-	ID      schema.Stream
+	ID schema.Stream
+	// Era counts the resets of the log before this history, which Began and Ended bound.
+	Era   int32            `json:",omitempty"`
+	Began *schema.LogReset `json:",omitempty"`
+	Ended *schema.LogReset `json:",omitempty"`
+	// Widened is the skew bound, where the clocks were measured to differ by more than the configured one.
+	Widened int64 `json:",omitempty"`
 	Holders map[schema.ID]*holder
 	Marks   []*mark `json:",omitempty"`
 	// Top is the highest end of any event.
 	Top uint64 `json:",omitempty"`
-	// Seen holds the delivered offsets, and Undecided those committed inside a stock span.
+	// Seen holds the delivered offsets, Accounted also those that the watcher
+	// has read, and Undecided those committed inside a stock span.
+	Accounted tally   `json:",omitempty"`
 	Seen      tally   `json:",omitempty"`
 	Undecided tally   `json:",omitempty"`
 	Broker    *broker `json:",omitempty"`
@@ -27,9 +35,13 @@ type stream struct {
 	Waiting map[schema.ID]int64 `json:",omitempty"`
 	Pending uint64              `json:",omitempty"`
 
-	group     *group
-	dirty     []schema.Range
-	published map[string]schema.Finding
+	owed  []schema.Owed
+	asked schema.Question
+	// unobserved is set for a new era, whose first evidence was observed as the old one's.
+	unobserved bool
+	group      *group
+	dirty      []schema.Range
+	published  map[string]schema.Finding
 	// consulted lists the instances whose state the last verdicts rested on.
 	consulted []*instance
 	// due is when a wait ends. A stale stream is judged again, but not before restUntil.
@@ -54,6 +66,8 @@ type holder struct {
 	HighestCommit *point `json:",omitempty"`
 	// Attempted is one past the highest offset attempted.
 	Attempted uint64 `json:",omitempty"`
+	// Effective is the same, leaving out records that were filtered.
+	Effective uint64 `json:",omitempty"`
 	// LastAt is the end of the latest event, on the instance's clock.
 	LastAt int64
 	// HeardAt and WorkedAt are when any event, and an attempt, last arrived.

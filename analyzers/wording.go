@@ -24,18 +24,40 @@ const (
 	causeRepeatedAttempt      schema.Cause = "repeated_attempt"
 	causeStaleCommit          schema.Cause = "stale_commit"
 	causeOperatorReset        schema.Cause = "operator_reset"
-	causeUnread               schema.Cause = "unread"
-	causeNotReplayed          schema.Cause = "not_replayed"
+	causeUnseen               schema.Cause = "unseen_records"
+	causeClientJump           schema.Cause = "client_jump"
+	causeResetToLatest        schema.Cause = "reset_to_latest"
+	causeNewPartition         schema.Cause = "new_partition"
+	causeExpiredOffsets       schema.Cause = "expired_offsets"
+	causeLogReset             schema.Cause = "log_reset"
+	causeBeyondEnd            schema.Cause = "commit_beyond_end"
+	causeRecreated            schema.Cause = "topic_recreated"
+	causeTruncated            schema.Cause = "log_truncated"
+	causeNoMembers            schema.Cause = "no_members"
+	causeEvictionLoop         schema.Cause = "eviction_loop"
+	causeCommitsStopped       schema.Cause = "commits_stopped"
+	causeFailingRecord        schema.Cause = "failing_record"
+	causeNoProgress           schema.Cause = "no_progress"
+	causeZombie               schema.Cause = "zombie"
+	causeSharedPartition      schema.Cause = "shared_partition"
+	causeReadUncommitted      schema.Cause = "read_uncommitted"
+	causeFaultyFilter         schema.Cause = "faulty_filter"
 )
 
 var describe = map[schema.Kind]func(*draft) string{
-	schema.EarlyCommit:    describeEarlyCommit,
-	schema.Lost:           describeLoss,
-	schema.BlindSpot:      describeBlindSpot,
-	schema.Duplicate:      describeDuplicate,
-	schema.Rewind:         describeRewind,
-	schema.ReplayExpiring: describeExpiry,
-	schema.ReplayExpired:  describeExpiry,
+	schema.EarlyCommit:      describeEarlyCommit,
+	schema.Lost:             describeLoss,
+	schema.BlindSpot:        describeBlindSpot,
+	schema.Duplicate:        describeDuplicate,
+	schema.Rewind:           describeRewind,
+	schema.ReplayExpiring:   describeExpiry,
+	schema.ReplayExpired:    describeExpiry,
+	schema.Skipped:          describeSkip,
+	schema.Stalled:          describeStall,
+	schema.ConcurrentOwners: describeConcurrent,
+	schema.CommitBeyondEnd:  describeBeyondEnd,
+	schema.LogWasReset:      describeLogReset,
+	schema.AbortedRead:      describeAbortedRead,
 }
 
 var remedies = map[schema.Cause]string{
@@ -54,22 +76,70 @@ var remedies = map[schema.Cause]string{
 	causeRepeatedAttempt:      "Stop retrying a record once it has succeeded, and report each attempt once.",
 	causeStaleCommit:          "Commit from one place, and never retry a commit after a newer one was sent.",
 	causeOperatorReset:        "If the reset was meant, make sure that the handler is idempotent.",
+	causeUnseen:               "Check the sink for these records. If spans are sampled, export all of this consumer's.",
+	causeClientJump:           "Look for a seek or a miscomputed commit in the consumer, and for known faults in its client library.",
+	causeResetToLatest:        "Set auto.offset.reset to earliest, and raise the topic's retention above the longest outage.",
+	causeNewPartition:         "Set auto.offset.reset to earliest.",
+	causeExpiredOffsets:       "Set auto.offset.reset to earliest, or raise offsets.retention.minutes above the longest pause.",
+	causeLogReset:             "Restart consumers after a topic is recreated or truncated.",
+	causeBeyondEnd:            "Find what computed or copied this offset, and reset the group to the next record it has to read.",
+	causeRecreated:            "Restart the group's consumers, and check where they resume.",
+	causeTruncated:            "Turn unclean leader election off, and check what was done with the records that were cut off.",
+	causeNoMembers:            "Start the consumers, or delete the group if it is retired.",
+	causeEvictionLoop:         "Poll fewer records at once, or raise max.poll.interval.ms above the time that a batch takes.",
+	causeCommitsStopped:       "Check the consumer's commit errors, and whether an unfinished record holds its commit back.",
+	causeFailingRecord:        "Mend the handler, or dead-letter the record.",
+	causeNoProgress:           "Check whether the consumer is stuck or paused.",
+	causeZombie:               "Stop or finish a partition's work in the revoke callback, and fence writes to the sink.",
+	causeSharedPartition:      "Give each partition to one instance, or let the group assign them.",
+	causeReadUncommitted:      "Set isolation.level to read_committed, and undo the effects of these records.",
+	causeFaultyFilter:         "The client is read_committed and still handed these over: upgrade it, and undo their effects.",
+}
+
+var expiryRemedies = map[schema.Cause]string{
+	schema.ClockRetentionTime: "raise the topic's retention.ms",
+	schema.ClockRetentionSize: "raise the topic's retention.bytes",
+	schema.ClockCompaction:    "raise the topic's min.compaction.lag.ms",
+	schema.ClockOffsets:       "commit the group's offsets again",
+	schema.ClockSource:        "keep the source's history longer",
+	schema.ClockSink:          "make the sink remember operations longer",
 }
 
 func advise(d *draft) string {
+	advice := remedies[d.cause]
 	switch {
+	case d.kind == schema.ReplayExpired && leavesLog(d.cause):
+		advice = "Restore these records from their source, and keep the log for longer than the longest outage."
+	case d.kind == schema.ReplayExpired && d.cause == schema.ClockOffsets:
+		advice = "Reset the group to the first of these records before its consumers start."
+	case d.kind == schema.ReplayExpired && d.cause == schema.ClockSink:
+		advice = "Check the sink for each of these records before you replay it."
 	case d.kind == schema.ReplayExpired:
-		return "Restore these records from their source, and raise the topic's retention above the longest outage."
-	case d.kind == schema.ReplayExpiring && d.cause == causeUnread:
-		return "Get the consumer to catch up, or raise the topic's retention now."
+		advice = "The log now holds the only copy: process these records before it drops them."
+	case d.kind == schema.ReplayExpiring && d.owed == owedUnread:
+		advice = "Get the consumer to catch up, or " + expiryRemedies[d.cause] + " now."
 	case d.kind == schema.ReplayExpiring:
-		return "Replay these records, or raise the topic's retention now."
-	case d.kind != schema.Lost || d.recovered:
-		return remedies[d.cause]
+		advice = "Replay these records, or " + expiryRemedies[d.cause] + " now."
+	case (d.kind != schema.Lost && d.kind != schema.Skipped) || d.recovered:
 	case d.cause == causeSilentTail:
-		return "Commit after the handler returns. Check the sink for these records, and replay the missing ones before they expire."
+		advice = "Commit after the handler returns. Check the sink for these records, and replay the missing ones before they expire."
+	case d.cause == causeOperatorReset:
+		advice = "If the reset was not meant to drop these records, replay them before they expire."
+	default:
+		advice += " Replay these records before they expire."
 	}
-	return remedies[d.cause] + " Replay these records before they expire."
+	if d.excuse != "" {
+		advice = "The " + d.excuse + " policy expects this. Otherwise: " + advice
+	}
+	return advice
+}
+
+// owner names the draft's instances after a prefix, if it has any.
+func (d *draft) owner(prefix string) string {
+	if len(d.holders) == 0 {
+		return ""
+	}
+	return prefix + names(d.holders)
 }
 
 // number picks the word that agrees with how many records d holds.

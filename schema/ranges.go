@@ -48,6 +48,9 @@ func (r Range) String() string {
 // Ranges is a set of offsets: ascending ranges that are not empty and do not touch.
 type Ranges []Range
 
+// SetOf is the set of the offsets in r.
+func SetOf(r Range) Ranges { return Ranges(nil).Append(r) }
+
 // Normalize turns any ranges into a set, reusing their storage.
 func Normalize(ranges []Range) Ranges {
 	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Start, b.Start) })
@@ -105,6 +108,14 @@ func (s Ranges) Contains(offset uint64) bool { return s.Overlaps(Range{offset, o
 // from drops the ranges that end at or before offset.
 func (s Ranges) from(offset uint64) Ranges {
 	return s[sort.Search(len(s), func(i int) bool { return s[i].End > offset }):]
+}
+
+// Hull is the shortest range that holds s.
+func (s Ranges) Hull() Range {
+	if len(s) == 0 {
+		return Range{}
+	}
+	return Range{s[0].Start, s[len(s)-1].End}
 }
 
 // Len is the number of offsets in s.
