@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
@@ -11,30 +12,47 @@ import (
 // ErrLocked says that another process is analyzing this store.
 var ErrLocked = errors.New("another process is analyzing this store")
 
-const queryIDInUse = 216
+const (
+	queryIDInUse = 216
+	// lockLife is the query's deadline. Without one, the driver ends it after its read timeout.
+	lockLife = 10 * 365 * 24 * time.Hour
+	// lockSilence is how long a holder trusts a server that sends nothing.
+	lockSilence = 30 * time.Second
+)
 
 // Lock makes the caller the store's only analyzer, until release is called or the
-// returned context ends. The lock is an endless query: the server runs only one
-// under each id, and ends it when its client dies.
+// returned context ends.
 func (s *Store) Lock(ctx context.Context) (held context.Context, release func(), err error) {
+	return s.lock(ctx, "analysis")
+}
+
+// lock is an endless query: the server runs only one under each id, and ends it when its client dies.
+func (s *Store) lock(ctx context.Context, name string) (held context.Context, release func(), err error) {
 	held, cancel := context.WithCancelCause(ctx)
-	query := clickhouse.Context(held, clickhouse.WithQueryID("commitaudit-analysis-"+s.options.Auth.Database),
+	lose := func(cause error) { cancel(fmt.Errorf("lost the %s lock: %w", name, cause)) }
+	silence := time.AfterFunc(lockSilence, func() { lose(errors.New("ClickHouse does not answer")) })
+	query, endQuery := context.WithTimeout(held, lockLife)
+	query = clickhouse.Context(query, clickhouse.WithQueryID("commitaudit-"+name+"-"+s.options.Auth.Database),
 		clickhouse.WithSettings(clickhouse.Settings{"max_block_size": 1, "max_execution_time": 0, "replace_running_query": 0}))
-	rows, err := s.conn.Query(query, "SELECT sleep(0.25) FROM numbers(1000000000000)")
+	rows, err := s.conn.Query(query, "SELECT sleep(0.25) FROM system.numbers")
 	if err != nil {
-		cancel(err)
+		silence.Stop()
+		endQuery()
 		if hasCode(err, queryIDInUse) {
 			err = ErrLocked
 		}
-		return nil, nil, err
+		cancel(err)
+		return nil, nil, context.Cause(held)
 	}
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
+		defer endQuery()
+		defer silence.Stop()
 		for rows.Next() && held.Err() == nil {
-			continue
+			silence.Reset(lockSilence)
 		}
-		cancel(fmt.Errorf("lost the analysis lock: %w", rows.Err()))
+		lose(rows.Err())
 		rows.Close()
 	}()
 	return held, func() { cancel(nil); <-ended }, nil

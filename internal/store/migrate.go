@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/pressly/goose/v3"
@@ -20,10 +21,25 @@ const (
 var errOlderFormat = errors.New("this database holds no commitaudit store, or an older one: serve and import set it up")
 
 // Migrate creates the tables and views, or brings them up to date. It leaves a newer version's store untouched.
+// Processes that start together take turns.
 func (s *Store) Migrate(ctx context.Context) error {
-	if err := s.CheckFormat(ctx); !errors.Is(err, errOlderFormat) {
+	for {
+		if err := s.CheckFormat(ctx); !errors.Is(err, errOlderFormat) {
+			return err
+		}
+		if err := s.migrate(ctx); !errors.Is(err, ErrLocked) {
+			return err
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	ctx, release, err := s.lock(ctx, "migration")
+	if err != nil {
 		return err
 	}
+	defer release()
 	files, err := fs.Sub(schema.Migrations, "migrations")
 	if err != nil {
 		return err

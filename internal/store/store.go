@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
@@ -20,20 +21,58 @@ type Store struct {
 	writer  writer
 }
 
+const unknownDatabase = 81
+
 // Open connects to the database that dsn names. It changes nothing there.
 func Open(ctx context.Context, dsn string) (*Store, error) {
-	options, err := clickhouse.ParseDSN(dsn)
+	options, err := parseDSN(dsn)
 	if err != nil {
-		// A URL error repeats the DSN, password and all.
-		if _, ok := errors.AsType[*url.Error](err); ok {
-			err = errors.New("it is not a URL such as clickhouse://user:password@host:9000/database")
-		}
+		return nil, err
+	}
+	return dial(ctx, options)
+}
+
+// OpenOrCreate is Open, and creates the database if the server has none of that name.
+func OpenOrCreate(ctx context.Context, dsn string) (*Store, error) {
+	options, err := parseDSN(dsn)
+	if err != nil {
+		return nil, err
+	}
+	if s, err := dial(ctx, options); !hasCode(err, unknownDatabase) {
+		return s, err
+	}
+	name, outside := options.Auth.Database, *options
+	outside.Auth.Database = ""
+	server, err := dial(ctx, &outside)
+	if err == nil {
+		defer server.Close()
+		err = server.conn.Exec(ctx, "CREATE DATABASE IF NOT EXISTS `"+strings.NewReplacer(`\`, `\\`, "`", "\\`").Replace(name)+"`")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("database %q does not exist, and cannot be created: %w", name, err)
+	}
+	return dial(ctx, options)
+}
+
+func parseDSN(dsn string) (*clickhouse.Options, error) {
+	options, err := clickhouse.ParseDSN(dsn)
+	// A URL error repeats the DSN. A stray / ? or # makes the password read as an address, which later errors would show.
+	if _, badURL := errors.AsType[*url.Error](err); badURL || (err == nil && options.Auth.Username+options.Auth.Password == "" && strings.Contains(dsn, "@")) {
+		err = errors.New("it is not a URL such as clickhouse://user:password@host:9000/database, with punctuation in the password percent-encoded")
+	}
+	if err != nil {
 		return nil, fmt.Errorf("bad ClickHouse DSN: %w", err)
 	}
 	options.Auth.Database = cmp.Or(options.Auth.Database, "default")
+	return options, nil
+}
+
+func dial(ctx context.Context, options *clickhouse.Options) (*Store, error) {
 	conn, err := clickhouse.Open(options)
 	if err == nil {
-		err = conn.Ping(ctx)
+		if err = conn.Ping(ctx); err != nil {
+			conn.Close()
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to ClickHouse at %v: %w", options.Addr, err)

@@ -53,8 +53,10 @@ func (s *Store) readWindows(ctx context.Context, visit func(schema.Window, []sch
 	for i, w := range windows {
 		conditions[i] = fmt.Sprintf("(stream = %d AND high >= %d)", w.Stream.ID(), w.Start)
 		if !w.Tail {
+			// GROUP BY keeps the copies of a resent row from crowding out the next.
 			conditions[i] = fmt.Sprintf(`%s AND (low <= %d OR (high, low) IN (SELECT high, low FROM evidence
-				WHERE stream = %d AND high > %[2]d AND low > %[2]d ORDER BY low LIMIT %[4]d BY service, instance, host, run, ops))`,
+				WHERE stream = %d AND high > %[2]d AND low > %[2]d GROUP BY high, low, service, instance, host, run, ops
+				ORDER BY low LIMIT %[4]d BY service, instance, host, run, ops))`,
 				conditions[i], w.End, w.Stream.ID(), schema.ChunksAbove)
 		}
 	}

@@ -44,7 +44,7 @@ SELECT
     arraySort(groupUniqArray(toString(instance))) AS instances,
     arraySort(groupUniqArrayIf(toString(host), host != '')) AS hosts,
     arraySort(groupUniqArrayIf(trace_id, op = 'process')) AS trace_ids,
-    toBool(max(end_offset - start_offset > 1000000)) AS truncated
+    toBool(max(toUInt64(end_offset - start_offset) > 1000000)) AS truncated
 FROM events
 ARRAY JOIN range(toUInt32(least(toUInt64(end_offset - start_offset), 1000000))) AS step
 WHERE op IN ('poll', 'process')

@@ -1,0 +1,104 @@
+package store
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+)
+
+// holderVariable holds a DSN, and turns the test binary into a process that keeps that store's lock.
+const holderVariable = "_COMMITAUDIT_TEST_LOCK_HOLDER"
+
+func holdLock(dsn string) {
+	s, err := Open(context.Background(), dsn)
+	if err == nil {
+		_, _, err = s.Lock(context.Background())
+	}
+	fmt.Println(err)
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	os.Exit(0)
+}
+
+func awaitLock(t *testing.T, s *Store) (held context.Context, release func()) {
+	t.Helper()
+	eventually(t, "the lock", func() bool {
+		var err error
+		if held, release, err = s.Lock(t.Context()); !errors.Is(err, ErrLocked) {
+			must(t, err)
+		}
+		return err == nil
+	})
+	t.Cleanup(release)
+	return held, release
+}
+
+func requireLocked(t *testing.T, s *Store) {
+	t.Helper()
+	if _, _, err := s.Lock(t.Context()); !errors.Is(err, ErrLocked) {
+		t.Fatalf("got %v, want %v", err, ErrLocked)
+	}
+}
+
+func TestEachStoreHasOneLock(t *testing.T) {
+	dsn := enginetest.DSN(t)
+	first, second := connect(t, dsn), connect(t, dsn)
+	held, release := awaitLock(t, first)
+	requireLocked(t, first)
+	requireLocked(t, second)
+	awaitLock(t, connect(t, enginetest.DSN(t)))
+	if release(); held.Err() == nil {
+		t.Error("the context outlived the lock")
+	}
+	awaitLock(t, second)
+}
+
+func TestLockOutlastsTheReadTimeout(t *testing.T) {
+	dsn := enginetest.DSN(t)
+	held, _ := awaitLock(t, connect(t, dsn+"?read_timeout=2s"))
+	select {
+	case <-held.Done():
+		t.Fatal(context.Cause(held))
+	case <-time.After(3 * time.Second):
+	}
+	requireLocked(t, connect(t, dsn))
+}
+
+func TestHolderHearsThatItLostTheLock(t *testing.T) {
+	s := connect(t, enginetest.DSN(t))
+	held, _ := awaitLock(t, s)
+	execute(t, s, "KILL QUERY WHERE query_id = 'commitaudit-analysis-"+s.options.Auth.Database+"' FORMAT Null")
+	eventually(t, "the context to end", func() bool { return held.Err() != nil })
+	if cause := context.Cause(held); !strings.Contains(cause.Error(), "lost the analysis lock") {
+		t.Error(cause)
+	}
+}
+
+func TestAKilledHolderFreesTheLock(t *testing.T) {
+	dsn := enginetest.DSN(t)
+	self, err := os.Executable()
+	must(t, err)
+	holder := exec.CommandContext(t.Context(), self)
+	holder.Env = []string{holderVariable + "=" + dsn}
+	_, err = holder.StdinPipe()
+	must(t, err)
+	out, err := holder.StdoutPipe()
+	must(t, err)
+	must(t, holder.Start())
+	if answer, _ := bufio.NewReader(out).ReadString('\n'); answer != "<nil>\n" {
+		t.Fatalf("the holder says %q", answer)
+	}
+	s := connect(t, dsn)
+	requireLocked(t, s)
+	must(t, holder.Process.Kill())
+	_ = holder.Wait()
+	awaitLock(t, s)
+}

@@ -1,0 +1,117 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestMain(m *testing.M) {
+	if dsn := os.Getenv(holderVariable); dsn != "" {
+		holdLock(dsn)
+	}
+	enginetest.Main(m)
+}
+
+var (
+	orders = schema.Stream{Cluster: schema.DefaultCluster, Group: "billing", Topic: "orders"}
+	worker = schema.Instance{Service: "billing", Name: "worker-1", Host: "host-1", Run: "run-1"}
+
+	// awkwardNames would each break a query that took it for anything but text.
+	awkwardNames = []string{`it's`, `a"b`, `back\`, `\'`, `what?`, `$1`, `@name`, `{x:String}`, "`tick`", "a,b", "%d", "line\nbreak", "nul\x00", "grüße"}
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func connect(t *testing.T, dsn string) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), dsn)
+	must(t, err)
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func migrated(t *testing.T, dsn string) *Store {
+	t.Helper()
+	s := connect(t, dsn)
+	must(t, s.Migrate(t.Context()))
+	return s
+}
+
+func fresh(t *testing.T) *Store {
+	t.Helper()
+	return migrated(t, enginetest.DSN(t))
+}
+
+func execute(t *testing.T, s *Store, statement string, args ...any) {
+	t.Helper()
+	must(t, s.conn.Exec(t.Context(), statement, args...))
+}
+
+func number(t *testing.T, s *Store, query string, args ...any) int {
+	t.Helper()
+	var n int64
+	must(t, s.conn.QueryRow(t.Context(), "SELECT toInt64(assumeNotNull(("+query+")))", args...).Scan(&n))
+	return int(n)
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for !done() {
+		if time.Sleep(20 * time.Millisecond); ctx.Err() != nil {
+			t.Fatal("gave up waiting for", what)
+		}
+	}
+}
+
+func event(op schema.Op, start, end uint64) schema.Event {
+	return schema.Event{Op: op, Range: schema.Range{Start: start, End: end}, Began: 1, Ended: 2}
+}
+
+func batchOf(events ...schema.Event) schema.Batch {
+	return schema.Batch{Chunks: []schema.Chunk{{Stream: orders, Instance: worker, Events: events}}}
+}
+
+func attempt(offset uint64) schema.Batch { return batchOf(event(schema.OpProcess, offset, offset+1)) }
+
+func pick[T any](random *rand.Rand, values ...T) T { return values[random.IntN(len(values))] }
+
+// line joins values so that two rows are equal only if each value is.
+func line(values ...any) string {
+	for i, value := range values {
+		switch at := value.(type) {
+		case time.Time:
+			value = at.UnixNano()
+		case *time.Time:
+			if at != nil {
+				value = at.UnixNano()
+			}
+		}
+		if values[i] = fmt.Sprint(value); values[i] == "<nil>" {
+			values[i] = "NULL"
+		}
+	}
+	return fmt.Sprintf("%q", values)
+}
+
+func lines(t *testing.T, s *Store, query string) (rows []string) {
+	t.Helper()
+	must(t, s.Query(t.Context(), query, func([]string) {}, func(values []any) error {
+		rows = append(rows, line(values...))
+		return nil
+	}))
+	return rows
+}

@@ -1,0 +1,67 @@
+package store
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+)
+
+func TestMigratingAgainChangesNothing(t *testing.T) {
+	s := connect(t, enginetest.DSN(t))
+	if err := s.CheckFormat(t.Context()); !errors.Is(err, errOlderFormat) {
+		t.Fatalf("an empty database gives %v", err)
+	}
+	must(t, s.Migrate(t.Context()))
+	must(t, s.Append(t.Context(), attempt(1)))
+	const tables = "SELECT name, uuid, total_rows FROM system.tables WHERE database = currentDatabase() AND total_rows > 0"
+	before := lines(t, s, "SELECT toString(tuple(*)) FROM ("+tables+")")
+	must(t, s.Migrate(t.Context()))
+	must(t, s.CheckFormat(t.Context()))
+	requireRows(t, lines(t, s, "SELECT toString(tuple(*)) FROM ("+tables+")"), before)
+}
+
+func TestManyClientsMigrateAtOnce(t *testing.T) {
+	for range 3 {
+		dsn := enginetest.DSN(t)
+		var group errgroup.Group
+		for _, s := range []*Store{connect(t, dsn), connect(t, dsn), connect(t, dsn), connect(t, dsn)} {
+			group.Go(func() error { return errors.Join(s.Migrate(t.Context()), s.Append(t.Context(), attempt(1))) })
+		}
+		must(t, group.Wait())
+		s := connect(t, dsn)
+		requireRows(t, lines(t, s, "SELECT offset FROM records"), []string{line(1)})
+		if repeats := number(t, s, "SELECT count() - uniqExact(version_id) FROM "+versionTable); repeats > 0 {
+			t.Fatalf("%d migrations ran again", repeats)
+		}
+	}
+}
+
+func TestAnInterruptedMigrationIsFinished(t *testing.T) {
+	for name, undo := range map[string]string{
+		"before any version was noted": "TRUNCATE TABLE " + versionTable,
+		"within the last migration":    "ALTER TABLE " + versionTable + " DELETE WHERE version_id > 1 SETTINGS mutations_sync = 1",
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := fresh(t)
+			must(t, s.Append(t.Context(), attempt(1)))
+			execute(t, s, undo)
+			execute(t, s, "DROP VIEW records")
+			must(t, s.Migrate(t.Context()))
+			requireRows(t, lines(t, s, "SELECT offset FROM records"), []string{line(1)})
+		})
+	}
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	s := fresh(t)
+	execute(t, s, "INSERT INTO "+versionTable+" (version_id, is_applied) VALUES (999, 1)")
+	for _, err := range []error{s.CheckFormat(t.Context()), s.Migrate(t.Context())} {
+		if err == nil || !strings.Contains(err.Error(), "format 999") {
+			t.Errorf("got %v", err)
+		}
+	}
+}

@@ -1,0 +1,115 @@
+package store
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestWindowsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
+	s, random := fresh(t), rand.New(rand.NewPCG(4, 0))
+	other := schema.Stream{Group: "other"}
+	var batch schema.Batch
+	// Each row holds one event, and no two start at the same offset.
+	for _, start := range random.Perm(600) {
+		e := withIDs(random, event(pick(random, schema.OpPoll, schema.OpProcess, schema.OpCommit), uint64(start), uint64(start)))
+		if e.Outcome = pick(random, schema.OK, schema.Failed); e.Op != schema.OpCommit {
+			e.End += 1 + random.Uint64N(20)
+		}
+		batch.Chunks = append(batch.Chunks, schema.Chunk{
+			Stream: pick(random, orders, orders, other), Instance: pick(random, worker, schema.Instance{Name: "worker-2"}), Events: []schema.Event{e},
+		})
+	}
+	// Copies of one row must not crowd out the next.
+	const sends = schema.ChunksAbove + 1
+	for range sends {
+		must(t, s.Append(t.Context(), batch))
+	}
+	slices.SortFunc(batch.Chunks, func(a, b schema.Chunk) int { return cmp.Compare(a.Events[0].Start, b.Events[0].Start) })
+
+	for range 40 {
+		start := random.Uint64N(620)
+		window := schema.Window{Stream: orders, Range: schema.Range{Start: start, End: start + 1 + random.Uint64N(30)}, Tail: random.IntN(3) == 0}
+		var want, got []schema.Event
+		above := map[[2]any]int{}
+		for _, chunk := range batch.ByStream()[orders] {
+			e := chunk.Events[0]
+			key := [2]any{chunk.Instance, e.OpBit()}
+			if e.Start > window.End && !window.Tail {
+				above[key]++
+			}
+			if e.End >= window.Start && above[key] <= schema.ChunksAbove {
+				want = append(want, e)
+			}
+		}
+		must(t, s.ReadWindows(t.Context(), []schema.Window{window}, func(_ schema.Window, chunks []schema.Chunk) {
+			for _, chunk := range chunks {
+				got = append(got, chunk.Events...)
+			}
+		}))
+		slices.SortFunc(got, func(a, b schema.Event) int { return cmp.Compare(a.Start, b.Start) })
+		if got = slices.Compact(got); !slices.Equal(got, want) {
+			t.Fatalf("window %v, tail %t: got %d events, want %d", window.Range, window.Tail, len(got), len(want))
+		}
+	}
+}
+
+func TestEachOfManyTailsGetsItsOwnEvidence(t *testing.T) {
+	s := fresh(t)
+	var batch schema.Batch
+	var windows []schema.Window
+	for i := range uint64(2*windowsPerQuery + 3) {
+		stream := schema.Stream{Group: "billing", Partition: int32(i)}
+		windows = append(windows, schema.Window{Stream: stream, Range: schema.Range{Start: i + 10, End: i + 12}, Tail: true})
+		for _, offset := range []uint64{i, i + 10} {
+			batch.Chunks = append(batch.Chunks, schema.Chunk{Stream: stream, Events: []schema.Event{event(schema.OpPoll, offset, offset+1)}})
+		}
+	}
+	must(t, s.Append(t.Context(), batch))
+	var visited []schema.Window
+	must(t, s.ReadWindows(t.Context(), windows, func(w schema.Window, chunks []schema.Chunk) {
+		visited = append(visited, w)
+		if got := offsetsOf(chunks); !slices.Equal(got, []schema.Range{{Start: w.Start, End: w.Start + 1}}) {
+			t.Errorf("partition %d got %v", w.Stream.Partition, got)
+		}
+	}))
+	if !slices.Equal(visited, windows) {
+		t.Errorf("visited %d windows of %d", len(visited), len(windows))
+	}
+}
+
+func TestAWindowIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
+	s := fresh(t)
+	whole := schema.Window{Stream: orders, Range: schema.Range{End: schema.MaxEnd}, Tail: true}
+	read := func() (parts []schema.Window, inside int) {
+		must(t, s.ReadWindows(t.Context(), []schema.Window{whole}, func(w schema.Window, chunks []schema.Chunk) {
+			ranges := offsetsOf(chunks)
+			if len(ranges) > windowEvents+10*rowEvents {
+				t.Errorf("part %v holds %d events", w.Range, len(ranges))
+			}
+			parts = append(parts, w)
+			inside += len(slices.DeleteFunc(ranges, func(r schema.Range) bool { return !w.Contains(r.Start) }))
+		}))
+		return parts, inside
+	}
+	must(t, s.Append(t.Context(), batchOf(event(schema.OpPoll, 0, 1<<62))))
+	if parts, inside := read(); !slices.Equal(parts, []schema.Window{whole}) || inside != 1 {
+		t.Fatalf("one long run was read as %v, with %d events", parts, inside)
+	}
+
+	events := make([]schema.Event, windowEvents*5/4)
+	for i := range events {
+		events[i] = event(schema.OpProcess, uint64(i), uint64(i+1))
+	}
+	must(t, s.Append(t.Context(), batchOf(events...)))
+	parts, inside := read()
+	if len(parts) != 2 || parts[0].Start != 0 || parts[0].End != parts[1].Start || parts[1].End != whole.End || parts[0].Tail || !parts[1].Tail {
+		t.Errorf("parts are %#v", parts)
+	}
+	if inside != len(events)+1 {
+		t.Errorf("the parts hold %d of %d events", inside, len(events)+1)
+	}
+}

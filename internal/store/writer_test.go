@@ -1,0 +1,110 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestCallersThatWaitShareAnInsert(t *testing.T) {
+	const callers = 200
+	s := fresh(t)
+	// As if an insert were under way.
+	s.writer.turn.Lock()
+	var group errgroup.Group
+	for i := range uint64(callers) {
+		group.Go(func() error { return s.Append(t.Context(), attempt(i)) })
+	}
+	eventually(t, "every caller to wait", func() bool {
+		s.writer.mu.Lock()
+		defer s.writer.mu.Unlock()
+		return s.writer.next != nil && len(s.writer.next.rows) == callers
+	})
+	s.writer.turn.Unlock()
+	must(t, group.Wait())
+	requireRows(t, lines(t, s, "SELECT count(), uniqExact(low), uniqExact(_part) FROM evidence"), []string{line(callers, callers, 1)})
+	requireRows(t, lines(t, s, "SELECT count(), uniqExact(batch) FROM inbox"), []string{line(callers, 1)})
+}
+
+func TestEvidenceOutlivesACallerThatGivesUp(t *testing.T) {
+	s := fresh(t)
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	s.writer.turn.Lock()
+	err := s.Append(gone, attempt(7))
+	s.writer.turn.Unlock()
+	if !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v before the insert", err)
+	}
+	eventually(t, "the row", func() bool { return number(t, s, "SELECT count() FROM inbox") == 1 })
+}
+
+func TestAFullQueueRefusesMore(t *testing.T) {
+	s := &Store{writer: writer{next: &sharedInsert{bytes: maxQueued + 1}}}
+	if err := s.Append(t.Context(), attempt(0)); !errors.Is(err, errBacklog) {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestEvidenceThatTheAnalysisCannotSeeIsNotAcknowledged(t *testing.T) {
+	s := fresh(t)
+	execute(t, s, "DROP TABLE inbox")
+	if s.Append(t.Context(), attempt(0)) == nil {
+		t.Fatal("acknowledged")
+	}
+}
+
+func TestWhatWasAcknowledgedSurvivesAKilledEngine(t *testing.T) {
+	options := engine.Options{Dir: t.TempDir()}
+	first, err := engine.Open(t.Context(), options)
+	must(t, err)
+	defer first.Close()
+	s := migrated(t, first.DSN())
+
+	const senders = 8
+	var mu sync.Mutex
+	var acknowledged []uint64
+	var sending sync.WaitGroup
+	for sender := range uint64(senders) {
+		// A sender stops at its first error, so the wait below ends only if a dead engine gives one.
+		sending.Go(func() {
+			for offset := sender; s.Append(t.Context(), attempt(offset)) == nil; offset += senders {
+				mu.Lock()
+				acknowledged = append(acknowledged, offset)
+				mu.Unlock()
+			}
+		})
+	}
+	eventually(t, "some acknowledgements", func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return len(acknowledged) >= 10*senders
+	})
+	must(t, first.Close()) // This is a SIGKILL.
+	sending.Wait()
+	if s.Append(t.Context(), attempt(1<<40)) == nil {
+		t.Error("acknowledged with ClickHouse down")
+	}
+
+	second, err := engine.Open(t.Context(), options)
+	must(t, err)
+	defer second.Close()
+	s = migrated(t, second.DSN())
+	if n := number(t, s, "SELECT count() FROM records WHERE offset IN ?", acknowledged); n != len(acknowledged) {
+		t.Errorf("the evidence has %d of %d acknowledged records", n, len(acknowledged))
+	}
+	news, _, err := s.ReadInbox(t.Context(), &Cursor{})
+	must(t, err)
+	announced := schema.Normalize(offsetsOf(news.Chunks))
+	for _, offset := range acknowledged {
+		if !announced.Contains(offset) {
+			t.Errorf("the inbox lacks %d", offset)
+		}
+	}
+}
