@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -20,7 +21,7 @@ func (a fileArguments) read(ctx context.Context) (schema.Batch, *render.SpanCoun
 	var history schema.Batch
 	var spans otlp.Tally
 	for _, name := range a.Files {
-		tally, err := readFile(name, func(batch schema.Batch) error {
+		tally, err := readFile(ctx, name, func(batch schema.Batch) error {
 			history.Add(batch)
 			return ctx.Err()
 		})
@@ -39,9 +40,16 @@ func (a fileArguments) read(ctx context.Context) (schema.Batch, *render.SpanCoun
 	return history, &render.SpanCounts{Evidence: spans.Evidence, Other: spans.Other, Rejected: spans.Rejected}, nil
 }
 
-func readFile(name string, emit func(schema.Batch) error) (otlp.Tally, error) {
+func readFile(ctx context.Context, name string, emit func(schema.Batch) error) (otlp.Tally, error) {
 	if name == "-" {
-		return otlp.ReadFile("stdin", os.Stdin, emit)
+		// A signal cannot end a read of standard input, but it can close a pipe.
+		stdin, feed := io.Pipe()
+		go func() {
+			_, err := io.Copy(feed, os.Stdin)
+			feed.CloseWithError(err)
+		}()
+		defer context.AfterFunc(ctx, func() { feed.CloseWithError(context.Cause(ctx)) })()
+		return otlp.ReadFile("stdin", stdin, emit)
 	}
 	file, err := os.Open(name)
 	if err != nil {

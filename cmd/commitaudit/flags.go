@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/alecthomas/kong"
 	str2duration "github.com/xhit/go-str2duration/v2"
 
 	"github.com/commitaudit/commitaudit/internal/engine"
@@ -30,6 +31,26 @@ type analysisFlags struct {
 type storeFlags struct {
 	Data       string `default:"~/.local/share/commitaudit" type:"path" placeholder:"DIR" help:"Folder of the embedded ClickHouse (${default})."`
 	ClickHouse string `name:"clickhouse" placeholder:"DSN" help:"Your own ClickHouse instead, as clickhouse://user:password@host:9000/database."`
+}
+
+// AfterApply lets the nearer of --data and --clickhouse choose the store: the
+// command line, then a variable, then the file. Between equals, the DSN wins.
+func (commandLine) AfterApply(parsed *kong.Context) error {
+	data, dsn := flagNamed(parsed, "data"), flagNamed(parsed, "clickhouse")
+	switch {
+	case data == nil || dsn == nil:
+	case typed(parsed, "data") && typed(parsed, "clickhouse"):
+		return errors.New("--data and --clickhouse each name a store: give one")
+	case typed(parsed, "clickhouse"):
+		if dsn.Target.IsZero() {
+			return errors.New("--clickhouse is empty")
+		}
+	case typed(parsed, "data") && data.Target.IsZero():
+		return errors.New("--data is empty")
+	case typed(parsed, "data") || (hasVariable(data) && !hasVariable(dsn)):
+		dsn.Target.SetZero()
+	}
+	return nil
 }
 
 // access is what a command does with the store.
@@ -66,7 +87,11 @@ func (f storeFlags) use(ctx context.Context, mode access, work func(context.Cont
 }
 
 func useDSN(ctx context.Context, dsn string, migrate bool, work func(context.Context, *store.Store) error) error {
-	db, err := store.Open(ctx, dsn)
+	open := store.Open
+	if migrate {
+		open = store.OpenOrCreate
+	}
+	db, err := open(ctx, dsn)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -26,6 +27,9 @@ const (
 
 // errFindings ends a command that has done its job and found a fault.
 var errFindings = errors.New("open findings")
+
+// credentials finds those of a DSN that was typed in the wrong place, and so is repeated in an error.
+var credentials = regexp.MustCompile(`://\S*@`)
 
 type commandLine struct {
 	Config configFile `help:"YAML file whose keys are flag names. Flags win over variables, and variables over the file." placeholder:"FILE"`
@@ -50,7 +54,7 @@ func main() {
 		os.Exit(exitFindings)
 	}
 	if err != nil {
-		for line := range strings.Lines(err.Error()) {
+		for line := range strings.Lines(credentials.ReplaceAllString(err.Error(), "://***@")) {
 			fmt.Fprintln(os.Stderr, "commitaudit:", render.Plain(strings.TrimSpace(line)))
 		}
 		os.Exit(exitError)
@@ -58,10 +62,13 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
+	if err := unsetEmptyVariables(); err != nil {
+		return err
+	}
 	parser, err := kong.New(&commandLine{},
 		kong.Name("commitaudit"),
 		kong.Description("Names the Kafka records that were committed early, lost, processed twice, or are about to expire."),
-		kong.DefaultEnvars("COMMITAUDIT"),
+		kong.DefaultEnvars(variablePrefix),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true}),
 		kong.Vars{"kinds": words(schema.Kinds), "severities": words(schema.Severities), "states": words(schema.States)},
 		kong.BindTo(ctx, (*context.Context)(nil)),

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/jedib0t/go-pretty/v6/table"
 )
@@ -24,16 +25,34 @@ const (
 	CSV   Format = "csv"
 )
 
-// Plain spells out the characters that a terminal would act on.
+// UnmarshalText takes text as another name for Table.
+func (f *Format) UnmarshalText(name []byte) error {
+	if *f = Format(name); *f == "text" {
+		*f = Table
+	}
+	return nil
+}
+
+// Plain spells out the characters that a terminal would act on, and replaces bytes that are no text.
 func Plain(text string) string {
-	unsafe := func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
-	if !strings.ContainsFunc(text, unsafe) {
+	return escape(text, actsOnTerminal, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") })
+}
+
+// plainJSON escapes those of them that encoding/json lets through.
+func plainJSON(text string) string {
+	return escape(text, func(r rune) bool { return r >= ' ' && actsOnTerminal(r) }, func(r rune) string { return fmt.Sprintf(`\u%04x`, r) })
+}
+
+func actsOnTerminal(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
+func escape(text string, unsafe func(rune) bool, spell func(rune) string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, unsafe) {
 		return text
 	}
 	var plain strings.Builder
 	for _, r := range text {
 		if unsafe(r) {
-			plain.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+			plain.WriteString(spell(r))
 		} else {
 			plain.WriteRune(r)
 		}
@@ -42,10 +61,15 @@ func Plain(text string) string {
 }
 
 func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, plainJSON(encoded.String()))
+	return err
 }
 
 // grid is a table or a CSV file in the making.

@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"strings"
 	"time"
+
+	"github.com/jedib0t/go-pretty/v6/text"
 )
 
 // Rows writes the result of a query as it streams in. JSON is an array with an object for each row.
@@ -35,6 +37,10 @@ func (r *Rows) Header(columns []string) {
 		header[i] = column
 	}
 	r.grid = newGrid(r.out, r.format, header...)
+	if table, ok := r.grid.(tableGrid); ok {
+		// Case matters in a column's name.
+		table.Style().Format.Header = text.FormatDefault
+	}
 }
 
 // Row adds one row.
@@ -52,7 +58,7 @@ func (r *Rows) Row(values []any) error {
 		if err != nil {
 			return fmt.Errorf("column %s: %w", r.columns[i], err)
 		}
-		members[i] = string(member[1 : len(member)-1])
+		members[i] = plainJSON(string(member[1 : len(member)-1]))
 	}
 	_, err := fmt.Fprintf(r.out, "%s\n  {%s}", ","[:min(r.written, 1)], strings.Join(members, ", "))
 	r.written++
@@ -75,8 +81,8 @@ func exact(value any) any {
 		switch number := leaf.(type) {
 		case int64, uint64:
 			return fmt.Sprint(number)
-		case float64:
-			if math.IsNaN(number) || math.IsInf(number, 0) {
+		case float32, float64:
+			if f := reflect.ValueOf(number).Float(); math.IsNaN(f) || math.IsInf(f, 0) {
 				return nil
 			}
 		}

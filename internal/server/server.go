@@ -54,6 +54,10 @@ func Listen(config Config) (*Server, error) {
 }
 
 func listen(flag, address string) (net.Listener, error) {
+	// net.Listen would take it for a random port on every interface.
+	if address == "" {
+		return nil, fmt.Errorf("%s: give an address as HOST:PORT", flag)
+	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"encoding/csv"
+	"fmt"
+	"math"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestFindingsFilters(t *testing.T) {
+	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + enginetest.DSN(t))
+	disproved := newScript("late", noon).poll(0, 2)
+	attempt := newScript("late", disproved.clock).process(0, 2, "ok")
+	disproved.clock = attempt.clock
+	u.ok("import", u.write("first", losing("a,b", noon)+repeating("now", time.Now().Add(-time.Hour))+disproved.commit(2).String()+
+		strings.ReplaceAll(losing("paid", noon.AddDate(0, 0, 2)), `"orders"`, `"payments"`)))
+	late := u.audit("import", u.write("second", attempt.String()))
+	if len(late.Findings) != 0 || len(late.Coverage.Streams) != 1 {
+		t.Errorf("import tells of more than its own partition: %+v", late)
+	}
+
+	const old, recent, paid, retracted = "a,b lost 7-9", "now duplicate 0-4", "paid lost 7-9", "late blind_spot 0-1"
+	for flags, want := range map[string][]string{
+		"":                                      {old, recent, paid},
+		"--group a,b":                           {old},
+		"--group now --group paid":              {recent, paid},
+		"--group nobody":                        {},
+		"--topic payments":                      {paid},
+		"--kind duplicate,rewind":               {recent},
+		"--severity critical --topic orders":    {old},
+		"--state retracted":                     {retracted},
+		"--state all":                           {old, retracted, recent, paid},
+		"--since 1d":                            {recent},
+		"--since 1m":                            {},
+		"--until 1d":                            {old, paid},
+		"--since 2025-03-02 --until 2025-03-04": {paid},
+		"--until 2025-03-01T13:30:00+01:00":     {old},
+		"--until 2025-03-01T12:30:00+01:00":     {},
+	} {
+		equal(t, flags, brief(u.audit(strings.Fields("findings "+flags)...)), strings.Join(want, "; "))
+	}
+	u.fails("--kind", "findings", "--kind", "mislaid")
+	u.fails(`"yesterday" is not a time`, "findings", "--since", "yesterday")
+
+	stdout, stderr := u.exits(0, "findings", "--group", "a,b", "--format", "csv")
+	records, err := csv.NewReader(strings.NewReader(stdout)).ReadAll()
+	must(t, err)
+	equal(t, "CSV", fmt.Sprint(len(records), records[0][7:12], records[1][7:12]), "2 [group topic partition ranges records] [a,b orders 0 [7,10) 3]")
+	contains(t, stderr, "Coverage: 1 group, 1 partition, delivered records: 10.")
+}
+
+func TestAHugeRangeIsExactInEveryCommand(t *testing.T) {
+	u := newUser(t).with("COMMITAUDIT_DATA=data")
+	const end, start = math.MaxInt64, math.MaxInt64 - 1<<62
+	u.write("spans", newScript("g", noon).poll(start, end).process(start, end, "failed").commit(end).String())
+	checked := u.audit("check", "spans", "--fail-on", "never")
+	equal(t, "check", brief(checked), "g lost 4611686018427387903-9223372036854775806")
+	equal(t, "records", checked.Findings[0].Records, 1<<62)
+	for _, args := range [][]string{{"import", "spans"}, {"import", "spans"}, {"findings"}} {
+		if got := u.audit(args...); !reflect.DeepEqual(got.Findings, checked.Findings) || !reflect.DeepEqual(got.Coverage.Streams, checked.Coverage.Streams) {
+			t.Errorf("%s gives %+v, and check %+v", args[0], got, checked)
+		}
+	}
+	for offset, verdict := range map[uint64]string{start - 1: "unseen", start: "lost", end - 1: "lost", end: "unseen"} {
+		var story analyzers.Story
+		u.decode(&story, "trace", "g", "orders", "0", fmt.Sprint(offset))
+		equal(t, fmt.Sprint("verdict on ", offset), story.Verdict, verdict)
+	}
+	u.fails("not a whole number", "trace", "g", "orders", "0", fmt.Sprint(schema.MaxEnd))
+	contains(t, u.ok("sql", "SELECT ranges, (SELECT offset FROM commits) AS c FROM findings", "--format", "json"),
+		`{"ranges":[["4611686018427387903","9223372036854775807"]], "c":"9223372036854775807"}`)
+	equal(t, "records view", u.ok("sql", "SELECT offset, truncated FROM records ORDER BY offset LIMIT 1", "--format", "csv"), "offset,truncated\n4611686018427387903,true\n")
+}
+
+func TestTraceFollowsARecordAcrossInstances(t *testing.T) {
+	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + enginetest.DSN(t))
+	u.ok("import", u.write("spans", repeating("billing", noon)))
+	var story analyzers.Story
+	u.decode(&story, "trace", "billing", "orders", "0", "3")
+	var steps []string
+	for i, step := range story.Steps {
+		steps = append(steps, fmt.Sprintf("%d %s %s", step.Delivery, step.Instance, step.Op))
+		equal(t, "trace id", step.TraceID, traceID(noon.Add(time.Duration(i)*time.Second)))
+	}
+	equal(t, "steps", strings.Join(steps, ", "), "1 worker-1 poll, 1 worker-1 process, 2 worker-2 poll, 2 worker-2 process, 2 worker-2 commit")
+	contains(t, u.ok("trace", "billing", "orders", "0", "3"), "host-of-worker-1", "commit 10", traceID(noon), "Verdict: duplicate")
+	contains(t, u.ok("trace", "billing", "orders", "0", "7"), "Verdict: processed.")
+	contains(t, u.ok("trace", "nobody", "orders", "0", "7"), "Verdict: unseen.")
+
+	east := newScript("billing", noon)
+	east.cluster = "east"
+	u.ok("import", u.write("east", east.poll(0, 10).process(0, 10, "failed").commit(10).String()))
+	u.fails(`--cluster as one of ["default" "east"]`, "trace", "billing", "orders", "0", "3")
+	contains(t, u.ok("trace", "billing", "orders", "0", "3", "--cluster", "east"), "Verdict: lost")
+}

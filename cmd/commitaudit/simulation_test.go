@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	tracepb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/internal/simulator"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// simulation is many groups' histories, and their requests in one shuffled line, with resends.
+type simulation struct {
+	histories []simulator.History
+	requests  []simulator.Request
+}
+
+var simulated = sync.OnceValue(func() (s simulation) {
+	for seed := range uint64(2000) {
+		history := simulator.Generate(seed)
+		s.histories, s.requests = append(s.histories, history), append(s.requests, history.Requests(seed%5)...)
+	}
+	rand.New(rand.NewPCG(1, 0)).Shuffle(len(s.requests), reflect.Swapper(s.requests))
+	return s
+})
+
+func (s simulation) file() string {
+	var file strings.Builder
+	for _, request := range s.requests {
+		file.Write(append(request.JSON(), '\n'))
+	}
+	return file.String()
+}
+
+// wrong tells how the findings differ from the truth, for each history where they do.
+func (s simulation) wrong(result render.Audit) (diffs []string) {
+	byGroup := map[string][]schema.Finding{}
+	for _, f := range result.Findings {
+		byGroup[f.Group] = append(byGroup[f.Group], f)
+	}
+	for _, history := range s.histories {
+		if diff := history.Diff(byGroup[history.Group]); diff != "" {
+			diffs = append(diffs, diff)
+		}
+	}
+	return diffs
+}
+
+func (s simulation) requireTruth(t *testing.T, result render.Audit) {
+	t.Helper()
+	if diffs := s.wrong(result); len(diffs) > 0 {
+		t.Fatalf("%d of %d histories are judged wrongly:\n%s", len(diffs), len(s.histories), strings.Join(diffs[:min(len(diffs), 5)], ""))
+	}
+}
+
+func TestCheckAndImportFindTheSimulatorsTruth(t *testing.T) {
+	u, s := newUser(t), simulated()
+	checked := u.audit("check", u.write("spans", s.file()), "--fail-on", "never")
+	s.requireTruth(t, checked)
+	imported := u.audit("import", "spans", "--data", "data")
+	s.requireTruth(t, imported)
+	if !reflect.DeepEqual(imported, checked) {
+		t.Error("import and check give different answers")
+	}
+}
+
+// send exports requests side by side, over each transport in turn. Once a number of them
+// are acknowledged it calls interrupt, with others under way. It returns those not acknowledged.
+func (s *service) send(requests []simulator.Request, after int, interrupt func()) (unacknowledged []simulator.Request) {
+	conn, err := grpc.NewClient(s.otlpGRPC, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	must(s.t, err)
+	defer conn.Close()
+	export := func(ctx context.Context, i int) error {
+		switch i % 3 {
+		case 0:
+			return s.post(ctx, "application/x-protobuf", requests[i].Proto())
+		case 1:
+			return s.post(ctx, "application/json", requests[i].JSON())
+		}
+		var request tracepb.ExportTraceServiceRequest
+		if err := proto.Unmarshal(requests[i].Proto(), &request); err != nil {
+			return err
+		}
+		_, err := tracepb.NewTraceServiceClient(conn).Export(ctx, &request)
+		return err
+	}
+
+	var next, count atomic.Int64
+	var sending sync.WaitGroup
+	var firstErr error
+	var once sync.Once
+	acknowledged := make([]bool, len(requests))
+	for range senders {
+		sending.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(requests); i = int(next.Add(1)) - 1 {
+				if err := export(s.t.Context(), i); err != nil {
+					once.Do(func() { firstErr = err })
+					count.Store(int64(len(requests)))
+					return
+				}
+				acknowledged[i] = true
+				count.Add(1)
+			}
+		})
+	}
+	eventually(s.t, "acknowledgements", func() bool { return count.Load() >= int64(after) })
+	once.Do(func() {})
+	must(s.t, firstErr)
+	interrupt()
+	sending.Wait()
+	for i, request := range requests {
+		if !acknowledged[i] {
+			unacknowledged = append(unacknowledged, request)
+		}
+	}
+	return unacknowledged
+}
+
+func TestServeFindsTheSimulatorsTruthAcrossRestarts(t *testing.T) {
+	u, s := newUser(t).with("COMMITAUDIT_DATA=data", "COMMITAUDIT_GRACE=1s"), simulated()
+	rest := slices.Clone(s.requests)
+	for _, end := range []func(*service){(*service).kill, (*service).stop, (*service).kill, (*service).stop} {
+		running := u.serve()
+		rest = running.send(rest, len(s.requests)/6, func() { end(running) })
+		t.Logf("%d of %d requests are left", len(rest), len(s.requests))
+	}
+	last := u.serve()
+	if rest = last.send(rest, len(rest), func() {}); len(rest) > 0 {
+		t.Fatalf("%d requests were refused", len(rest))
+	}
+	// An import returns once all before it is judged. Only the grace is left to wait for then.
+	u.ok("import", u.write("marker", sound("marker")))
+	for deadline := time.Now().Add(patience / 4); len(s.wrong(u.audit("findings"))) > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Second)
+	}
+	last.stop()
+	s.requireTruth(t, u.audit("findings"))
+}

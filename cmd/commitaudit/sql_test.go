@@ -1,0 +1,120 @@
+package main
+
+import (
+	"net"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+)
+
+func TestSQLCannotWrite(t *testing.T) {
+	base := newUser(t)
+	base.write("spans", losing("billing", noon))
+	dsn := enginetest.DSN(t)
+	for _, where := range []string{"COMMITAUDIT_DATA=data", "COMMITAUDIT_CLICKHOUSE=" + dsn, "COMMITAUDIT_CLICKHOUSE=" + dsn + "?readonly=0"} {
+		u := base.with(where)
+		u.ok("import", "spans")
+		const contents = "SELECT (SELECT count() FROM evidence), (SELECT count() FROM findings), (SELECT count() FROM system.tables WHERE database = currentDatabase())"
+		before := u.ok("sql", contents)
+		for _, statement := range []string{
+			"INSERT INTO evidence SELECT * FROM evidence", "INSERT INTO evidence SETTINGS readonly = 0 SELECT * FROM evidence",
+			"TRUNCATE TABLE evidence", "ALTER TABLE evidence DELETE WHERE 1", "DROP VIEW findings", "CREATE TABLE notes (n UInt8) ENGINE = Memory",
+			"SELECT 1; DROP VIEW findings",
+		} {
+			u.fails("commitaudit: ", "sql", statement)
+		}
+		equal(t, "contents", u.ok("sql", contents), before)
+	}
+}
+
+func TestSQLFormats(t *testing.T) {
+	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + enginetest.DSN(t))
+	u.ok("import", u.write("spans", repeating("billing", noon)))
+	const query = "SELECT offset AS theOffset, instances, 'a?' AS q FROM records WHERE group = 'billing' AND successes > 1 ORDER BY offset LIMIT 1;"
+	equal(t, "table", strings.Join(strings.Fields(u.ok("sql", query)), " "), "theOffset instances q 0 [worker-1 worker-2] a?")
+	equal(t, "csv", u.ok("sql", query, "--format", "csv"), "theOffset,instances,q\n0,[worker-1 worker-2],a?\n")
+	equal(t, "json", u.ok("sql", query, "--format", "json"), "[\n  "+`{"theOffset":"0", "instances":["worker-1","worker-2"], "q":"a?"}`+"\n]\n")
+	contains(t, u.ok("sql", "SELECT NULL AS a, toFloat32(nan) AS b, 1 / 0 AS c, toInt32(-1) AS d, map('k', toUInt64(1)) AS e, min(sent_at) AS f FROM commits", "--format", "json"),
+		`{"a":null, "b":null, "c":null, "d":-1, "e":{"k":"1"}, "f":"2025-03-01T12:00:04Z"}`)
+	var none []any
+	if u.decode(&none, "sql", "SELECT 1 WHERE 0"); none == nil || len(none) > 0 {
+		t.Errorf("no rows give %v", none)
+	}
+	contains(t, u.ok("sql", "DESCRIBE records"), "disposed_at")
+	u.fails("nowhere", "sql", "SELECT * FROM nowhere")
+}
+
+func TestWritersCreateTheDatabaseAndReadersDoNot(t *testing.T) {
+	u := newUser(t)
+	dsn := enginetest.DSN(t)
+	u.fails("holds no commitaudit store", "findings", "--clickhouse", dsn)
+	imported, served := dsn+url.PathEscape("-odd`name\\"), dsn+"_served"
+	u.fails("does not exist", "findings", "--clickhouse", imported)
+	u.ok("import", u.write("spans", losing("billing", noon)), "--clickhouse", imported)
+	equal(t, "findings", brief(u.audit("findings", "--clickhouse", imported)), "billing lost 7-9")
+	u.serve("--clickhouse", served).stop()
+	contains(t, u.ok("findings", "--clickhouse", served), "No findings.")
+}
+
+func TestImportsStartTogetherOnANewDatabase(t *testing.T) {
+	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + enginetest.DSN(t) + "_new")
+	var waits []func()
+	for _, group := range []string{"a", "b", "c"} {
+		var output strings.Builder
+		cmd := u.command("import", u.write(group, losing(group, noon)))
+		cmd.Stdout, cmd.Stderr = &output, &output
+		must(t, cmd.Start())
+		waits = append(waits, func() {
+			equal(t, "exit", cmd.Wait(), nil)
+			contains(t, output.String(), "7-9")
+		})
+	}
+	for _, wait := range waits {
+		wait()
+	}
+	equal(t, "findings", brief(u.audit("findings")), "a lost 7-9; b lost 7-9; c lost 7-9")
+}
+
+func TestNoErrorShowsThePassword(t *testing.T) {
+	u := newUser(t)
+	server, err := url.Parse(enginetest.DSN(t))
+	must(t, err)
+	// This server hangs up on everyone.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			conn.Close()
+		}
+	}()
+	rude := listener.Addr().String()
+	login := "clickhouse://writer:hunter2@" + server.Host
+
+	for _, c := range []struct{ dsn, cause string }{
+		{login + server.Path, "Authentication failed"},
+		{"clickhouse://writer:hunter2@" + rude, "connect to ClickHouse"},
+		{"http://writer:hunter2@" + rude, "connect to ClickHouse"},
+		{"http://" + rude + "?username=writer&password=hunter2", "connect to ClickHouse"},
+		{login + "?dial_timeout=soon", "bad ClickHouse DSN"},
+		{"writer:hunter2@" + server.Host, "bad ClickHouse DSN"},
+		{"clickhouse://writer:hunter2%zz@" + server.Host, "percent-encoded"},
+		{"clickhouse://writer:hunter2#@" + server.Host, "percent-encoded"},
+		// Up to the slash, this user and password read as a host and port.
+		{"clickhouse://" + server.Host + "/hunter2@" + server.Host, "percent-encoded"},
+	} {
+		if stderr := u.fails(c.cause, "findings", "--clickhouse", c.dsn); strings.Contains(stderr, "hunter2") {
+			t.Errorf("%s gives %s", c.dsn, stderr)
+		}
+	}
+	for _, args := range [][]string{{"findings", login}, {"check", login}, {"check", "-", "--clickhouse=" + login}} {
+		if stderr := u.fails("commitaudit: ", args...); strings.Contains(stderr, "hunter2") {
+			t.Errorf("%q gives %s", args, stderr)
+		}
+	}
+	if help := u.with("COMMITAUDIT_CLICKHOUSE="+login).ok("findings", "--help"); strings.Contains(help, "hunter2") {
+		t.Error(help)
+	}
+}
