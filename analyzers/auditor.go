@@ -11,6 +11,7 @@
 package analyzers
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -68,7 +69,7 @@ func (a *Auditor) Observe(batch schema.Batch, now time.Time) {
 			a.witnesses[witness.Cluster] = witness
 		}
 	}
-	for _, sample := range batch.Samples {
+	for _, sample := range slices.SortedStableFunc(slices.Values(batch.Samples), func(a, b schema.Sample) int { return cmp.Compare(a.At, b.At) }) {
 		a.observeSample(sample, at)
 	}
 	for _, stamp := range batch.Stamps {
@@ -181,6 +182,11 @@ func (a *Auditor) Coverage() []schema.Coverage {
 		}
 	}
 	return all
+}
+
+// Witnesses returns the watchers' last word on each cluster.
+func (a *Auditor) Witnesses() []schema.Witness {
+	return schema.SortedWitnesses(maps.Values(a.witnesses))
 }
 
 // instance returns the state of an instance that is about to change.

@@ -1,8 +1,6 @@
 package analyzers
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -12,7 +10,6 @@ import (
 // The time is that of the watcher's last word.
 func Check(config Config, evidence schema.Batch) *Auditor {
 	a, last := New(config), int64(1)
-	slices.SortStableFunc(evidence.Samples, func(a, b schema.Sample) int { return cmp.Compare(a.At, b.At) })
 	for _, sample := range evidence.Samples {
 		last = max(last, sample.At)
 	}

@@ -11,9 +11,8 @@ import (
 )
 
 const (
-	savedStream    = "stream"
-	savedInstance  = "instance"
-	savedWitnesses = "witnesses"
+	savedStream   = "stream"
+	savedInstance = "instance"
 )
 
 // Checkpoint returns the state that has changed since the last one. Call it after Judge.
@@ -41,7 +40,7 @@ func (a *Auditor) Checkpoint() ([]schema.Saved, error) {
 		all, i.unsaved = append(all, schema.Saved{Kind: savedInstance, ID: id, State: state}), false
 	}
 	state, err := json.Marshal(a.witnesses)
-	return append(all, schema.Saved{Kind: savedWitnesses, State: state}), err
+	return append(all, schema.Saved{Kind: schema.SavedWitnesses, State: state}), err
 }
 
 // Restore returns an Auditor that goes on from the latest of each saved state.
@@ -54,7 +53,7 @@ func Restore(config Config, saved []schema.Saved, findings []schema.Finding, now
 		switch one.Kind {
 		case savedInstance:
 			err = json.Unmarshal(one.State, a.lookUp(one.ID))
-		case savedWitnesses:
+		case schema.SavedWitnesses:
 			err = json.Unmarshal(one.State, &a.witnesses)
 		case savedStream:
 			s := newStream(schema.Stream{})

@@ -8,7 +8,7 @@ import (
 
 func (a *Auditor) coverage(s *stream) schema.Coverage {
 	c := schema.Coverage{
-		Stream: s.ID, Era: s.Era, Superseded: s.Ended != nil, Spans: len(s.Holders) > 0, Commits: s.Broker != nil,
+		Stream: s.ID, Era: s.Era, Began: s.Began, Superseded: s.Ended != nil, Spans: len(s.Holders) > 0, Commits: s.Broker != nil,
 		Delivered: s.Seen.count(), Undecided: s.Undecided.count(), Pending: s.Pending, UnverifiedRanges: schema.Ranges{},
 		Skew: time.Duration(a.skew(s)), Owed: s.owed,
 	}
@@ -43,7 +43,7 @@ func (b *broker) position() *schema.Position {
 	waiting := unread(latest, latest.LastStable)
 	waiting.Start = max(waiting.Start, latest.LogStart)
 	if p.Lag = waiting.Len(); p.Lag > 0 {
-		p.OldestAt = moment(latest.OldestAt)
+		p.OldestAt, p.Waiting = moment(latest.OldestAt), latest.WaitingSince != 0 && latest.WaitingSince < latest.At
 	}
 	return p
 }

@@ -71,6 +71,16 @@ func (a *Auditor) beginEra(old *stream, reset schema.LogReset, now int64) *strea
 	return s
 }
 
+func (a *Auditor) chunksOf(s *stream, chunks []schema.Chunk) []schema.Chunk {
+	own := make([]schema.Chunk, 0, len(chunks))
+	for _, chunk := range chunks {
+		if chunk = a.ofEra(s, chunk); len(chunk.Events) > 0 {
+			own = append(own, chunk)
+		}
+	}
+	return own
+}
+
 // ofEra returns the part of a chunk that belongs to s.
 func (a *Auditor) ofEra(s *stream, chunk schema.Chunk) schema.Chunk {
 	eras := a.streams[s.ID]

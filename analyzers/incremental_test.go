@@ -159,7 +159,8 @@ func imported(chunks []schema.Chunk) []schema.Chunk {
 
 func TestStoryFollowsARecordAcrossInstances(t *testing.T) {
 	whole := play("b clock -50s; a poll 0-9; a failed 3; a ok 3; a commit 10 failed; b poll 0-9; b ok 0-9; b commit 10").whole()
-	story := Tell(testConfig, testStream, 3, whole.Chunks, Check(testConfig, whole).Findings())
+	auditor := Check(testConfig, whole)
+	story := Tell(auditor.Coverage(), 3, whole.Chunks, auditor.Findings())
 	var got []string
 	for _, step := range story.Steps {
 		got = append(got, fmt.Sprint(step.Delivery, step.Instance, " ", step.Op, " ", step.Outcome))

@@ -14,14 +14,11 @@ import (
 // releases above it. More evidence, and the same evidence twice, do no harm.
 func (a *Auditor) Join(window schema.Window, chunks []schema.Chunk, now time.Time) {
 	s := a.era(window.Stream, window.Era)
-	if len(a.streams[s.ID]) > 1 {
-		chunks = slices.Clone(chunks)
-		for i := range chunks {
-			if chunks[i] = a.ofEra(s, chunks[i]); s.unobserved && len(chunks[i].Events) > 0 {
-				s.observe(chunks[i], now.UnixNano())
-			}
+	chunks = a.chunksOf(s, chunks)
+	if s.unobserved {
+		for _, chunk := range chunks {
+			s.observe(chunk, now.UnixNano())
 		}
-		chunks = slices.DeleteFunc(chunks, func(chunk schema.Chunk) bool { return len(chunk.Events) == 0 })
 	}
 	j := newJoin(s, window.Range, chunks, a.skew(s))
 	j.sweep(j.markRecords)

@@ -10,6 +10,9 @@ import (
 // sizeHorizon is how far ahead a size limit is warned of. Rates do not hold for longer.
 const sizeHorizon = 6 * time.Hour
 
+// century keeps deadlines within what a time can hold.
+const century = 100 * 365 * 24 * time.Hour
+
 // reading is one clock for one debt: its state for the first record, and the records that it affects.
 type reading struct {
 	schema.Clock
@@ -32,7 +35,7 @@ func runningClock(name schema.Cause, deadline int64) reading {
 func (j *judgement) readClocks(d debt) []reading {
 	if j.Broker == nil {
 		var readings []reading
-		for _, name := range []schema.Cause{schema.ClockRetentionTime, schema.ClockRetentionSize, schema.ClockCompaction, schema.ClockOffsets, schema.ClockSource, schema.ClockSink} {
+		for _, name := range schema.Clocks {
 			readings = append(readings, unknownClock(name, "the broker is not watched"))
 		}
 		return readings
@@ -81,7 +84,7 @@ func (j *judgement) ageClock(name schema.Cause, age time.Duration, d debt) readi
 	}
 	r, sample := unknownClock(name, "the age of the records is not known"), j.Broker.log()
 	if d.appended != 0 {
-		r = runningClock(name, d.appended+min(int64(age), never-d.appended))
+		r = runningClock(name, d.appended+int64(min(age, century)))
 	}
 	for _, boundary := range sample.Ages {
 		if boundary.Age == age {
@@ -116,10 +119,9 @@ func (j *judgement) sizeClock(limit int64, d debt) reading {
 	if closing <= 0 && (behind < capacity || sample.CommitRate > 0) {
 		return stoppedClock(schema.ClockRetentionSize, "the log is not growing towards these records")
 	}
-	const century = 100 * 365 * 24 * 3600
 	left := 0.0
 	if behind < capacity {
-		left = min((capacity-behind)/closing, century)
+		left = min((capacity-behind)/closing, century.Seconds())
 	}
 	r := runningClock(schema.ClockRetentionSize, sample.At+int64(left*float64(time.Second)))
 	r.estimated = true
@@ -138,7 +140,7 @@ func (j *judgement) compactionClock(settings *schema.TopicSettings, d debt) read
 	case d.appended == 0:
 		return unknownClock(schema.ClockCompaction, "the age of the records is not known")
 	}
-	deadline := d.appended + min(int64(settings.CompactionLag), never-d.appended)
+	deadline := d.appended + int64(min(settings.CompactionLag, century))
 	r := runningClock(schema.ClockCompaction, deadline)
 	r.Note, r.estimated = "the latest value of each key survives, its history may not", true
 	// A reader of a compacted topic expects only the latest values, but a lost record was meant to be seen.

@@ -152,6 +152,15 @@ func (s *service) all() []schema.Finding {
 	return all
 }
 
+// counts is the coverage without what is owed, whose ids depend on what was published on the way.
+func counts(a *Auditor) []schema.Coverage {
+	all := a.Coverage()
+	for i := range all {
+		all[i].Owed = nil
+	}
+	return all
+}
+
 func TestIncrementalAnalysisFindsTheSimulatorsTruth(t *testing.T) {
 	defer func(was uint64) { nearby = was }(nearby)
 	nearby = 0
@@ -174,8 +183,8 @@ func TestIncrementalAnalysisFindsTheSimulatorsTruth(t *testing.T) {
 		s.pass(time.Second)
 		s.pass(2 * time.Minute)
 		diff := history.Diff(s.all())
-		if want := Check(testConfig, whole).Coverage(); diff == "" && !reflect.DeepEqual(s.auditor.Coverage(), want) {
-			diff = fmt.Sprintf("coverage is %+v, and from check %+v", s.auditor.Coverage(), want)
+		if want := counts(Check(testConfig, whole)); diff == "" && !reflect.DeepEqual(counts(s.auditor), want) {
+			diff = fmt.Sprintf("coverage is %+v, and from check %+v", counts(s.auditor), want)
 		}
 		if diff != "" {
 			t.Errorf("seed %d: %s", seed, diff)

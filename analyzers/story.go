@@ -12,6 +12,7 @@ import (
 // Story is what happened to one record.
 type Story struct {
 	schema.Stream
+	Era    int32  `json:"era,omitempty"`
 	Offset uint64 `json:"offset,string"`
 	Steps  []Step `json:"steps"`
 	// Verdict is the kind of the worst standing finding, or one of the Verdict constants.
@@ -28,7 +29,9 @@ const (
 	// VerdictUndecided is for one that was committed inside its stock process span.
 	VerdictUndecided = "undecided"
 	VerdictPending   = "pending"
-	VerdictUnseen    = "unseen"
+	// VerdictNoRecord is for an offset at which the watcher found a marker, an aborted record or nothing.
+	VerdictNoRecord = "no_record"
+	VerdictUnseen   = "unseen"
 )
 
 // Step is one span of a story.
@@ -46,14 +49,37 @@ type Step struct {
 	TraceID string `json:"trace_id"`
 }
 
-// Tell gives a record's story, from the evidence that Join would need for it and its stream's findings.
-// Deliveries come in the order in which they likeliest happened, and each one's steps in its holder's order.
-func Tell(config Config, id schema.Stream, offset uint64, chunks []schema.Chunk, findings []schema.Finding) Story {
-	story := Story{Stream: id, Offset: offset, Steps: []Step{}, Verdict: VerdictUnseen, Findings: []schema.Finding{}}
-	j := newJoin(newStream(id), schema.Range{Start: offset, End: offset + 1}, chunks, int64(config.Skew))
+// Tell gives a record's story, from the evidence that Join would need for it and
+// its stream's findings. Of the eras, which are oldest first, it takes the latest
+// that shows the record. Deliveries come in their likeliest order, and each one's
+// steps in its holder's.
+func Tell(eras []schema.Coverage, offset uint64, chunks []schema.Chunk, findings []schema.Finding) Story {
+	a := New(Config{})
+	for _, c := range eras {
+		s := a.era(c.Stream, c.Era)
+		s.Began, s.Widened = c.Began, int64(c.Skew)
+	}
+	var story Story
+	for _, s := range slices.Backward(a.streams[eras[0].Stream]) {
+		if story = a.tell(s, offset, a.chunksOf(s, chunks), findings); len(story.Steps)+len(story.Findings) > 0 {
+			break
+		}
+	}
+	return story
+}
+
+func (a *Auditor) tell(s *stream, offset uint64, chunks []schema.Chunk, findings []schema.Finding) Story {
+	story := Story{Stream: s.ID, Era: s.Era, Offset: offset, Steps: []Step{}, Verdict: VerdictUnseen, Findings: []schema.Finding{}}
+	j := newJoin(s, schema.Range{Start: offset, End: offset + 1}, chunks, a.skew(s))
 	j.sweep(func(records schema.Range, evidence []witness) {
 		j.markRecords(records, evidence)
 		all := j.deliveries
+		if len(all) == 0 {
+			if !slices.ContainsFunc(evidence, func(w witness) bool { return w.Op == schema.OpLogged }) {
+				story.Verdict = VerdictNoRecord
+			}
+			return
+		}
 		slices.SortStableFunc(all, func(a, b delivery) int {
 			return compareBool(!j.cameFirst(&a, &b), !j.cameFirst(&b, &a))
 		})
@@ -77,7 +103,7 @@ func Tell(config Config, id schema.Stream, offset uint64, chunks []schema.Chunk,
 		}
 	})
 	for _, f := range findings {
-		if f.Stream == id && f.State != schema.Retracted && f.Ranges.Contains(offset) {
+		if f.Stream == s.ID && f.Era == s.Era && f.State != schema.Retracted && f.Ranges.Contains(offset) {
 			story.Findings = append(story.Findings, f)
 		}
 	}

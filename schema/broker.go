@@ -1,6 +1,11 @@
 package schema
 
-import "time"
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+)
 
 // The broker watcher's evidence. Every time is Unix nanoseconds on the watcher's
 // clock, apart from the timestamps of records, and 0 where it is not known.
@@ -161,6 +166,11 @@ type Witness struct {
 	OffsetsRetention time.Duration `json:"offsets_retention,omitempty"`
 	// Problems says what the last pass could not read, naming any missing ACL.
 	Problems []string `json:"problems,omitempty"`
+}
+
+// SortedWitnesses lists witnesses by the name of their cluster.
+func SortedWitnesses(witnesses iter.Seq[Witness]) []Witness {
+	return slices.SortedFunc(witnesses, func(a, b Witness) int { return cmp.Compare(a.Cluster, b.Cluster) })
 }
 
 // Question is what the analysis would like the watcher to read in one stream's log.

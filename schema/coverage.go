@@ -9,6 +9,8 @@ type Coverage struct {
 	// Era counts the resets of the log before this history. Superseded is set once another has followed.
 	Era        int32 `json:"era,omitempty"`
 	Superseded bool  `json:"superseded,omitempty"`
+	// Began is the reset that began it.
+	Began *LogReset `json:"began,omitempty"`
 	// Spans is false for a stream that only the broker has shown.
 	Spans bool `json:"spans"`
 	// Commits is false when neither a span nor the broker has shown a commit, so that nothing can be called early or lost.
@@ -48,71 +50,6 @@ type Position struct {
 	Lag uint64 `json:"lag,string"`
 	// OldestAt is when the first of them was appended. It is zero without lag, or if unknown.
 	OldestAt time.Time `json:"oldest_at,omitzero"`
-}
-
-// Owed is some records that a group has yet to process.
-type Owed struct {
-	// Reason is "unread", "lost" or "skipped".
-	Reason string `json:"reason"`
-	// Finding is the id of the finding that names them, if they are not just unread.
-	Finding string `json:"finding,omitempty"`
-	// Range runs from the first of the records to the last, and Records counts them.
-	Range   Range  `json:"range"`
-	Records uint64 `json:"records,string"`
-	// Clocks holds every clock for the first of the records, the one that runs out first at the front.
-	Clocks []Clock `json:"clocks"`
-}
-
-// Clock is one limit on replaying a record.
-type Clock struct {
-	Name  Cause      `json:"name"`
-	State ClockState `json:"state"`
-	// Deadline is set for a clock that is running, and for one that ran out at a known time.
-	Deadline time.Time `json:"deadline,omitzero"`
-	// Note says why the state is unknown, or what follows when the clock runs out.
-	Note string `json:"note,omitempty"`
-}
-
-// The clocks. They are also the causes of replay_expiring and replay_expired.
-const (
-	ClockRetentionTime Cause = "retention_time"
-	ClockRetentionSize Cause = "retention_size"
-	ClockCompaction    Cause = "compaction"
-	ClockOffsets       Cause = "group_offsets"
-	ClockSource        Cause = "source_history"
-	ClockSink          Cause = "sink_memory"
-)
-
-// ClockState is where a clock stands. One that is not configured is unknown, never safe.
-type ClockState string
-
-// The states of a clock.
-const (
-	ClockExpired ClockState = "expired"
-	ClockRunning ClockState = "running"
-	ClockUnknown ClockState = "unknown"
-	// ClockStopped is for a clock that is known not to run: no such limit is set, or nothing moves towards it.
-	ClockStopped ClockState = "stopped"
-)
-
-// Window is the part of a stream that an analysis pass reads again.
-type Window struct {
-	Stream Stream
-	Era    int32
-	Range
-	// Tail is set when the window reaches the highest offset that any evidence names.
-	Tail bool
-}
-
-// ChunksAbove is how many of the nearest chunks above a window its join needs,
-// for each instance and each mix of OpBits. They hold the commits that cover it.
-const ChunksAbove = 4
-
-// Saved is one piece of the analysis state, as a checkpoint stores it.
-type Saved struct {
-	Kind  string
-	ID    ID
-	State []byte
-	// Coverage is set for a stream, so that readers need not understand State.
-	Coverage *Coverage
+	// Waiting is set when the commit is standing still, so that the lag ages between samples.
+	Waiting bool `json:"waiting,omitempty"`
 }

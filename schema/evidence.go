@@ -195,6 +195,18 @@ func (b *Batch) Add(other Batch) {
 	b.Stamps, b.Witnesses = append(b.Stamps, other.Stamps...), append(b.Witnesses, other.Witnesses...)
 }
 
+// Streams is the set of streams that have chunks or samples.
+func (b *Batch) Streams() map[Stream]bool {
+	streams := map[Stream]bool{}
+	for i := range b.Chunks {
+		streams[b.Chunks[i].Stream] = true
+	}
+	for i := range b.Samples {
+		streams[b.Samples[i].Stream] = true
+	}
+	return streams
+}
+
 // ByStream groups the chunks.
 func (b *Batch) ByStream() map[Stream][]Chunk {
 	chunks := map[Stream][]Chunk{}

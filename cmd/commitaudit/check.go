@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 	"os"
-	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/config"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -14,7 +14,7 @@ type checkCommand struct {
 	fileArguments
 	FailOn schema.Severity `default:"warning" enum:"${severities},never" help:"Exit with 1 on an open finding of this severity or above: ${enum}."`
 	formatFlag
-	skewFlag
+	verdictFlags
 }
 
 func (checkCommand) Help() string {
@@ -27,13 +27,14 @@ Examples:
   zcat spans.jsonl.gz | commitaudit check -`
 }
 
-func (c checkCommand) Run(ctx context.Context) error {
+func (c checkCommand) Run(ctx context.Context, file *config.File) error {
 	history, spans, err := c.read(ctx)
 	if err != nil {
 		return err
 	}
-	auditor := analyzers.Check(analyzers.Config{Skew: time.Duration(c.Skew)}, history)
-	result := render.Audit{Findings: auditor.Findings(), Coverage: render.Coverage{Spans: spans, Streams: auditor.Coverage()}}
+	clusterNames(file).Apply(history)
+	auditor := analyzers.Check(c.analysis(file), history)
+	result := render.Audit{Findings: auditor.Findings(), Coverage: render.Coverage{Spans: spans, Streams: auditor.Coverage(), Clusters: auditor.Witnesses()}}
 	if err := result.Write(os.Stdout, os.Stderr, c.Format); err != nil {
 		return err
 	}

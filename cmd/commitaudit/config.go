@@ -10,6 +10,8 @@ import (
 
 	"github.com/alecthomas/kong"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/commitaudit/commitaudit/internal/config"
 )
 
 const variablePrefix = "COMMITAUDIT"
@@ -21,12 +23,18 @@ type configFile string
 func (commandLine) BeforeResolve(app *kong.Kong, ctx *kong.Context) error {
 	name := string(ctx.FlagValue(flagNamed(ctx, "config")).(configFile))
 	if name == "" {
+		ctx.Bind(&config.File{})
 		return nil
 	}
 	settings, err := readConfig(name, app.Model)
 	if err != nil {
 		return err
 	}
+	sections, err := config.Load(name)
+	if err != nil {
+		return err
+	}
+	ctx.Bind(sections)
 	ctx.AddResolver(kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 		if hasVariable(flag) {
 			return nil, nil
@@ -86,8 +94,11 @@ func readConfig(name string, app *kong.Application) (map[string]any, error) {
 	settings := map[string]any{}
 	for pair := range slices.Chunk(root.Content, 2) {
 		key := pair[0].Value
+		if slices.Contains(config.Sections, key) {
+			continue
+		}
 		if flag := flags[strings.ReplaceAll(key, "_", "-")]; flag == nil {
-			err = fmt.Errorf("unknown key %q: keys are flag names", key)
+			err = fmt.Errorf("unknown key %q: keys are flag names, and %s", key, strings.Join(config.Sections, ", "))
 		} else if _, set := settings[flag.Name]; set {
 			err = fmt.Errorf("%s is set twice", key)
 		} else {

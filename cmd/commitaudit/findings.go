@@ -10,8 +10,7 @@ import (
 )
 
 type findingsCommand struct {
-	Group    []string `sep:"none" help:"Only this consumer group. Repeat it for several."`
-	Topic    []string `help:"Only these topics."`
+	streamFlags
 	Kind     []string `enum:"${kinds}" help:"Only these kinds: ${enum}."`
 	Severity []string `enum:"${severities}" help:"Only these severities: ${enum}."`
 	State    []string `enum:"${states},all" help:"Only these states: ${enum}. Retracted findings show only when asked for."`
@@ -47,6 +46,9 @@ func (c findingsCommand) Run(ctx context.Context) error {
 func stored(ctx context.Context, db *store.Store, filter store.Filter) (result render.Audit, err error) {
 	if result.Findings, err = db.Findings(ctx, filter); err == nil {
 		result.Coverage.Streams, err = db.Coverage(ctx, filter)
+	}
+	if result.Coverage.Live = true; err == nil {
+		result.Coverage.Clusters, err = db.Witnesses(ctx)
 	}
 	return result, err
 }

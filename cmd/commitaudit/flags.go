@@ -10,6 +10,8 @@ import (
 	"github.com/alecthomas/kong"
 	str2duration "github.com/xhit/go-str2duration/v2"
 
+	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/config"
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
@@ -19,14 +21,34 @@ type formatFlag struct {
 	Format render.Format `default:"table" enum:"table,json,csv" help:"Output format: ${enum}."`
 }
 
-type skewFlag struct {
-	Skew duration `default:"60s" help:"How far the clocks of two hosts may disagree."`
+// verdictFlags are the bounds of every analysis.
+type verdictFlags struct {
+	Skew       duration `default:"60s" help:"How far the clocks of two hosts may disagree."`
+	StallAfter duration `default:"5m" help:"How long a commit may stand still while a record waits."`
 }
 
-type analysisFlags struct {
-	Grace duration `default:"60s" help:"How long to wait for late spans before silence is called a loss."`
-	skewFlag
+func (f verdictFlags) analysis(file *config.File) analyzers.Config {
+	return analyzers.Config{Skew: time.Duration(f.Skew), StallAfter: time.Duration(f.StallAfter), Policy: file.Policy}
 }
+
+// liveFlags are the bounds of an analysis to which more evidence can come.
+type liveFlags struct {
+	Grace duration `default:"60s" help:"How long to wait for late spans before silence is called a loss."`
+	verdictFlags
+}
+
+func (f liveFlags) analysis(file *config.File) analyzers.Config {
+	analysis := f.verdictFlags.analysis(file)
+	analysis.Grace = time.Duration(f.Grace)
+	return analysis
+}
+
+type streamFlags struct {
+	Group []string `sep:"none" help:"Only this consumer group. Repeat it for several."`
+	Topic []string `help:"Only these topics."`
+}
+
+func (f streamFlags) filter() store.Filter { return store.Filter{Groups: f.Group, Topics: f.Topic} }
 
 type storeFlags struct {
 	Data       string `default:"~/.local/share/commitaudit" type:"path" placeholder:"DIR" help:"Folder of the embedded ClickHouse (${default})."`

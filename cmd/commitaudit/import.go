@@ -5,9 +5,9 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/commitaudit/commitaudit/internal/audit"
+	"github.com/commitaudit/commitaudit/internal/config"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -16,11 +16,11 @@ type importCommand struct {
 	fileArguments
 	storeFlags
 	formatFlag
-	analysisFlags
+	liveFlags
 }
 
 func (importCommand) Help() string {
-	return `Prints the findings on the partitions that the files name. If any file is broken, nothing is stored. Importing a file twice changes nothing. Where serve is running, it does the judging, with its own --skew.
+	return `Prints the findings on the partitions that the files name. If any file is broken, nothing is stored. Importing a file twice changes nothing. Where serve is running, it does the judging, with its own flags and policies.
 
 Examples:
 
@@ -28,13 +28,20 @@ Examples:
   commitaudit import day-*.jsonl --clickhouse clickhouse://audit@localhost:9000/audit`
 }
 
-func (c importCommand) Run(ctx context.Context, log *slog.Logger) error {
+func (c importCommand) Run(ctx context.Context, log *slog.Logger, file *config.File) error {
 	history, spans, err := c.read(ctx)
 	if err != nil {
 		return err
 	}
 	return c.use(ctx, writing, func(ctx context.Context, db *store.Store) error {
-		loop := audit.Loop{Store: db, Skew: time.Duration(c.Skew), Grace: time.Duration(c.Grace), Log: log}
+		witnesses, err := db.Witnesses(ctx)
+		if err != nil {
+			return err
+		}
+		names := clusterNames(file)
+		names.Apply(schema.Batch{Witnesses: witnesses})
+		names.Apply(history)
+		loop := audit.Loop{Store: db, Config: c.analysis(file), Log: log}
 		if err := loop.Import(ctx, history); err != nil {
 			return err
 		}
@@ -42,9 +49,9 @@ func (c importCommand) Run(ctx context.Context, log *slog.Logger) error {
 		if err != nil {
 			return err
 		}
-		imported := history.ByStream()
-		result.Findings = slices.DeleteFunc(result.Findings, func(f schema.Finding) bool { return imported[f.Stream] == nil })
-		result.Coverage.Streams = slices.DeleteFunc(result.Coverage.Streams, func(c schema.Coverage) bool { return imported[c.Stream] == nil })
+		imported := history.Streams()
+		result.Findings = slices.DeleteFunc(result.Findings, func(f schema.Finding) bool { return !imported[f.Stream] })
+		result.Coverage.Streams = slices.DeleteFunc(result.Coverage.Streams, func(c schema.Coverage) bool { return !imported[c.Stream] })
 		result.Coverage.Spans = spans
 		return result.Write(os.Stdout, os.Stderr, c.Format)
 	})

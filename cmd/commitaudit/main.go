@@ -32,13 +32,16 @@ var errFindings = errors.New("open findings")
 var credentials = regexp.MustCompile(`://\S*@`)
 
 type commandLine struct {
-	Config configFile `help:"YAML file whose keys are flag names. Flags win over variables, and variables over the file." placeholder:"FILE"`
+	Config configFile `help:"YAML file of flags, clusters and policies. Flags win over variables, and variables over the file." placeholder:"FILE"`
 
 	Demo     demoCommand     `cmd:"" help:"Run sound and faulty consumers through the whole pipeline, and show what it caught."`
 	Check    checkCommand    `cmd:"" help:"Judge OTLP JSON files, with no database."`
 	Serve    serveCommand    `cmd:"" help:"Receive spans, store them and analyze them."`
 	Import   importCommand   `cmd:"" help:"Load OTLP JSON files into the store, and judge them as check would."`
+	Export   exportCommand   `cmd:"" help:"Write a group's evidence out as a file that check reads."`
 	Findings findingsCommand `cmd:"" help:"List the findings in the store."`
+	Groups   groupsCommand   `cmd:"" help:"List each group's state, lag and coverage."`
+	Windows  windowsCommand  `cmd:"" help:"List the records that are still owed, and the time left to replay them."`
 	Trace    traceCommand    `cmd:"" help:"Tell one record's story."`
 	SQL      sqlCommand      `cmd:"" name:"sql" help:"Run read-only SQL on the store."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`

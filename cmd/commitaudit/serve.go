@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/commitaudit/commitaudit/collector/broker"
+	"github.com/commitaudit/commitaudit/internal/config"
 	"github.com/commitaudit/commitaudit/internal/server"
 	"github.com/commitaudit/commitaudit/internal/store"
 )
@@ -15,11 +15,11 @@ type serveCommand struct {
 	OTLPGRPC       string    `name:"otlp-grpc" default:"127.0.0.1:4317" help:"Address for OTLP over gRPC."`
 	OTLPHTTP       string    `name:"otlp-http" default:"127.0.0.1:4318" help:"Address for OTLP over HTTP."`
 	HTTP           string    `name:"http" default:"127.0.0.1:4380" help:"Address for /healthz and /readyz."`
-	Brokers        []string  `placeholder:"HOST:PORT" help:"Kafka brokers to sample for commits, log bounds and retention. Kafka is only read."`
+	Brokers        []string  `placeholder:"HOST:PORT" help:"Brokers of the default cluster, to watch for commits, lag and retention. Kafka is only read."`
 	SampleInterval duration  `default:"5s" help:"Time between samples of the brokers."`
 	KeepEvidence   *duration `placeholder:"30d" help:"How long evidence is kept from its arrival. The store remembers it."`
 	KeepFindings   *duration `placeholder:"365d" help:"How long a finding is kept from its last change. The store remembers it."`
-	analysisFlags
+	liveFlags
 	storeFlags
 }
 
@@ -39,11 +39,14 @@ func (c serveCommand) Validate() error {
 	return nil
 }
 
-func (c serveCommand) Run(ctx context.Context, log *slog.Logger) error {
+func (c serveCommand) Run(ctx context.Context, log *slog.Logger, file *config.File) error {
+	clusters, err := c.watched(file)
+	if err != nil {
+		return err
+	}
 	listeners, err := server.Listen(server.Config{
 		OTLPGRPC: c.OTLPGRPC, OTLPHTTP: c.OTLPHTTP, HTTP: c.HTTP,
-		Broker: broker.Config{Brokers: c.Brokers, Interval: time.Duration(c.SampleInterval)},
-		Skew:   time.Duration(c.Skew), Grace: time.Duration(c.Grace), Log: log,
+		Clusters: clusters, Names: clusterNames(file), Analysis: c.analysis(file), Log: log,
 	})
 	if err != nil {
 		return err

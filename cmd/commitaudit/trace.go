@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -23,7 +24,6 @@ type traceCommand struct {
 	Cluster   string `help:"Kafka cluster. Needed only where several have this group and topic."`
 	storeFlags
 	formatFlag
-	skewFlag
 }
 
 func (traceCommand) Help() string {
@@ -53,7 +53,11 @@ func (c traceCommand) Run(ctx context.Context) error {
 		if err := db.ReadWindows(ctx, []schema.Window{window}, func(_ schema.Window, chunks []schema.Chunk) { evidence = chunks }); err != nil {
 			return err
 		}
-		return render.Story(os.Stdout, c.Format, analyzers.Tell(analyzers.Config{Skew: time.Duration(c.Skew)}, stream, offset, evidence, known.Findings))
+		eras := slices.DeleteFunc(known.Coverage.Streams, func(era schema.Coverage) bool { return era.Stream != stream })
+		if len(eras) == 0 {
+			eras = []schema.Coverage{{Stream: stream, Skew: time.Minute}}
+		}
+		return render.Story(os.Stdout, c.Format, analyzers.Tell(eras, offset, evidence, known.Findings))
 	})
 }
 
@@ -61,7 +65,7 @@ func (c traceCommand) Run(ctx context.Context) error {
 func (c traceCommand) stream(known []schema.Coverage) (schema.Stream, error) {
 	var clusters []string
 	for _, stream := range known {
-		if stream.Partition == c.Partition {
+		if stream.Partition == c.Partition && !stream.Superseded {
 			clusters = append(clusters, stream.Cluster)
 		}
 	}

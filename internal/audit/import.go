@@ -13,7 +13,8 @@ const importEvents = 200_000
 
 // Import stores a whole history, and returns once it has been judged without waiting for more.
 func (l *Loop) Import(ctx context.Context, history schema.Batch) error {
-	part, events := schema.Batch{}, 0
+	// The watcher's word goes first, since a reset of the log decides what the spans mean.
+	part, events := schema.Batch{Samples: history.Samples, Stamps: history.Stamps, Witnesses: history.Witnesses}, 0
 	for _, chunk := range history.Chunks {
 		if events >= importEvents {
 			if err := l.Store.Append(ctx, part); err != nil {
@@ -24,8 +25,7 @@ func (l *Loop) Import(ctx context.Context, history schema.Batch) error {
 		part.Chunks, events = append(part.Chunks, chunk), events+len(chunk.Events)
 	}
 	// Presence goes last, since it can declare an instance's evidence complete.
-	part.Presence, part.Samples = history.Presence, history.Samples
-	part.Seals = slices.Collect(maps.Keys(history.ByStream()))
+	part.Presence, part.Seals = history.Presence, slices.Collect(maps.Keys(history.Streams()))
 	if err := l.Store.Append(ctx, part); err != nil {
 		return err
 	}

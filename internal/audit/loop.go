@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -19,11 +20,14 @@ const (
 
 // Loop analyzes one store. Any number of processes may run one; they take turns.
 type Loop struct {
-	Store       *store.Store
-	Skew, Grace time.Duration
-	Log         *slog.Logger
+	Store *store.Store
+	// Config's retention is taken from the store.
+	Config analyzers.Config
+	Log    *slog.Logger
 	// Published, if set, hears of the findings that a pass has stored.
 	Published func([]schema.Finding)
+	// Ask, if set, hears after each pass what the broker watcher should read.
+	Ask func([]schema.Question)
 	// Passed, if set, hears how each pass ended. Waiting for another process's turn is no error.
 	Passed func(error)
 }

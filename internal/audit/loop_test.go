@@ -52,7 +52,7 @@ func newRig(t *testing.T, dsn string, grace time.Duration) *rig {
 	must(t, db.Migrate(t.Context()))
 	r := &rig{t: t, dsn: dsn}
 	r.Loop = Loop{
-		Store: db, Skew: time.Minute, Grace: grace, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Store: db, Config: analyzers.Config{Skew: time.Minute, Grace: grace}, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		Published: func(findings []schema.Finding) { r.published.Add(int64(len(findings))) },
 		Passed: func(err error) {
 			if err != nil {

@@ -33,7 +33,8 @@ func (l *Loop) resume(ctx context.Context) (*turn, error) {
 	if err := cmp.Or(keptErr, cursorErr, savedErr, findingsErr, nowErr); err != nil {
 		return nil, err
 	}
-	config := analyzers.Config{Skew: l.Skew, Grace: l.Grace, EvidenceKept: kept.Evidence, FindingsKept: kept.Findings}
+	config := l.Config
+	config.EvidenceKept, config.FindingsKept = kept.Evidence, kept.Findings
 	auditor, err := analyzers.Restore(config, saved, findings, now)
 	return &turn{Loop: l, auditor: auditor, cursor: cursor}, err
 }
@@ -59,6 +60,9 @@ func (t *turn) pass(ctx context.Context) (more bool, err error) {
 	}
 	if len(changed) > 0 && t.Published != nil {
 		t.Published(changed)
+	}
+	if t.Ask != nil {
+		t.Ask(t.auditor.Questions())
 	}
 	// An import waits for the checkpoint after its seals.
 	if len(news.Seals) > 0 || time.Since(t.savedAt) >= checkpointInterval {

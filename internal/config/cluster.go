@@ -33,9 +33,6 @@ func (c Cluster) Watches(group, topic string) bool {
 	return c.groups.passes(group) && c.topics.passes(topic)
 }
 
-// WatchesGroup reports whether the group passes, for a caller that knows no topic yet.
-func (c Cluster) WatchesGroup(group string) bool { return c.groups.passes(group) }
-
 // ClientOptions are the options for TLS and SASL, without the brokers. It reads the files and secrets.
 func (c Cluster) ClientOptions() ([]kgo.Opt, error) {
 	options, err := kafkaauth.Options(c.tls, c.sasl)

@@ -16,6 +16,7 @@ import (
 	"github.com/cenkalti/backoff/v7"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/collector/broker"
 	"github.com/commitaudit/commitaudit/internal/audit"
 	"github.com/commitaudit/commitaudit/internal/server"
@@ -61,7 +62,7 @@ func Run(ctx context.Context, db *store.Store, narration io.Writer) (Result, err
 	})
 	if err == nil {
 		// Coverage is stored only at checkpoints, and this makes one.
-		err = (&audit.Loop{Store: db, Skew: skew, Grace: grace, Log: log}).CatchUp(ctx)
+		err = (&audit.Loop{Store: db, Config: analyzers.Config{Skew: skew, Grace: grace}, Log: log}).CatchUp(ctx)
 	}
 	if err != nil {
 		return Result{}, fmt.Errorf("%w\n%s", err, warnings.String())
@@ -100,8 +101,8 @@ func unusedTopics(ctx context.Context, db *store.Store) (topics, error) {
 func serve(ctx context.Context, db *store.Store, kafka *kafka, log *slog.Logger, work func(ctx context.Context, endpoint string) error) error {
 	listeners, err := server.Listen(server.Config{
 		OTLPGRPC: anyLocalPort, OTLPHTTP: anyLocalPort, HTTP: anyLocalPort,
-		Broker: broker.Config{Brokers: kafka.ListenAddrs(), Interval: pollInterval},
-		Skew:   skew, Grace: grace, Log: log,
+		Clusters: []broker.Config{{Name: schema.DefaultCluster, Brokers: kafka.ListenAddrs(), Interval: pollInterval}},
+		Analysis: analyzers.Config{Skew: skew, Grace: grace}, Log: log,
 	})
 	if err != nil {
 		return err

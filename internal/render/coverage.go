@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io"
 	"math/big"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -14,7 +16,7 @@ var doubts = []struct {
 	label string
 	of    func(schema.Coverage) (detail string, found bool)
 }{
-	{"Not audited, since no spans arrived", func(c schema.Coverage) (string, bool) { return "", !c.Spans }},
+	{"Not audited, since no spans arrived", func(c schema.Coverage) (string, bool) { return "", !c.Spans && !c.Superseded }},
 	{"No commit seen, so nothing can be called early or lost", func(c schema.Coverage) (string, bool) { return "", c.Spans && !c.Commits }},
 	{"Spans are missing", func(c schema.Coverage) (string, bool) { return "", c.Gaps > 0 }},
 	{"Delivered, with no outcome and no verdict yet", func(c schema.Coverage) (string, bool) { return count(c.Pending, "record"), c.Pending > 0 }},
@@ -24,7 +26,32 @@ var doubts = []struct {
 	}},
 }
 
+// silence is how long a watcher can go without a word. It speaks once a minute.
+const silence = 3 * time.Minute
+
+func (c Coverage) watched(cluster string, now time.Time) bool {
+	return slices.ContainsFunc(c.Clusters, func(w schema.Witness) bool {
+		return w.Cluster == cluster && (!c.Live || now.Sub(time.Unix(0, w.At)) < silence)
+	})
+}
+
+func (c Coverage) writeClusters(w io.Writer) {
+	for _, witness := range c.Clusters {
+		if !c.watched(witness.Cluster, time.Now()) {
+			paragraph(w, "  ", fmt.Sprintf("Cluster %s has not been watched since %s.", witness.Cluster, time.Unix(0, witness.At).UTC().Format(time.RFC3339)))
+			continue
+		}
+		if !witness.Tailing {
+			paragraph(w, "  ", fmt.Sprintf("Cluster %s is polled, since its offsets topic cannot be read: commits between two samples go unseen.", witness.Cluster))
+		}
+		for _, problem := range witness.Problems {
+			paragraph(w, "  ", fmt.Sprintf("Cluster %s: %s", witness.Cluster, problem))
+		}
+	}
+}
+
 func (c Coverage) write(w io.Writer) {
+	defer c.writeClusters(w)
 	if len(c.Streams) == 0 {
 		fmt.Fprintln(w, "Coverage: none. There is no evidence here, so nothing was audited.")
 		return
@@ -33,7 +60,9 @@ func (c Coverage) write(w io.Writer) {
 	for _, s := range c.Streams {
 		if s.Spans {
 			groups[[2]string{s.Cluster, s.Group}] = true
-			partitions++
+			if !s.Superseded {
+				partitions++
+			}
 			delivered.Add(delivered, new(big.Int).SetUint64(s.Delivered))
 		}
 	}

@@ -25,6 +25,10 @@ type Coverage struct {
 	// Spans is set when the evidence was just read from files.
 	Spans   *SpanCounts       `json:"spans,omitempty"`
 	Streams []schema.Coverage `json:"streams"`
+	// Clusters says how well each watched cluster is seen.
+	Clusters []schema.Witness `json:"clusters,omitempty"`
+	// Live is set for a store, whose watchers should have spoken lately.
+	Live bool `json:"-"`
 }
 
 // SpanCounts counts spans by what became of them.
@@ -89,15 +93,19 @@ func paragraph(w io.Writer, indent, words string) {
 
 func findingsCSV(w io.Writer, findings []schema.Finding) error {
 	rows := newGrid(w, CSV, "id", "kind", "severity", "confidence", "state", "cause", "cluster", "group", "topic", "partition",
-		"ranges", "records", "instances", "hosts", "first_at", "last_at", "summary", "advice")
+		"ranges", "records", "instances", "hosts", "first_at", "last_at", "deadline", "summary", "advice")
 	for _, f := range findings {
 		ranges := make([]string, len(f.Ranges))
 		for i, r := range f.Ranges {
 			ranges[i] = fmt.Sprintf("[%d,%d)", r.Start, r.End)
 		}
+		deadline := ""
+		if !f.Deadline.IsZero() {
+			deadline = f.Deadline.Format(time.RFC3339)
+		}
 		rows.add(f.ID, f.Kind, f.Severity, f.Confidence, f.State, f.Cause, f.Cluster, f.Group, f.Topic, f.Partition,
 			strings.Join(ranges, " "), f.Records, strings.Join(f.Instances, " "), strings.Join(f.Hosts, " "),
-			f.FirstAt.Format(time.RFC3339Nano), f.LastAt.Format(time.RFC3339Nano), f.Summary, f.Advice)
+			f.FirstAt.Format(time.RFC3339Nano), f.LastAt.Format(time.RFC3339Nano), deadline, f.Summary, f.Advice)
 	}
 	return rows.flush()
 }

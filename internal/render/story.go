@@ -16,6 +16,7 @@ var verdicts = map[string]string{
 	analyzers.VerdictUncommitted: "It was processed, and no span shows a commit that covers it.",
 	analyzers.VerdictUndecided:   "It was committed inside a stock process span, which does not show whether the work was done by then.",
 	analyzers.VerdictPending:     "It was delivered and has not been disposed of. No commit covers it, or the grace is still running.",
+	analyzers.VerdictNoRecord:    "The log has nothing to deliver there: a transaction marker, an aborted record, or a compacted one.",
 	analyzers.VerdictUnseen:      "No span names it: it may be unread, no record at all, or older than the stored evidence.",
 }
 

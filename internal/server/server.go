@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/collector"
 	"github.com/commitaudit/commitaudit/collector/broker"
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/internal/audit"
@@ -27,10 +30,12 @@ const drainTimeout = 10 * time.Second
 type Config struct {
 	// OTLPGRPC, OTLPHTTP and HTTP are addresses to listen on.
 	OTLPGRPC, OTLPHTTP, HTTP string
-	// Broker is watched if it names any brokers.
-	Broker      broker.Config
-	Skew, Grace time.Duration
-	Log         *slog.Logger
+	// Clusters are watched. Their Log, Ages and Known are filled in here.
+	Clusters []broker.Config
+	// Names holds the cluster ids that are known before any watcher has asked. It may be nil.
+	Names    *collector.ClusterNames
+	Analysis analyzers.Config
+	Log      *slog.Logger
 }
 
 // Server is a set of bound listeners.
@@ -77,20 +82,26 @@ func (s *Server) Close() {
 // Run serves until ctx ends or a listener fails, and then lets requests under way finish.
 func (s *Server) Run(ctx context.Context, db *store.Store) error {
 	log := s.config.Log
-	watcher, err := s.watcher(ctx, db)
+	sink := namingSink{db, cmp.Or(s.config.Names, &collector.ClusterNames{})}
+	witnesses, err := db.Witnesses(ctx)
 	if err != nil {
 		return err
 	}
+	sink.names.Apply(schema.Batch{Witnesses: witnesses})
+	watchers, err := s.newWatchers(ctx, db)
+	if err != nil {
+		return err
+	}
+	defer watchers.close()
 	group, ctx := errgroup.WithContext(ctx)
-	if watcher != nil {
-		defer watcher.Close()
-		group.Go(func() error { return watcher.Run(ctx, db) })
+	for _, watcher := range watchers {
+		group.Go(func() error { return watcher.Run(ctx, sink) })
 	}
 	health := &health{db: db}
-	loop := &audit.Loop{Store: db, Skew: s.config.Skew, Grace: s.config.Grace, Log: log, Published: announcer(log), Passed: health.passed}
+	loop := &audit.Loop{Store: db, Config: s.config.Analysis, Log: log, Published: announcer(log), Ask: watchers.ask, Passed: health.passed}
 	group.Go(func() error { loop.Run(ctx); return nil })
 
-	receiver := otlp.NewReceiver(db, log)
+	receiver := otlp.NewReceiver(sink, log)
 	serveGRPC(ctx, group, s.OTLPGRPC, receiver.GRPC())
 	serveHTTP(ctx, group, s.OTLPHTTP, receiver.HTTP())
 	serveHTTP(ctx, group, s.HTTP, health.handler())
@@ -102,31 +113,15 @@ func (s *Server) Run(ctx context.Context, db *store.Store) error {
 	return err
 }
 
-func (s *Server) watcher(ctx context.Context, db *store.Store) (*broker.Watcher, error) {
-	config := s.config.Broker
-	if len(config.Brokers) == 0 {
-		return nil, nil
-	}
-	coverage, err := db.Coverage(ctx, store.Filter{})
-	if err != nil {
-		return nil, err
-	}
-	for _, stream := range coverage {
-		if stream.Broker {
-			config.Known = append(config.Known, stream.Stream)
-		}
-	}
-	config.Log = s.config.Log
-	return broker.New(config)
-}
-
 // announcer logs a finding when it appears and when its state changes, not each time it grows.
 func announcer(log *slog.Logger) func([]schema.Finding) {
-	states := map[string]schema.State{}
+	open := map[string]bool{}
 	return func(findings []schema.Finding) {
 		for _, f := range findings {
-			if states[f.ID] != f.State {
-				states[f.ID] = f.State
+			if !open[f.ID] || f.State != schema.Open {
+				if open[f.ID] = true; f.State != schema.Open {
+					delete(open, f.ID)
+				}
 				log.Info("finding", "id", f.ID, "kind", f.Kind, "severity", f.Severity, "state", f.State,
 					"group", f.Group, "topic", f.Topic, "partition", f.Partition, "summary", f.Summary)
 			}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 )
 
 const findingColumns = "id, kind, severity, confidence, state, cause, cluster, `group`, topic, partition, " +
-	"starts, ends, records, instances, hosts, first_at, last_at, summary, advice"
+	"starts, ends, records, instances, hosts, first_at, last_at, summary, advice, era, deadline"
 
 // Filter picks findings. An empty field picks everything, except that retracted findings must be asked for.
 type Filter struct {
@@ -62,8 +63,12 @@ func (s *Store) SaveFindings(ctx context.Context, findings []schema.Finding) err
 			for i, r := range f.Ranges {
 				starts[i], ends[i] = r.Start, r.End
 			}
+			var deadline *time.Time
+			if !f.Deadline.IsZero() {
+				deadline = &f.Deadline
+			}
 			err := batch.Append(f.ID, string(f.Kind), string(f.Severity), string(f.Confidence), string(f.State), string(f.Cause),
-				f.Cluster, f.Group, f.Topic, f.Partition, starts, ends, f.Records, f.Instances, f.Hosts, f.FirstAt, f.LastAt, f.Summary, f.Advice)
+				f.Cluster, f.Group, f.Topic, f.Partition, starts, ends, f.Records, f.Instances, f.Hosts, f.FirstAt, f.LastAt, f.Summary, f.Advice, f.Era, deadline)
 			if err != nil {
 				return err
 			}
@@ -90,8 +95,12 @@ func (s *Store) Findings(ctx context.Context, filter Filter) ([]schema.Finding, 
 	err := s.each(ctx, func(rows driver.Rows) error {
 		var f schema.Finding
 		var starts, ends []uint64
+		var deadline *time.Time
 		err := rows.Scan(&f.ID, (*string)(&f.Kind), (*string)(&f.Severity), (*string)(&f.Confidence), (*string)(&f.State), (*string)(&f.Cause),
-			&f.Cluster, &f.Group, &f.Topic, &f.Partition, &starts, &ends, &f.Records, &f.Instances, &f.Hosts, &f.FirstAt, &f.LastAt, &f.Summary, &f.Advice)
+			&f.Cluster, &f.Group, &f.Topic, &f.Partition, &starts, &ends, &f.Records, &f.Instances, &f.Hosts, &f.FirstAt, &f.LastAt, &f.Summary, &f.Advice, &f.Era, &deadline)
+		if deadline != nil {
+			f.Deadline = deadline.UTC()
+		}
 		for i := range starts {
 			f.Ranges = append(f.Ranges, schema.Range{Start: starts[i], End: ends[i]})
 		}
@@ -123,6 +132,6 @@ func (s *Store) Coverage(ctx context.Context, filter Filter) ([]schema.Coverage,
 	if err != nil {
 		return nil, fmt.Errorf("read coverage: %w", err)
 	}
-	slices.SortFunc(all, func(a, b schema.Coverage) int { return a.Compare(b.Stream) })
+	slices.SortFunc(all, func(a, b schema.Coverage) int { return cmp.Or(a.Compare(b.Stream), cmp.Compare(a.Era, b.Era)) })
 	return all, nil
 }

@@ -66,7 +66,7 @@ func TestInboxGivesEachKindOfEvidenceOnce(t *testing.T) {
 	s := fresh(t)
 	sent := batchOf(event(schema.OpPoll, 3, schema.MaxEnd))
 	sent.Presence = []schema.Presence{{Instance: worker, Runs: []schema.SeqRun{{Seqs: schema.Range{Start: 1, End: 9}}}, Closed: true}}
-	sent.Samples = []schema.Sample{{Stream: orders, At: 5, Committed: schema.MaxEnd - 1, RetentionMs: -1}}
+	sent.Samples = []schema.Sample{{Stream: orders, At: 5, Committed: schema.MaxEnd - 1, Settings: &schema.TopicSettings{Retention: -1}}}
 	sent.Seals = []schema.Stream{orders}
 	before := time.Now()
 	must(t, s.Append(t.Context(), sent))

@@ -15,6 +15,11 @@ const (
 	kindPresence = "presence"
 	kindSample   = "sample"
 	kindSeal     = "seal"
+	kindStamp    = "stamp"
+	kindWitness  = "witness"
+
+	// imported is the note of events that came from a file.
+	imported = "imported"
 
 	// rowEvents bounds a row, which is the least that a query can read.
 	rowEvents = 2048
@@ -60,7 +65,9 @@ func rowsOf(batch schema.Batch) (rows []row, err error) {
 	for _, chunk := range batch.Chunks {
 		for events := range slices.Chunk(chunk.Events, rowEvents) {
 			r := row{kind: kindEvents, stream: chunk.Stream, instance: chunk.Instance, events: uint32(len(events)), offsets: events[0].Range}
-			r.timeline, r.ids = pack(events)
+			if r.timeline, r.ids = pack(events); chunk.Imported {
+				r.note = []byte(imported)
+			}
 			for i := range events {
 				r.offsets, r.ops = r.offsets.Hull(events[i].Range), r.ops|events[i].OpBit()
 			}
@@ -79,6 +86,12 @@ func rowsOf(batch schema.Batch) (rows []row, err error) {
 	for _, sample := range batch.Samples {
 		note(row{kind: kindSample, stream: sample.Stream}, sample)
 	}
+	for _, stamp := range batch.Stamps {
+		note(row{kind: kindStamp, stream: stamp.Stream}, stamp)
+	}
+	for _, witness := range batch.Witnesses {
+		note(row{kind: kindWitness, stream: schema.Stream{Cluster: witness.Cluster}}, witness)
+	}
 	for _, stream := range batch.Seals {
 		rows = append(rows, row{kind: kindSeal, stream: stream})
 	}
@@ -95,13 +108,17 @@ func scanInto(batch *schema.Batch) func(driver.Rows) error {
 		}
 		switch r.kind {
 		case kindEvents:
-			chunk := schema.Chunk{Stream: r.stream, Instance: r.instance, Arrived: arrived.UnixNano()}
+			chunk := schema.Chunk{Stream: r.stream, Instance: r.instance, Arrived: arrived.UnixNano(), Imported: string(r.note) == imported}
 			chunk.Events, err = unpack(r.timeline, r.ids)
 			batch.Chunks = append(batch.Chunks, chunk)
 		case kindPresence:
 			batch.Presence, err = appendNote(batch.Presence, r.note)
 		case kindSample:
 			batch.Samples, err = appendNote(batch.Samples, r.note)
+		case kindStamp:
+			batch.Stamps, err = appendNote(batch.Stamps, r.note)
+		case kindWitness:
+			batch.Witnesses, err = appendNote(batch.Witnesses, r.note)
 		case kindSeal:
 			batch.Seals = append(batch.Seals, r.stream)
 		}

@@ -44,7 +44,7 @@ func (s *Store) ReadWindows(ctx context.Context, windows []schema.Window, visit 
 	return s.readWindows(ctx, visit, tails...)
 }
 
-// readWindows runs one query for windows of different streams.
+// readWindows runs one query for tail windows, or for one other.
 func (s *Store) readWindows(ctx context.Context, visit func(schema.Window, []schema.Chunk), windows ...schema.Window) error {
 	if len(windows) == 0 {
 		return nil
@@ -85,7 +85,7 @@ func (s *Store) split(ctx context.Context, window schema.Window) ([]schema.Windo
 			return err
 		}
 		if held += uint64(events); held >= windowEvents && high > window.Start {
-			parts = append(parts, schema.Window{Stream: window.Stream, Range: schema.Range{Start: window.Start, End: high}})
+			parts = append(parts, schema.Window{Stream: window.Stream, Era: window.Era, Range: schema.Range{Start: window.Start, End: high}})
 			window.Start, held = high, 0
 		}
 		return nil

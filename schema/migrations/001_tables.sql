@@ -2,11 +2,11 @@
 -- +goose Up
 
 -- A row is one instance's events on one stream from one request, or a note:
--- a presence, a broker sample or a seal, as JSON.
+-- a seal, or the JSON of a presence or of the watcher's sample, stamp or witness.
 CREATE TABLE IF NOT EXISTS evidence
 (
     arrived   DateTime64(9, 'UTC') DEFAULT now64(9) CODEC(Delta, LZ4),
-    kind      Enum8('events' = 1, 'presence' = 2, 'sample' = 3, 'seal' = 4),
+    kind      Enum8('events' = 1, 'presence' = 2, 'sample' = 3, 'seal' = 4, 'stamp' = 5, 'witness' = 6),
     stream    UInt64,
     cluster   LowCardinality(String),
     `group`   LowCardinality(String),
@@ -35,7 +35,7 @@ SETTINGS index_granularity = 256, index_granularity_bytes = 1048576, ttl_only_dr
 CREATE TABLE IF NOT EXISTS inbox
 (
     arrived   DateTime64(9, 'UTC') DEFAULT now64(9),
-    kind      Enum8('events' = 1, 'presence' = 2, 'sample' = 3, 'seal' = 4),
+    kind      Enum8('events' = 1, 'presence' = 2, 'sample' = 3, 'seal' = 4, 'stamp' = 5, 'witness' = 6),
     cluster   LowCardinality(String),
     `group`   LowCardinality(String),
     topic     LowCardinality(String),
@@ -69,6 +69,7 @@ CREATE TABLE IF NOT EXISTS finding_revisions
     `group`    LowCardinality(String),
     topic      LowCardinality(String),
     partition  Int32,
+    era        Int32,
     starts     Array(UInt64) CODEC(Delta, ZSTD(1)),
     ends       Array(UInt64) CODEC(Delta, ZSTD(1)),
     records    UInt64,
@@ -76,6 +77,7 @@ CREATE TABLE IF NOT EXISTS finding_revisions
     hosts      Array(String),
     first_at   DateTime64(9, 'UTC'),
     last_at    DateTime64(9, 'UTC'),
+    deadline   Nullable(DateTime64(9, 'UTC')),
     summary    String,
     advice     String
 )

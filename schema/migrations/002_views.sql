@@ -8,7 +8,7 @@ WITH
     reinterpret(ids, 'Array(FixedString(8))') AS id_words
 SELECT DISTINCT
     cluster, `group`, topic, partition, instance, host, run,
-    ['poll', 'process', 'commit', 'release', 'dropped'][bitAnd(code, 255)] AS op,
+    ['poll', 'process', 'commit', 'release', 'dropped', 'verified', 'logged', 'aborted'][bitAnd(code, 255)] AS op,
     first_offset AS start_offset,
     first_offset + offset_count AS end_offset,
     fromUnixTimestamp64Nano(toInt64(began), 'UTC') AS began_at,
@@ -60,7 +60,7 @@ WHERE op = 'commit';
 
 CREATE OR REPLACE VIEW findings AS
 SELECT
-    id, kind, severity, confidence, state, cause, cluster, `group`, topic, partition,
-    arrayZip(starts, ends) AS ranges, records, instances, hosts, first_at, last_at, updated_at, summary, advice
+    id, kind, severity, confidence, state, cause, cluster, `group`, topic, partition, era,
+    arrayZip(starts, ends) AS ranges, records, instances, hosts, first_at, last_at, deadline, updated_at, summary, advice
 FROM finding_revisions FINAL
 WHERE state != 'retracted';

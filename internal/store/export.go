@@ -1,0 +1,37 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// Export hands over, a row at a time, all evidence that bears on the filter's
+// groups and topics: their events and samples, and their instances' presence.
+func (s *Store) Export(ctx context.Context, filter Filter, emit func(schema.Batch) error) error {
+	where := filter.streams()
+	instances := "SELECT service, instance, host, run FROM evidence WHERE kind = 'events' AND " + where.String()
+	err := s.each(ctx, func(rows driver.Rows) error {
+		var batch schema.Batch
+		if err := scanInto(&batch)(rows); err != nil {
+			return err
+		}
+		return emit(batch)
+	}, selectEvidence+"(kind IN ('events', 'sample', 'stamp') AND "+where.String()+") OR (kind = 'presence' AND (service, instance, host, run) IN ("+instances+"))",
+		append(where.args, where.args...)...)
+	if err != nil {
+		return fmt.Errorf("export evidence: %w", err)
+	}
+	return nil
+}
+
+// Witnesses returns the watchers' last word on each cluster, as of the last checkpoint.
+func (s *Store) Witnesses(ctx context.Context) ([]schema.Witness, error) {
+	var byCluster map[string]schema.Witness
+	err := s.load(ctx, schema.SavedWitnesses, &byCluster)
+	return schema.SortedWitnesses(maps.Values(byCluster)), err
+}
