@@ -93,6 +93,10 @@ const (
 	Stock Flags = 1 << iota
 	// HidesFailure marks a stock span whose emitter never shows a failure or rollback.
 	HidesFailure
+	// EndsWithLoop marks a stock span that ends when the poll loop moves on, wherever the work went.
+	EndsWithLoop
+	// BootSampled marks a span that Spring Boot's sampler let through, and not OpenTelemetry's.
+	BootSampled
 )
 
 // Event is one span's evidence about one run of offsets. A span that names
@@ -167,9 +171,17 @@ type Presence struct {
 	// Isolation and ResetPolicy are AttrIsolation and AttrResetPolicy.
 	Isolation   string `json:"isolation,omitempty"`
 	ResetPolicy string `json:"reset_policy,omitempty"`
+	// Sends are messages that the instance produced, which may be dead letters of its failed stock attempts.
+	Sends []Send `json:"sends,omitempty"`
 	// ClockOffset is how far the instance's clock was measured to be ahead of the
 	// store's. Only an export sets it, since a file has no times of arrival.
 	ClockOffset *time.Duration `json:"clock_offset,omitempty"`
+}
+
+// Send is a producer span that did not fail.
+type Send struct {
+	Trace ID    `json:"trace"`
+	Began int64 `json:"began"`
 }
 
 // Batch is the evidence of one request, one file or one look at the broker.

@@ -19,6 +19,9 @@ func Hash(names ...string) ID {
 	return ID(xxhash.Sum64(text))
 }
 
+// TraceKey is the ID of a trace.
+func TraceKey(trace [16]byte) ID { return ID(xxhash.Sum64(trace[:])) }
+
 // ID is the stream's key.
 func (s Stream) ID() ID { return Hash(s.Cluster, s.Group, s.Topic, strconv.Itoa(int(s.Partition))) }
 
