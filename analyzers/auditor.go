@@ -142,19 +142,24 @@ func (a *Auditor) Judge(now time.Time) []schema.Finding {
 	at := now.UnixNano()
 	a.forgetOld(at)
 	var changed []schema.Finding
-	for s := range a.all {
-		if s.group.news || slices.ContainsFunc(s.consulted, (*instance).hasNews) {
-			s.stale = true
+	// Judging one stream can change what its group is known to do.
+	for again := true; again; {
+		for s := range a.all {
+			s.stale = s.stale || s.group.news || slices.ContainsFunc(s.consulted, (*instance).hasNews)
 		}
-		if s.sealed || at >= s.due || (s.stale && at >= s.restUntil) {
-			changed = append(changed, a.judge(s, at)...)
+		for _, g := range a.groups {
+			g.news = false
 		}
-	}
-	for _, g := range a.groups {
-		g.news = false
-	}
-	for _, i := range a.instances {
-		i.news = false
+		for _, i := range a.instances {
+			i.news = false
+		}
+		again = false
+		for s := range a.all {
+			if s.sealed || at >= s.due || (s.stale && at >= s.restUntil) {
+				changed = append(changed, a.judge(s, at)...)
+				again = again || s.group.news
+			}
+		}
 	}
 	return changed
 }

@@ -11,6 +11,9 @@ type broker struct {
 	Absent *schema.Sample `json:",omitempty"`
 	// Highest is the highest committed offset, and when it was stored.
 	Highest point
+	// Stored holds the latest commits, rising. FromStart is set while it begins with the group's first.
+	Stored    []point `json:",omitempty"`
+	FromStart bool    `json:",omitempty"`
 	// Active is set once the group has been seen with members, or committing.
 	Active bool `json:",omitempty"`
 	// From is where the group may have started, if the watcher saw it before its first commit.
@@ -73,7 +76,7 @@ func (a *Auditor) observeSample(sample schema.Sample, now int64) {
 	}
 
 	if sample.Fresh && b.Live.At == 0 {
-		b.From = new(sample.LogStart)
+		b.From, b.FromStart = new(sample.LogStart), true
 	}
 	if sample.Added {
 		b.Adrift = &drift{From: sample.LogStart, Cause: causeNewPartition}
@@ -122,6 +125,7 @@ func (s *stream) followCommits(sample schema.Sample, day int32) {
 		if commit.Offset > b.Highest.Offset || b.Highest.At == 0 {
 			b.Highest = point{At: commit.At, Offset: commit.Offset}
 		}
+		s.observeStored(commit)
 		b.Active = b.Active || known
 		previous, known = commit.Offset, true
 	}

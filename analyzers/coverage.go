@@ -14,6 +14,7 @@ func (a *Auditor) coverage(s *stream) schema.Coverage {
 	}
 	audited := s.Seen.hulls().Hull()
 	for id, h := range s.Holders {
+		c.LoopSpans = c.LoopSpans || h.Flags&schema.EndsWithLoop != 0
 		c.Gaps += a.lookUp(id).gaps()
 		if h.HighestCommit != nil {
 			c.Commits, audited.End = true, max(audited.End, h.HighestCommit.Offset)

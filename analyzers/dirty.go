@@ -30,6 +30,7 @@ func (s *stream) observe(chunk schema.Chunk, now int64) {
 	for i := range chunk.Events {
 		e := &chunk.Events[i]
 		all.add(e)
+		h.Flags |= e.Flags
 		switch e.Op {
 		case schema.OpCommit, schema.OpRelease:
 			settling.add(e)

@@ -31,7 +31,7 @@ func (s *stream) updateGroup() {
 		attempting = attempting || h.Attempted > 0
 	}
 	s.group.set(s.group.attempting, s, attempting)
-	s.group.set(s.group.early, s, slices.ContainsFunc(s.Marks, func(m *mark) bool { return m.Kind == markEarly }))
+	s.group.set(s.group.early, s, s.Late || slices.ContainsFunc(s.Marks, func(m *mark) bool { return m.Kind == markEarly }))
 }
 
 func (g *group) set(streams map[*stream]bool, s *stream, member bool) {

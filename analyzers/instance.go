@@ -20,10 +20,11 @@ type instance struct {
 	Rejected []schema.Period `json:",omitempty"`
 	Closed   bool            `json:",omitempty"`
 	// OneLife is set for an instance with a run id, whose sequence cannot start again.
-	OneLife     bool   `json:",omitempty"`
-	Isolation   string `json:",omitempty"`
-	ResetPolicy string `json:",omitempty"`
-	Clock       clock  `json:",omitzero"`
+	OneLife     bool          `json:",omitempty"`
+	Isolation   string        `json:",omitempty"`
+	ResetPolicy string        `json:",omitempty"`
+	Sends       []schema.Send `json:",omitempty"`
+	Clock       clock         `json:",omitzero"`
 	// LastAt is on the instance's clock, and HeardAt on the auditor's.
 	LastAt, HeardAt int64
 
@@ -43,6 +44,7 @@ func (i *instance) observe(p schema.Presence) {
 	i.Runs, i.lives = append(i.Runs, p.Runs...), nil
 	i.Closed, i.OneLife = i.Closed || p.Closed, p.Instance.Run != ""
 	i.Isolation, i.ResetPolicy = cmp.Or(p.Isolation, i.Isolation), cmp.Or(p.ResetPolicy, i.ResetPolicy)
+	i.observeSends(p.Sends)
 	if p.ClockOffset != nil {
 		i.Clock = clock{Lead: int64(*p.ClockOffset), Anchor: 1, Held: heldEnough}
 	}

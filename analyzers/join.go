@@ -55,7 +55,10 @@ type join struct {
 	seen, accounted, undecided, disposed schema.Ranges
 	// deliveries are those of the records at hand, and below those of the last delivered ones, if verifying.
 	deliveries, below []delivery
-	verifying         bool
+	// stored holds the broker's commits, where spans lack them.
+	stored          []point
+	storedFromStart bool
+	verifying       bool
 }
 
 // witness is an event together with who reported it, and on which day. For the watcher, by is nil.
@@ -97,6 +100,12 @@ func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew int64) 
 	}
 	for _, t := range j.timelines {
 		s.findRewinds(t, j.day)
+	}
+	if s.Broker != nil && s.needsStoredCommits() {
+		j.stored, j.storedFromStart = s.Broker.Stored, s.Broker.FromStart
+		for _, commit := range j.stored {
+			j.bounds = append(j.bounds, commit.Offset)
+		}
 	}
 	slices.Sort(j.bounds)
 	slices.SortFunc(j.naming, func(a, b witness) int {

@@ -43,6 +43,7 @@ func (a *Auditor) judge(s *stream, now int64) []schema.Finding {
 	}
 
 	j.earlyCommits()
+	j.lateStarts()
 	j.losses()
 	j.overtaken()
 	j.skips()
@@ -79,6 +80,7 @@ func (j *judgement) tidy(changed bool) {
 		}
 		s.Marks = folded.done()
 	}
+	s.trimStored()
 	s.Seen, s.Accounted, s.Undecided = s.Seen.coarsen(), s.Accounted.coarsen(), s.Undecided.coarsen()
 	pending := s.unfinished().Subtract(s.publishedAs(unprocessed...)).Len()
 	if changed || pending != s.Pending || !maps.Equal(j.waiting, s.Waiting) || s.sealed {

@@ -17,6 +17,10 @@ func (j *judgement) losses() {
 		if m.Kind != markUndisposed || (m.Disposed && !m.Recovered) {
 			continue
 		}
+		if j.sentOn(m) {
+			m.Ranges = nil
+			continue
+		}
 		covered, own := j.covered(m)
 		c := j.lossOrBlindSpot(m, own)
 		patient := j.patient(m, len(covered) > 0)
@@ -107,6 +111,7 @@ func (j *judgement) settle(m *mark, c claim, own bool) bool {
 		return false
 	}
 	m.Settled, m.Since, m.Seq, m.CoveredAt = true, 0, 0, min(m.CoveredAt, 1)
+	m.Trace, m.Attempted = 0, 0
 	return true
 }
 
@@ -131,6 +136,9 @@ func describeLoss(d *draft) string {
 }
 
 func describeBlindSpot(d *draft) string {
+	if d.cause == causeSampling || d.cause == causeBootSampling {
+		return fmt.Sprintf("%s traces only some of its records: no span names %s, so whether they were processed is unknown.", names(d.holders), d.ranges)
+	}
 	if d.cause == causeUnseen {
 		return fmt.Sprintf("The log holds %s and the commit is past %s, but no span names %[2]s and the spans are not known to be complete.", d.ranges, d.number("it", "them"))
 	}

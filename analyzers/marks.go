@@ -22,6 +22,8 @@ const (
 
 	// No later evidence removes these.
 	markRewound markKind = "rewound"
+	// markLate holds records that were begun after the broker had stored a commit past them. Since is by how much.
+	markLate markKind = "late"
 	// markReset is a fall of the committed offset, as the broker showed it.
 	markReset markKind = "reset"
 	// markOvertaken holds offsets that left the log at or above the committed offset.
@@ -69,6 +71,9 @@ type abandonment struct {
 	// Since and Seq place the poll, or the last failed attempt.
 	Since int64  `json:",omitempty"`
 	Seq   uint64 `json:",omitempty"`
+	// Trace and Attempted are the trace and the start of a failed stock attempt.
+	Trace     schema.ID `json:",omitempty"`
+	Attempted int64     `json:",omitempty"`
 	// CoveredAt is when Holder committed past the records, or 0.
 	CoveredAt int64 `json:",omitempty"`
 	// Passed is set when another instance committed past them.

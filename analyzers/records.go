@@ -25,6 +25,8 @@ func (j *join) markRecords(records schema.Range, evidence []witness) {
 	}
 	if len(all) > 1 {
 		j.markShared(records, all)
+	} else if len(all) == 1 {
+		j.markLate(records, &all[0])
 	}
 	if successes > 1 {
 		j.markRepeated(records, all)
@@ -137,6 +139,9 @@ func (j *join) markUndisposed(records schema.Range, d *delivery, all []delivery)
 	if d.last != nil {
 		m.Failed, m.Stock = true, d.last.Flags&schema.Stock != 0
 		m.Since, m.Seq, m.Until = d.last.Ended, d.last.Seq, d.last.Ended
+		if m.Stock {
+			m.Trace, m.Attempted = schema.TraceKey(d.last.TraceID), d.last.Began
+		}
 	}
 	disposedAt := never
 	for i := range all {

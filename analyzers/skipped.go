@@ -31,7 +31,7 @@ func (j *join) markUnseen(records schema.Range, logged witness, all []delivery) 
 		if commit := d.by.commitPast(records.Start, d.Began); next == nil || (commit != nil && commit.Began < next.Began) {
 			next = commit
 		}
-		if m.Holder = d.by.id; next == nil {
+		if m.Holder, m.Stock = d.by.id, d.Seq == 0; next == nil {
 			m.HolderUntil = d.end()
 			continue
 		}
@@ -48,7 +48,7 @@ func (j *join) markUnseen(records schema.Range, logged witness, all []delivery) 
 
 // skips judges the records that the broker holds and nobody received.
 func (j *judgement) skips() {
-	jumps := j.jumps()
+	jumps, unseen := j.jumps(), j.unseenCause()
 	for _, m := range j.Marks {
 		if m.Kind != markUnseen {
 			continue
@@ -70,8 +70,11 @@ func (j *judgement) skips() {
 			j.claim(c, m, rest)
 			continue
 		}
-		if !m.Recovered {
-			j.claim(claim{kind: schema.BlindSpot, severity: schema.Info, cause: causeUnseen, probable: true}, m, rest)
+		// Spans without polls end where their holder died, in a batch that it had already committed.
+		if m.Stock && m.Open && unseen == causeUnseen && len(j.group.early) > 0 {
+			j.claim(claim{kind: schema.Lost, severity: schema.Critical, cause: causeSilentTail, holder: m.Holder, probable: true, recovered: m.Recovered}, m, rest)
+		} else if !m.Recovered {
+			j.claim(claim{kind: schema.BlindSpot, severity: schema.Info, cause: unseen, probable: true}, m, rest)
 		}
 		if !patient && !m.Settled && j.now-m.CoveredAt > 2*lateAttempt {
 			m.Cause, m.Settled, m.Since, m.Seq, m.CoveredAt, j.refold = "", true, 0, 0, 0, true

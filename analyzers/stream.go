@@ -31,6 +31,9 @@ type stream struct {
 	Seen      tally   `json:",omitempty"`
 	Undecided tally   `json:",omitempty"`
 	Broker    *broker `json:",omitempty"`
+	// Sent holds the records whose stock failure was followed by a send, and Late is set once a late start has been reported.
+	Sent schema.Ranges `json:",omitempty"`
+	Late bool          `json:",omitempty"`
 	// Waiting holds when each silence was first judged, on the auditor's clock, or 0 once its grace is over.
 	Waiting map[schema.ID]int64 `json:",omitempty"`
 	Pending uint64              `json:",omitempty"`
@@ -68,6 +71,8 @@ type holder struct {
 	Attempted uint64 `json:",omitempty"`
 	// Effective is the same, leaving out records that were filtered.
 	Effective uint64 `json:",omitempty"`
+	// Flags is every flag that its spans have had.
+	Flags schema.Flags `json:",omitempty"`
 	// LastAt is the end of the latest event, on the instance's clock.
 	LastAt int64
 	// HeardAt and WorkedAt are when any event, and an attempt, last arrived.

@@ -18,6 +18,7 @@ var doubts = []struct {
 }{
 	{"Not audited, since no spans arrived", func(c schema.Coverage) (string, bool) { return "", !c.Spans && !c.Superseded }},
 	{"No commit seen, so nothing can be called early or lost", func(c schema.Coverage) (string, bool) { return "", c.Spans && !c.Commits }},
+	{"Spans end when the poll loop moves on, so failures and work handed to other threads go unseen", func(c schema.Coverage) (string, bool) { return "", c.LoopSpans }},
 	{"Spans are missing", func(c schema.Coverage) (string, bool) { return "", c.Gaps > 0 }},
 	{"Delivered, with no outcome and no verdict yet", func(c schema.Coverage) (string, bool) { return count(c.Pending, "record"), c.Pending > 0 }},
 	{"Committed inside a stock process span, so undecided", func(c schema.Coverage) (string, bool) { return count(c.Undecided, "record"), c.Undecided > 0 }},

@@ -68,7 +68,7 @@ func (p partition) coverage() string {
 	switch {
 	case !p.Spans:
 		return "unaudited"
-	case !p.Commits || p.Gaps > 0 || p.Unverified > 0 || p.Undecided > 0:
+	case !p.Commits || p.Gaps > 0 || p.Unverified > 0 || p.Undecided > 0 || p.LoopSpans:
 		return "partial"
 	}
 	return "audited"

@@ -1,0 +1,46 @@
+package analyzers
+
+import (
+	"testing"
+	"time"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestCommitsThatOnlyTheBrokerShows(t *testing.T) {
+	started := func() *script { return play("").broker(0, 0, 20) }
+	const work = "A stock 0; wait 40s; A stock 1; wait 40s; A stock 2"
+	const early = "early_commit 2 warning probable commit_before_process"
+	started().broker(3, 0, 20).then(work).expect(t, testConfig, early)
+	started().then("A clock 50s;"+work).broker(3, 0, 20).expect(t, testConfig)
+	// These may have been processed before the audit, and are now replayed.
+	play("").broker(3, 0, 20).then(work).expect(t, testConfig)
+
+	tight := testConfig
+	tight.Skew = time.Second
+	started().broker(3, 0, 20).then(work).expect(t, tight, "early_commit 1-2 warning probable commit_before_process")
+
+	started().broker(10, 0, 20).then(work+"; wait 45s; B stock 10").broker(11, 0, 20).then("log 3-9").
+		expect(t, testConfig, early, "lost 3-9 critical probable silent_tail")
+	started().then(work+"; wait 45s; B stock 10").broker(11, 0, 20).then("log 3-9").
+		expect(t, testConfig, "blind_spot 3-9 info probable unseen_records")
+}
+
+func TestASampledConsumerHasOneBlindSpot(t *testing.T) {
+	play("A poll 0; A poll 5; A poll 9; A poll 20").then("A stock 0; A stock 5; A stock 9; A stock 20").broker(25, 0, 25).then("log 1-4; log 6-8; log 10-19; log 21-24").
+		expect(t, testConfig, "blind_spot 1-4, 6-8, 10-19 and 4 more info probable sampling")
+}
+
+func TestASendInTheSameTraceClearsAStockFailure(t *testing.T) {
+	sent := func(trace byte, at time.Time) *script {
+		s := play("A stock 0 failed; wait 1s; A commit 1")
+		send := schema.Send{Trace: schema.TraceKey([16]byte{trace}), Began: at.UnixNano()}
+		s.batches = append(s.batches, schema.Batch{Presence: []schema.Presence{{Instance: schema.Instance{Name: "A"}, Sends: []schema.Send{send}}}})
+		return s
+	}
+	const lost = "lost 0 warning probable swallowed_failure"
+	sent(0, scriptTime.Add(time.Second)).expect(t, testConfig)
+	sent(1, scriptTime.Add(time.Second)).expect(t, testConfig, lost)
+	// The send that produced the record is in its trace too.
+	sent(0, scriptTime).expect(t, testConfig, lost)
+}
