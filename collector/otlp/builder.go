@@ -32,6 +32,8 @@ type builder struct {
 	chunkSizes    []int
 	presenceIndex map[schema.Instance]int
 
+	sends []send
+
 	tally Tally
 	// rejectedAt is where the span of tally.FirstRejection starts in JSON input.
 	rejectedAt int64
@@ -76,32 +78,27 @@ func (b *builder) release() {
 	builders.Put(b)
 }
 
-// endScope applies an emitter's dialect to the spans since the last scope.
+// endScope applies their emitter's dialect to the spans since the last scope.
 func (b *builder) endScope(name []byte) {
-	b.applyDialect(name, b.scopeStart)
-	b.scopeStart = len(b.claims)
-}
-
-func (b *builder) applyDialect(scope []byte, from int) {
-	d, known := dialects[string(scope)]
-	if !known {
-		return
-	}
-	if d.ignored {
-		b.claims = b.claims[:from]
-	}
-	for i := from; i < len(b.claims); i++ {
-		b.claims[i].inNoRun = d.exported && b.fromFile
-		if event := &b.claims[i].event; event.Flags&schema.Stock != 0 {
-			event.Flags |= d.stockFlags
+	exportFlags, exported := exportScopes[string(name)]
+	candidates := dialectsByScope[string(name)]
+	for i := b.scopeStart; i < len(b.claims); i++ {
+		c := &b.claims[i]
+		c.translate(choose(candidates, c.listener, c.event.Op))
+		c.inNoRun = exported && b.fromFile
+		if c.event.Flags&schema.Stock != 0 {
+			c.event.Flags |= exportFlags
 		}
 	}
+	b.scopeStart = len(b.claims)
 }
 
 // endResource accepts or rejects the spans since the last resource, now that their instance is known.
 func (b *builder) endResource() {
 	b.resources++
-	b.applyDialect(b.resource.word(fieldScope), b.resourceStart)
+	if string(b.resource.word(fieldScope)) == scopeOBI {
+		b.claims = b.claims[:b.resourceStart]
+	}
 	if claims := b.claims[b.resourceStart:]; len(claims) > 0 {
 		b.settle(claims)
 	}
@@ -115,6 +112,9 @@ func (b *builder) settle(claims []claim) {
 	seen, consumed := schema.Presence{Instance: instance}, false
 	for i := range claims {
 		c := &claims[i]
+		if c.laterLink && badInstance != nil {
+			continue
+		}
 		if c.problem == nil && c.kind == claimsObservation {
 			b.tally.Evidence++
 			continue
@@ -129,12 +129,17 @@ func (b *builder) settle(claims []claim) {
 			}
 			continue
 		}
-		if c.event.Seq != 0 && !c.inNoRun {
+		if c.event.Seq != 0 && !c.inNoRun && !c.laterLink {
 			seen.Runs = appendSeq(seen.Runs, c.event.Seq, c.period())
+		}
+		if c.sent && badInstance == nil {
+			b.sends = append(b.sends, send{instance: instance, trace: c.event.TraceID, began: c.event.Began, toRetry: c.toRetry})
 		}
 		seen.Closed = seen.Closed || c.kind == claimsClose
 		if c.kind == claimsOffsets {
-			b.tally.Evidence++
+			if !c.laterLink {
+				b.tally.Evidence++
+			}
 			consumed = true
 			c.chunk, c.accepted = b.chunkOf(&b.streams[c.stream], &instance), true
 			b.chunkSizes[c.chunk] += c.to - c.from
@@ -183,6 +188,7 @@ func (b *builder) addPresence(seen schema.Presence) {
 	presence := &b.batch.Presence[index]
 	presence.Runs = append(presence.Runs, seen.Runs...)
 	presence.Rejected = append(presence.Rejected, seen.Rejected...)
+	presence.Sends = append(presence.Sends, seen.Sends...)
 	presence.Closed = presence.Closed || seen.Closed
 	presence.Isolation = cmp.Or(seen.Isolation, presence.Isolation)
 	presence.ResetPolicy = cmp.Or(seen.ResetPolicy, presence.ResetPolicy)
@@ -202,6 +208,7 @@ func (b *builder) finish() (schema.Batch, Tally) {
 			}
 		}
 	}
+	b.addSends()
 	for i := range b.batch.Presence {
 		b.batch.Presence[i].Rejected = coverPeriods(b.batch.Presence[i].Rejected)
 	}

@@ -26,6 +26,14 @@ type claim struct {
 	consumer bool
 	// inNoRun keeps the sequence number out of the instance's presence.
 	inNoRun bool
+	// listener is set for a span with keyListener.
+	listener bool
+	// source is where the offsets were found. Outside the span's own attributes, they count only if its dialect agrees.
+	source OffsetSource
+	// laterLink is set on all but the first of the claims of a batch span, which has one for each link.
+	laterLink bool
+	// sent marks a producer's span that may be a dead letter, and toRetry one whose topic suggests so.
+	sent, toRetry bool
 	// event lacks its range: there is one event for each of builder.ranges[from:to].
 	event    schema.Event
 	from, to int
@@ -50,7 +58,13 @@ func (c *claim) period() schema.Period {
 func (b *builder) endSpan() {
 	s := &b.span
 	b.tally.Spans++
-	c := claim{consumer: s.fromConsumer(), problem: s.flaw, at: s.at}
+	c := claim{consumer: s.fromConsumer(), problem: s.flaw, at: s.at, listener: s.has(fieldListener)}
+	if c.consumer && s.flaw == nil {
+		c.source = s.findOffset()
+	} else if s.flaw == nil && s.sends() {
+		c.sent = copyID(c.event.TraceID[:], s.traceID, "traceId") == nil
+		c.toRetry = suggestsRetry(s.word(fieldTopic))
+	}
 	switch {
 	case b.fromFile && s.observes():
 		c.kind = claimsObservation
@@ -61,9 +75,9 @@ func (b *builder) endSpan() {
 		return
 	case c.consumer && s.closes():
 		c.kind = claimsClose
-	case c.consumer && s.namesOffsets():
+	case c.consumer && (s.namesOffsets() || c.source == InLinks):
 		c.kind = claimsOffsets
-	case s.flaw == nil && !s.has(fieldSeq):
+	case s.flaw == nil && !s.has(fieldSeq) && !c.sent:
 		return
 	case s.flaw != nil && !c.consumer && len(b.claims) > b.scopeStart && b.claims[len(b.claims)-1].problem != nil:
 		// Such a span can be two bytes long, far less than a claim of its own.
@@ -76,6 +90,8 @@ func (b *builder) endSpan() {
 	c.event.Began, c.event.Ended = period.From, period.Until
 	if badPeriod == nil {
 		c.event.Seq = seq
+	} else {
+		c.sent = false
 	}
 	if c.kind != claimsNothing {
 		badSpanID := copyID(c.event.SpanID[:], s.spanID, "spanId")
@@ -83,9 +99,37 @@ func (b *builder) endSpan() {
 		c.problem = cmp.Or(c.problem, badSpanID, badTraceID, badPeriod, badSeq)
 	}
 	if c.kind == claimsOffsets && c.problem == nil {
+		if c.source == InLinks {
+			b.claimLinks(c)
+			return
+		}
 		c.problem = b.readOffsets(&c)
 	}
 	b.claims = append(b.claims, c)
+}
+
+// translate makes c say what its span means in a dialect.
+func (c *claim) translate(d *Dialect) {
+	if d.Process == ProvesNothing {
+		*c = claim{}
+		return
+	}
+	event := &c.event
+	if c.source != InAttribute && c.source != d.Offsets || d.Receive == ProvesNothing && event.Op == schema.OpPoll {
+		c.kind, c.problem = claimsNothing, nil
+		return
+	}
+	if event.Op == schema.OpPoll && d.Receive == HandlerDone {
+		event.Op, event.Flags = schema.OpProcess, schema.Stock
+	}
+	switch {
+	case event.Flags&schema.Stock == 0:
+	case c.source == InLinks && event.Outcome == schema.Failed:
+		// The span does not say which of its records failed.
+		event.Op, event.Outcome, event.Flags, event.Ended = schema.OpPoll, schema.OK, 0, event.Began
+	default:
+		event.Flags |= d.flags()
+	}
 }
 
 // readOffsets fills in what the span did, and to which records.

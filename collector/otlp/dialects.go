@@ -2,123 +2,207 @@ package otlp
 
 import "github.com/commitaudit/commitaudit/schema"
 
-// field is the meaning of an attribute, however it is spelled.
-type field uint8
+// Dialect is how one emitter of stock spans words them, and what they mean.
+type Dialect struct {
+	Name string
+	// Scopes are the instrumentation scopes that it is known by.
+	Scopes []string
+	// Listener is set if only the scope's spans with spring.kafka.listener.id are its own.
+	Listener bool
+	// Keys are its spellings. Offsets and partitions may be ints or strings in every dialect.
+	Keys Keys
+	// Offsets is where else than in an offset attribute it names records.
+	Offsets OffsetSource
+	// Receive and Process are what the end of each of those spans means.
+	Receive, Process Ending
+	// HidesFailure is set if an attempt that failed, or was rolled back, can look like one that succeeded.
+	HidesFailure bool
+	// BootSampled is set if Spring Boot's sampler chooses the spans.
+	BootSampled bool
+}
 
+// Keys are attribute names. Without a Group, service.name stands in for it.
+type Keys struct{ Operation, Topic, Partition, Offset, Group string }
+
+// OffsetSource is where a span names its records.
+type OffsetSource uint8
+
+// The sources.
 const (
-	fieldSystem field = iota
-	fieldOperation
-	fieldCluster
-	fieldGroup
-	fieldTopic
-	fieldPartition
-	fieldOffset
-	fieldOffsets
-	fieldCommitOffset
-	fieldPosition
-	fieldOutcome
-	fieldEvent
-	fieldSeq
-	fieldObservation
-
-	fieldService
-	fieldInstance
-	fieldHost
-	fieldPID
-	fieldRun
-	fieldIsolation
-	fieldResetPolicy
-	fieldScope
-
-	fieldCount
+	InAttribute OffsetSource = iota
+	// InLinks is one link for each record of a batch.
+	InLinks
+	// InMessageID is a message id that is the offset alone.
+	InMessageID
+	// InDottedID is a message id of the form topic.partition.offset.
+	InDottedID
 )
 
-// spellings lists each field's keys. Where a span has several, the earliest wins.
-var spellings = [fieldCount][]string{
-	fieldSystem:    {schema.AttrSystem},
-	fieldOperation: {schema.AttrOperation, "messaging.operation"},
-	fieldCluster:   {schema.AttrCluster},
-	fieldGroup:     {schema.AttrGroup, "messaging.kafka.consumer.group", "messaging.kafka.consumer_group"},
-	fieldTopic:     {schema.AttrTopic, "messaging.source.name", "messaging.destination"},
-	fieldPartition: {
-		schema.AttrPartition, "messaging.kafka.destination.partition",
-		"messaging.kafka.source.partition", "messaging.kafka.partition",
+// Ending is what the end of a span means.
+type Ending uint8
+
+// The endings.
+const (
+	// NoSpan is for an operation that the emitter does not trace with offsets.
+	NoSpan Ending = iota
+	// ProvesNothing spans are only counted.
+	ProvesNothing
+	// HandOver is the record reaching the application, unprocessed.
+	HandOver
+	// LoopMovedOn is the application asking for the next record, wherever the work went.
+	LoopMovedOn
+	// HandlerDone is the application's handler returning or failing.
+	HandlerDone
+)
+
+// Keys that the conventions have retired, or never had.
+const (
+	keyOperation            = "messaging.operation"
+	keyGroup                = "messaging.kafka.consumer.group"
+	keyOffset               = "messaging.kafka.message.offset"
+	keyMessageID            = "messaging.message.id"
+	keySource               = "messaging.source.name"
+	keyDestination          = "messaging.destination"
+	keySourcePartition      = "messaging.kafka.source.partition"
+	keyDestinationPartition = "messaging.kafka.destination.partition"
+	keyPartition            = "messaging.kafka.partition"
+	keyListener             = "spring.kafka.listener.id"
+)
+
+const (
+	scopeBoot = "org.springframework.boot"
+	// scopeOBI comes as the resource attribute otel.scope.name.
+	scopeOBI = "go.opentelemetry.io/obi"
+)
+
+var (
+	currentKeys = Keys{schema.AttrOperation, schema.AttrTopic, schema.AttrPartition, schema.AttrOffset, schema.AttrGroup}
+	// The Java agent switches to currentKeys under otel.semconv-stability.opt-in=messaging.
+	javaKeys       = Keys{keyOperation, schema.AttrTopic, schema.AttrPartition, keyOffset, keyGroup}
+	micrometerKeys = Keys{keyOperation, keySource, keySourcePartition, keyOffset, keyGroup}
+)
+
+// Dialects lists every known emitter whose spans carry an offset.
+var Dialects = []Dialect{
+	{
+		Name: "Java agent, kafka-clients", Scopes: []string{"io.opentelemetry.kafka-clients-0.11"},
+		Keys: javaKeys, Offsets: InLinks, Receive: HandOver, Process: LoopMovedOn, HidesFailure: true,
 	},
-	fieldOffset:       {schema.AttrOffset, "messaging.kafka.message.offset"},
-	fieldOffsets:      {schema.AttrOffsets},
-	fieldCommitOffset: {schema.AttrCommitOffset},
-	fieldPosition:     {schema.AttrPosition},
-	fieldOutcome:      {schema.AttrOutcome},
-	fieldEvent:        {schema.AttrEvent},
-	fieldSeq:          {schema.AttrSeq},
-	fieldObservation:  {attrObservation},
-
-	fieldService:     {schema.AttrService},
-	fieldInstance:    {schema.AttrInstance},
-	fieldHost:        {schema.AttrHost},
-	fieldPID:         {schema.AttrPID},
-	fieldRun:         {schema.AttrRun},
-	fieldIsolation:   {schema.AttrIsolation},
-	fieldResetPolicy: {schema.AttrResetPolicy},
-	fieldScope:       {"otel.scope.name"},
+	{
+		Name: "Java agent, Spring Kafka", Scopes: []string{"io.opentelemetry.spring-kafka-2.7"},
+		Keys: javaKeys, Offsets: InLinks, Process: HandlerDone,
+	},
+	{
+		// The task's transaction can abort after the span has ended.
+		Name: "Java agent, Kafka Streams", Scopes: []string{"io.opentelemetry.kafka-streams-0.11"},
+		Keys: javaKeys, Process: HandlerDone, HidesFailure: true,
+	},
+	{
+		Name: "Spring Kafka 3 with Micrometer", Scopes: []string{scopeBoot}, Listener: true,
+		Keys: micrometerKeys, Receive: HandlerDone, BootSampled: true,
+	},
+	{
+		// With recordObservationsInBatch, a span ends before the listener runs, and nothing on it says so.
+		Name: "Spring Kafka 4 with Micrometer", Scopes: []string{scopeBoot}, Listener: true,
+		Keys: micrometerKeys, Process: HandlerDone, HidesFailure: true, BootSampled: true,
+	},
+	{
+		Name: "Python confluent-kafka", Scopes: []string{"opentelemetry.instrumentation.confluent_kafka"},
+		Keys:    Keys{keyOperation, keyDestination, keyPartition, keyMessageID, ""},
+		Offsets: InDottedID, Process: LoopMovedOn, HidesFailure: true,
+	},
+	{
+		Name: "Python aiokafka", Scopes: []string{"opentelemetry.instrumentation.aiokafka"},
+		Keys: Keys{schema.AttrOperation, schema.AttrTopic, schema.AttrPartition, keyOffset, schema.AttrGroup}, Receive: HandOver,
+	},
+	{
+		Name: "Node kafkajs", Scopes: []string{"@opentelemetry/instrumentation-kafkajs"},
+		Keys: Keys{schema.AttrOperation, schema.AttrTopic, schema.AttrPartition, schema.AttrOffset, ""}, Process: HandlerDone,
+	},
+	{
+		// Version 0.1 has the keys of the next row.
+		Name: ".NET Confluent.Kafka", Scopes: []string{"OpenTelemetry.Instrumentation.ConfluentKafka"},
+		Keys: currentKeys, Receive: HandOver, Process: HandlerDone,
+	},
+	{
+		Name: ".NET automatic instrumentation", Scopes: []string{"OpenTelemetry.AutoInstrumentation.Kafka"},
+		Keys: Keys{keyOperation, schema.AttrTopic, keyDestinationPartition, keyOffset, keyGroup}, Receive: HandOver,
+	},
+	{
+		Name:   "Ruby rdkafka and Racecar",
+		Scopes: []string{"OpenTelemetry::Instrumentation::Rdkafka", "OpenTelemetry::Instrumentation::Racecar"},
+		Keys:   Keys{"", keyDestination, keyPartition, schema.AttrOffset, ""}, Process: HandlerDone,
+	},
+	{
+		// A receive span is the same for a record that was polled and one that a rebalance discarded.
+		// The application ends the process span, and need not mark a failure.
+		Name: "Go franz-go with kotel", Scopes: []string{"github.com/twmb/franz-go/plugin/kotel"},
+		Keys:    Keys{keyOperation, keySource, keySourcePartition, keyOffset, keyGroup},
+		Receive: ProvesNothing, Process: HandlerDone, HidesFailure: true,
+	},
+	{
+		Name: "Go otelsarama",
+		Scopes: []string{
+			"go.opentelemetry.io/contrib/instrumentation/github.com/IBM/sarama/otelsarama",
+			"go.opentelemetry.io/contrib/instrumentation/github.com/Shopify/sarama/otelsarama",
+		},
+		Keys: Keys{keyOperation, schema.AttrTopic, keySourcePartition, keyMessageID, ""}, Offsets: InMessageID, Receive: HandOver,
+	},
+	{
+		// Its process span is a Fetch seen on the network.
+		Name: "OBI (eBPF)", Scopes: []string{scopeOBI},
+		Keys: Keys{schema.AttrOperation, schema.AttrTopic, schema.AttrPartition, schema.AttrOffset, ""}, Process: ProvesNothing,
+	},
 }
 
-// key is one spelling of a field. Its rank is its place in spellings.
-type key struct {
-	name  string
-	field field
-	rank  int
-}
+// conventional is the dialect of every other scope, whose spans are taken at their word.
+var conventional = Dialect{Keys: currentKeys, Receive: HandOver, Process: HandlerDone}
 
-// keysByLength stands in for a map: few keys share a length, so comparing beats hashing.
-var keysByLength = func() (index [64][]key) {
-	for f, names := range spellings {
-		for rank, name := range names {
-			index[len(name)] = append(index[len(name)], key{name, field(f), rank})
+var dialectsByScope = func() map[string][]*Dialect {
+	index := map[string][]*Dialect{}
+	for i := range Dialects {
+		for _, scope := range Dialects[i].Scopes {
+			index[scope] = append(index[scope], &Dialects[i])
 		}
 	}
 	return index
 }()
 
-// findKey returns nil for an attribute that is no evidence.
-func findKey(name []byte) *key {
-	if len(name) >= len(keysByLength) {
-		return nil
-	}
-	keys := keysByLength[len(name)]
-	for i := range keys {
-		if keys[i].name == string(name) {
-			return &keys[i]
+// DialectOf is the dialect of a span of this scope and operation, as the span words it. For an unknown emitter it has no Name.
+func DialectOf(scope string, hasListenerID bool, op schema.Op) *Dialect {
+	return choose(dialectsByScope[scope], hasListenerID, op)
+}
+
+func choose(candidates []*Dialect, hasListenerID bool, op schema.Op) *Dialect {
+	for _, d := range candidates {
+		if !d.Listener || hasListenerID && (op == schema.OpPoll) == (d.Receive != NoSpan) {
+			return d
 		}
 	}
-	return nil
+	return &conventional
 }
 
-// dialect is what an emitter's spans mean beyond what they say.
-type dialect struct {
-	// ignored spans look like attempts but prove no record.
-	ignored bool
-	// stockFlags are added to the emitter's stock process spans.
-	stockFlags schema.Flags
-	// exported spans are some of an instance's, in any order. In a file, an
-	// observation says which numbers arrived, so theirs make no runs.
-	exported bool
+// flags are added to the dialect's stock process spans.
+func (d *Dialect) flags() (flags schema.Flags) {
+	if d.HidesFailure {
+		flags |= schema.HidesFailure
+	}
+	if d.Process == LoopMovedOn {
+		flags |= schema.EndsWithLoop
+	}
+	if d.BootSampled {
+		flags |= schema.BootSampled
+	}
+	return flags
 }
 
-// The scopes of FileWriter's spans.
-const (
-	exportScope              = "commitaudit.export"
-	exportScopeHidingFailure = "commitaudit.export.hides_failure"
-)
-
-// dialects is keyed by instrumentation scope.
-var dialects = map[string]dialect{
-	// These end a span when the poll loop moves on, whatever became of the record.
-	"io.opentelemetry.kafka-clients-0.11":           {stockFlags: schema.HidesFailure},
-	"opentelemetry.instrumentation.confluent_kafka": {stockFlags: schema.HidesFailure},
-	// OBI's process span is a Fetch seen on the network.
-	"go.opentelemetry.io/obi": {ignored: true},
-
-	exportScope:              {exported: true},
-	exportScopeHidingFailure: {exported: true, stockFlags: schema.HidesFailure},
+// Verdicts lists the findings about records that the dialect's spans can support, given the broker's commits.
+func (d *Dialect) Verdicts() []schema.Kind {
+	switch {
+	case max(d.Receive, d.Process) <= HandOver:
+		return nil
+	case d.HidesFailure:
+		return []schema.Kind{schema.EarlyCommit, schema.Duplicate}
+	}
+	return []schema.Kind{schema.EarlyCommit, schema.Lost, schema.Duplicate}
 }

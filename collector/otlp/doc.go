@@ -1,7 +1,8 @@
 // Package otlp turns OpenTelemetry spans into evidence, from files, HTTP and gRPC.
 //
 // A decoder (proto.go, json.go) walks one request and fills one reused span.
-// The rules in span.go say what that span claims, and the builder groups the
-// claims into a schema.Batch. FileWriter goes the other way.
+// The rules in span.go say what that span claims, the table in dialects.go what
+// its emitter means by it, and the builder groups the claims into a
+// schema.Batch. FileWriter goes the other way.
 // docs/spans.md states the contract.
 package otlp

@@ -10,6 +10,32 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
+const (
+	exportScope = "commitaudit.export"
+	// dialectFlags come from a span's scope, so an export keeps them in the name of its own.
+	dialectFlags = schema.HidesFailure | schema.EndsWithLoop | schema.BootSampled
+)
+
+func exportScopeOf(flags schema.Flags) string {
+	scope := exportScope
+	for i, suffix := range [...]string{".hides_failure", ".ends_with_loop", ".boot_sampled"} {
+		if flags&(schema.HidesFailure<<i) != 0 {
+			scope += suffix
+		}
+	}
+	return scope
+}
+
+// exportScopes holds the scopes of FileWriter's spans, and the flags of each one's stock spans. Such spans are
+// some of an instance's, in any order. In a file, an observation says which numbers arrived, so theirs make no runs.
+var exportScopes = func() map[string]schema.Flags {
+	scopes := map[string]schema.Flags{}
+	for flags := range dialectFlags + 1 {
+		scopes[exportScopeOf(flags)] = flags & dialectFlags
+	}
+	return scopes
+}()
+
 // spanEvents is the events that came from one span.
 type spanEvents struct {
 	source
@@ -40,10 +66,7 @@ func regroup(chunks []schema.Chunk) []*spanEvents {
 			}
 			s := spans[event]
 			if s == nil {
-				s = &spanEvents{source: source{chunk.Instance, exportScope}, stream: chunk.Stream, event: event}
-				if event.Flags&schema.HidesFailure != 0 {
-					s.scope = exportScopeHidingFailure
-				}
+				s = &spanEvents{source: source{chunk.Instance, exportScopeOf(event.Flags)}, stream: chunk.Stream, event: event}
 				if _, known := sourceIndex[s.source]; !known {
 					sourceIndex[s.source], bySource = len(bySource), append(bySource, nil)
 				}
@@ -74,7 +97,7 @@ func checkExportable(e *schema.Event) error {
 	if _, known := wordings[e.Op]; !known || !slices.Contains(outcomes[e.Op], e.Outcome) {
 		return fmt.Errorf("no consumer's span has operation %d with outcome %d", e.Op, e.Outcome)
 	}
-	stock := e.Op == schema.OpProcess && e.Flags&^schema.HidesFailure == schema.Stock && (e.Outcome == schema.OK || e.Outcome == schema.Failed)
+	stock := e.Op == schema.OpProcess && e.Flags&^dialectFlags == schema.Stock && (e.Outcome == schema.OK || e.Outcome == schema.Failed)
 	return cmp.Or(
 		require(e.TraceID != [16]byte{} && e.SpanID != [8]byte{}, "an event lacks its span's ids"),
 		require(0 < e.Began && e.Began <= e.Ended, "an event's times are missing or reversed"),

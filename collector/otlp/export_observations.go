@@ -16,10 +16,11 @@ var observer = source{schema.Instance{Service: schema.Watcher.Service}, exportSc
 func observationsOf(batch *schema.Batch) []observation {
 	var all []observation
 	for _, presence := range batch.Presence {
-		for first := true; first || len(presence.Runs)+len(presence.Rejected) > 0; first = false {
+		for first := true; first || len(presence.Runs)+len(presence.Rejected)+len(presence.Sends) > 0; first = false {
 			part := presence
 			part.Runs, presence.Runs = splitAt(presence.Runs, maxSpanParts/2)
 			part.Rejected, presence.Rejected = splitAt(presence.Rejected, maxSpanParts/2)
+			part.Sends, presence.Sends = splitAt(presence.Sends, maxSpanParts/2)
 			all = append(all, observation{Presence: &part})
 		}
 	}

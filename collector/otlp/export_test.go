@@ -71,7 +71,7 @@ func randomSpan(r *rand.Rand, id uint64) (events []schema.Event) {
 	e.Ended, e.Outcome = e.Began+r.Int64N(2), pick(r, outcomes[e.Op]...)
 	binary.BigEndian.PutUint64(e.SpanID[:], id)
 	if e.Op == schema.OpProcess && r.IntN(2) == 0 {
-		e.Outcome, e.Flags = pick(r, schema.OK, schema.Failed), pick(r, schema.Stock, schema.Stock|schema.HidesFailure)
+		e.Outcome, e.Flags = pick(r, schema.OK, schema.Failed), pick(r, schema.Stock, schema.Stock|schema.Flags(r.IntN(16)))
 	}
 	if e.Op == schema.OpCommit || e.Op == schema.OpRelease {
 		e.Start = random[uint64](r)

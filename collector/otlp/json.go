@@ -204,6 +204,10 @@ func (d *jsonDecoder) readSpan() {
 			s.traceID = d.id()
 		case "spanId":
 			s.spanID = d.id()
+		case "parentSpanId":
+			s.hasParent = len(d.raw()) > len(`""`)
+		case "links":
+			d.readLinks()
 		case "kind":
 			s.kind = d.enum(tracepb.Span_SpanKind_value)
 		case "startTimeUnixNano":
@@ -227,6 +231,24 @@ func (d *jsonDecoder) readSpan() {
 	}
 	d.endSpan()
 	d.flaw, d.kept = nil, d.kept[:keptBefore]
+}
+
+// readLinks forgives a value of the wrong type, since most links are no evidence.
+func (d *jsonDecoder) readLinks() {
+	s := &d.span
+	d.flaw = new(error)
+	for range d.array() {
+		s.link.reset()
+		for key := range d.object() {
+			if string(key) == "attributes" {
+				d.readAttributes(&s.link)
+			} else {
+				d.fail(d.tokens.SkipValue())
+			}
+		}
+		s.endLink()
+	}
+	d.flaw = &s.flaw
 }
 
 func (d *jsonDecoder) readAttributes(into *attributes) {

@@ -80,7 +80,7 @@ func (l *ledger) span(instance schema.Instance, hidesFailure bool) *tracepb.Span
 	case 0:
 		e.Op, e.Flags, ranges = schema.OpProcess, schema.Stock, []schema.Range{{Start: base + 40, End: base + 41}}
 		if hidesFailure {
-			e.Flags |= schema.HidesFailure
+			e.Flags |= schema.HidesFailure | schema.EndsWithLoop
 		}
 		if l.IntN(2) == 0 {
 			status.Code, e.Outcome = tracepb.Status_STATUS_CODE_ERROR, schema.Failed

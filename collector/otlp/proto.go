@@ -28,6 +28,9 @@ const (
 
 	tagTraceID        = 1<<3 | wireBytes
 	tagSpanID         = 2<<3 | wireBytes
+	tagParentID       = 4<<3 | wireBytes
+	tagLinks          = 13<<3 | wireBytes
+	tagLinkAttributes = 4<<3 | wireBytes
 	tagKind           = 6<<3 | wireVarint
 	tagStart          = 7<<3 | wireFixed64
 	tagEnd            = 8<<3 | wireFixed64
@@ -171,6 +174,17 @@ func (d *protoDecoder) readSpan(message []byte) {
 			s.traceID = f.bytes()
 		case tagSpanID:
 			s.spanID = f.bytes()
+		case tagParentID:
+			s.hasParent = f.end > f.start
+		case tagLinks:
+			s.link.reset()
+			link := protoFields{message: f.bytes()}
+			for d.next(&link) {
+				if link.tag == tagLinkAttributes {
+					d.readAttribute(link.bytes(), &s.link)
+				}
+			}
+			s.endLink()
 		case tagKind:
 			s.kind = int32(f.number)
 		case tagStart:

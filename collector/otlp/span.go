@@ -23,10 +23,14 @@ const (
 type span struct {
 	header
 	attributes
+	// links holds the span's links that name an offset, and link the one being read.
+	links []link
+	link  attributes
 }
 
 type header struct {
 	traceID, spanID []byte
+	hasParent       bool
 	start, end      uint64
 	kind, status    int32
 	// flaw is a value that the decoder could not read. It rejects the span.
@@ -38,6 +42,7 @@ type header struct {
 func (s *span) reset() {
 	s.header = header{}
 	s.attributes.reset()
+	s.links = s.links[:0]
 }
 
 // ownWords reports whether the span was written for this product.
@@ -45,12 +50,15 @@ func (s *span) ownWords() bool {
 	return s.has(fieldOffsets) || s.has(fieldCommitOffset) || s.has(fieldEvent) || s.has(fieldOutcome)
 }
 
+func (s *span) ofKafka() bool {
+	// Any other word counts as another system without a warning, so case and spaces are forgiven.
+	return bytes.EqualFold(bytes.TrimSpace(s.word(fieldSystem)), []byte(schema.SystemKafka)) ||
+		!s.has(fieldSystem) && s.ownWords()
+}
+
 // fromConsumer reports whether the span is a Kafka consumer's.
 func (s *span) fromConsumer() bool {
-	// Any other word counts as another system without a warning, so case and spaces are forgiven.
-	kafka := bytes.EqualFold(bytes.TrimSpace(s.word(fieldSystem)), []byte(schema.SystemKafka)) ||
-		!s.has(fieldSystem) && s.ownWords()
-	if !kafka || s.kind == kindProducer || s.observes() {
+	if !s.ofKafka() || s.kind == kindProducer || s.observes() {
 		return false
 	}
 	switch string(s.word(fieldOperation)) {

@@ -1,0 +1,69 @@
+package otlp
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// linkFields are the attributes that a batch span's link may hold in place of the span.
+var linkFields = [...]field{fieldOffset, fieldTopic, fieldPartition}
+
+// link is one record of a batch span.
+type link [len(linkFields)]struct {
+	key   *key
+	value value
+}
+
+// endLink keeps the link that a decoder has just read, if it names a record.
+func (s *span) endLink() {
+	if !s.link.has(fieldOffset) {
+		return
+	}
+	var l link
+	for i, f := range linkFields {
+		l[i].key, l[i].value = s.link.keys[f], s.link.values[f]
+	}
+	s.links = append(s.links, l)
+}
+
+// findOffset looks further for a stock span without an offset attribute. An offset in the message id becomes that attribute.
+func (s *span) findOffset() OffsetSource {
+	if s.has(fieldOffset) || s.has(fieldPosition) || s.ownWords() {
+		return InAttribute
+	}
+	if len(s.links) > 0 {
+		return InLinks
+	}
+	id := s.word(fieldMessageID)
+	// Topics may hold dots, so only the last one counts.
+	dot := bytes.LastIndexByte(id, '.')
+	if _, ok := parseDigits(id[dot+1:]); !ok {
+		return InAttribute
+	}
+	s.keys[fieldOffset], s.values[fieldOffset] = s.keys[fieldMessageID], value{kind: textValue, text: id[dot+1:]}
+	if dot < 0 {
+		return InMessageID
+	}
+	return InDottedID
+}
+
+// claimLinks adds a claim for each of the span's links, or rejects the whole span.
+func (b *builder) claimLinks(whole claim) {
+	s, first := &b.span, len(b.claims)
+	keys, values := s.keys, s.values
+	for n, l := range s.links {
+		for i, f := range linkFields {
+			if s.keys[f], s.values[f] = l[i].key, l[i].value; l[i].key == nil {
+				s.keys[f], s.values[f] = keys[f], values[f]
+			}
+		}
+		c := whole
+		c.laterLink = n > 0
+		if err := b.readOffsets(&c); err != nil {
+			whole.problem = fmt.Errorf("in a link, %w", err)
+			b.claims = append(b.claims[:first], whole)
+			return
+		}
+		b.claims = append(b.claims, c)
+	}
+}
