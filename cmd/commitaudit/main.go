@@ -37,6 +37,7 @@ type commandLine struct {
 	Demo     demoCommand     `cmd:"" help:"Run sound and faulty consumers through the whole pipeline, and show what it caught."`
 	Check    checkCommand    `cmd:"" help:"Judge OTLP JSON files, with no database."`
 	Serve    serveCommand    `cmd:"" help:"Receive spans, store them and analyze them."`
+	Doctor   doctorCommand   `cmd:"" help:"Say why nothing shows: which spans arrive, what they lack, and the next step."`
 	Import   importCommand   `cmd:"" help:"Load OTLP JSON files into the store, and judge them as check would."`
 	Export   exportCommand   `cmd:"" help:"Write a group's evidence out as a file that check reads."`
 	Findings findingsCommand `cmd:"" help:"List the findings in the store."`

@@ -34,6 +34,8 @@ type builder struct {
 
 	sends []send
 
+	census censusTaker
+
 	tally Tally
 	// rejectedAt is where the span of tally.FirstRejection starts in JSON input.
 	rejectedAt int64
@@ -90,12 +92,14 @@ func (b *builder) endScope(name []byte) {
 			c.event.Flags |= exportFlags
 		}
 	}
+	b.countScope(name)
 	b.scopeStart = len(b.claims)
 }
 
 // endResource accepts or rejects the spans since the last resource, now that their instance is known.
 func (b *builder) endResource() {
 	b.resources++
+	b.countResource()
 	if string(b.resource.word(fieldScope)) == scopeOBI {
 		b.claims = b.claims[:b.resourceStart]
 	}

@@ -65,6 +65,7 @@ func (b *builder) endSpan() {
 		c.sent = copyID(c.event.TraceID[:], s.traceID, "traceId") == nil
 		c.toRetry = suggestsRetry(s.word(fieldTopic))
 	}
+	b.census.countSpan(s, &c)
 	switch {
 	case b.fromFile && s.observes():
 		c.kind = claimsObservation

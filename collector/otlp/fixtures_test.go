@@ -142,6 +142,11 @@ func readAll(content []byte) ([]schema.Batch, Tally, error) {
 
 func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
+	for _, side := range []any{&got, &want} {
+		if tally, is := side.(*Tally); is {
+			tally.Census = nil // It has tests of its own.
+		}
+	}
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("%s:\n got %#v\nwant %#v", what, got, want)
 	}

@@ -61,11 +61,21 @@ func NewReceiver(sink collector.Sink, log *slog.Logger) *Receiver {
 	}
 }
 
-// Tally counts the spans of every request acknowledged so far.
+// Tally counts the spans of every request acknowledged so far. It has no census.
 func (r *Receiver) Tally() Tally {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.total
+	total := r.total
+	total.Census = nil
+	return total
+}
+
+// TakeCensus returns what was acknowledged or refused since the last call.
+func (r *Receiver) TakeCensus() (census Census) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	census, r.total.Census = r.total.Census, nil
+	return census
 }
 
 // store appends a decoded request and returns its acknowledgement.
@@ -120,6 +130,9 @@ func (r *Receiver) refuse(httpCode int, code codes.Code, format string, args ...
 }
 
 func (r *Receiver) logRefusal(cause string) {
+	r.mu.Lock()
+	r.total.Census.Add(&Count{Refused: 1, FirstRejection: cause})
+	r.mu.Unlock()
 	r.logRefusals.Do(func() { r.log.Warn("refused an OTLP request", "cause", cause) })
 }
 

@@ -12,6 +12,8 @@ type Tally struct {
 	Rejected int64
 	// FirstRejection says what was wrong with the first rejected span.
 	FirstRejection string
+	// Census tells the same spans by their source.
+	Census Census
 }
 
 // Add counts later spans into t.
@@ -21,4 +23,5 @@ func (t *Tally) Add(later Tally) {
 	t.Other += later.Other
 	t.Rejected += later.Rejected
 	t.FirstRejection = cmp.Or(t.FirstRejection, later.FirstRejection)
+	t.Census.Merge(later.Census)
 }

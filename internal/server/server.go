@@ -102,6 +102,7 @@ func (s *Server) Run(ctx context.Context, db *store.Store) error {
 	group.Go(func() error { loop.Run(ctx); return nil })
 
 	receiver := otlp.NewReceiver(sink, log)
+	defer keepCensus(ctx, receiver, db, log)()
 	serveGRPC(ctx, group, s.OTLPGRPC, receiver.GRPC())
 	serveHTTP(ctx, group, s.OTLPHTTP, receiver.HTTP())
 	serveHTTP(ctx, group, s.HTTP, health.handler())

@@ -1,0 +1,125 @@
+package otlp
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+const (
+	maxScopes     = 16
+	maxScopeBytes = 200
+)
+
+// censusTaker follows a builder through a request. A span's scope and service are known only after it.
+type censusTaker struct {
+	// These count the spans of the scope being read.
+	spans, consumer, producer, noPartition int64
+	// scopes holds the counts of the resource being read.
+	scopes []Count
+}
+
+func (t *censusTaker) countSpan(s *span, c *claim) {
+	t.spans++
+	if c.consumer {
+		t.consumer++
+		if !s.has(fieldPartition) && c.source != InLinks && !s.closes() {
+			t.noPartition++
+		}
+	} else if s.flaw == nil && s.ofKafka() && !s.observes() {
+		t.producer++
+	}
+}
+
+// countScope takes the scope's claims once its dialect has been applied.
+func (b *builder) countScope(name []byte) {
+	t := &b.census
+	if t.spans == 0 {
+		return
+	}
+	count := Count{NoOffset: t.consumer, Producer: t.producer, NoPartition: t.noPartition}
+	claims := b.claims[b.scopeStart:]
+	for i := range claims {
+		b.countClaim(&count, &claims[i])
+	}
+	count.Other = t.spans - count.Evidence() - count.NoOffset - count.Producer - count.Rejected
+	if t.consumer+t.producer > 0 && len(t.scopes) < maxScopes {
+		count.Scope = strings.ToValidUTF8(string(name[:min(len(name), maxScopeBytes)]), "\ufffd")
+		// Dialects that share a scope go by that scope.
+		if candidates := dialectsByScope[count.Scope]; len(candidates) == 1 {
+			count.Dialect = candidates[0].Name
+		}
+	}
+	if i := slices.IndexFunc(t.scopes, func(c Count) bool { return c.Scope == count.Scope }); i >= 0 {
+		t.scopes[i].Add(&count)
+	} else {
+		t.scopes = append(t.scopes, count)
+	}
+	*t = censusTaker{scopes: t.scopes}
+}
+
+func (b *builder) countClaim(count *Count, c *claim) {
+	if c.consumer && !c.laterLink && (c.problem != nil || c.kind != claimsNothing) {
+		count.NoOffset--
+	}
+	if c.problem != nil {
+		if count.Rejected += 1 + c.alsoRejected; count.FirstRejection == "" {
+			count.FirstRejection = c.problem.Error()
+		}
+		return
+	}
+	if c.kind != claimsOffsets {
+		return
+	}
+	stream := &b.streams[c.stream]
+	count.read(Reading{stream.Cluster, stream.Group, stream.Topic})
+	if c.laterLink {
+		return
+	}
+	switch c.event.Op {
+	case schema.OpPoll:
+		count.Polls++
+	case schema.OpProcess:
+		count.Attempts++
+		if c.event.Flags&schema.Stock != 0 {
+			count.NoOutcome++
+		}
+		if c.event.Flags&schema.HidesFailure != 0 {
+			count.HidesFailure++
+		}
+	case schema.OpCommit:
+		count.Commits++
+	default:
+		return
+	}
+	if c.event.Seq == 0 {
+		count.NoSeq++
+	}
+}
+
+// countResource gives the scopes their service, and what else only the resource shows.
+func (b *builder) countResource() {
+	if len(b.census.scopes) == 0 {
+		return
+	}
+	instance, badInstance := instanceOf(&b.resource)
+	for _, count := range b.census.scopes {
+		unread := Count{
+			Source: count.Source, Dialect: count.Dialect, NoOffset: count.NoOffset, Producer: count.Producer, Other: count.Other,
+			Rejected: count.Rejected, FirstRejection: count.FirstRejection,
+		}
+		if string(b.resource.word(fieldScope)) == scopeOBI {
+			unread.Scope, unread.Dialect = scopeOBI, dialectsByScope[scopeOBI][0].Name
+			unread.NoOffset, unread.Rejected, unread.FirstRejection = count.NoOffset+count.Evidence()+count.Rejected, 0, ""
+			count = unread
+		} else if badInstance != nil && count.Evidence() > 0 {
+			unread.Rejected, unread.FirstRejection = count.Rejected+count.Evidence(), badInstance.Error()
+			count = unread
+		}
+		count.Service = cmp.Or(instance.Service, unknownService)
+		b.tally.Census.Add(&count)
+	}
+	b.census.scopes = b.census.scopes[:0]
+}

@@ -1,0 +1,80 @@
+package otlp
+
+import (
+	"fmt"
+	"testing"
+
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func censusOf(t *testing.T, resources ...*tracepb.ResourceSpans) Census {
+	t.Helper()
+	request := traces(resources...)
+	_, tally, err := DecodeProto(asProto(request))
+	_, jsonTally, jsonErr := decodeJSON(asJSON(request))
+	if err != nil || jsonErr != nil {
+		t.Fatal(err, jsonErr)
+	}
+	var all Count
+	for _, count := range tally.Census {
+		all.Add(count)
+	}
+	equal(t, "spans", all.Evidence()+all.NoOffset+all.Producer+all.Other+all.Rejected, tally.Spans)
+	equal(t, "rejected", all.Rejected, tally.Rejected)
+	equal(t, "JSON census", jsonTally.Census, tally.Census)
+	return tally.Census
+}
+
+func TestTheCensusPutsEachSpanInOneClass(t *testing.T) {
+	const agent = "io.opentelemetry.kafka-clients-0.11"
+	batch := edited(consumerSpan("process", schema.AttrPartition, nil), func(s *tracepb.Span) {
+		for offset := range 3 {
+			s.Links = append(s.Links, &tracepb.Span_Link{Attributes: withAttributes(nil, schema.AttrOffset, offset, schema.AttrPartition, 1)})
+		}
+	})
+	census := censusOf(t,
+		resourceOf(workerAttributes, "app",
+			consumerSpan("receive", schema.AttrOffset, 7, schema.AttrSeq, 1), consumerSpan("receive", schema.AttrSeq, 2),
+			attempt(schema.AttrOutcome, "ok", schema.AttrSeq, 3), consumerSpan("settle", schema.AttrOffset, 7),
+			consumerSpan(nil, schema.AttrEvent, "close"), consumerSpan("send"), attempt(schema.AttrPartition, nil)),
+		resourceOf(workerAttributes, agent, attempt(schema.AttrGroup, nil), batch),
+		resourceOf(workerAttributes, "http", attempt(schema.AttrSystem, nil)),
+		resourceOf(workerAttributes, "queue", attempt(schema.AttrSystem, "rabbitmq")),
+		resourceOf([]any{"otel.scope.name", scopeOBI}, "", attempt()),
+		resourceOf([]any{schema.AttrService, "odd", schema.AttrHost, true}, "app", attempt()))
+	billing, unnamed := Reading{"default", "billing", "orders"}, Reading{"default", "", "orders"}
+	want := []Count{
+		{
+			Source: Source{"shop", "app"}, Polls: 1, Attempts: 1, Commits: 1, NoOffset: 1, Producer: 1, Other: 1, Rejected: 1,
+			FirstRejection: schema.AttrPartition + " is missing", NoPartition: 1, NoSeq: 1, Readings: []Reading{billing},
+		},
+		{
+			Source: Source{"shop", agent}, Dialect: "Java agent, kafka-clients", Attempts: 2, NoSeq: 2, NoOutcome: 2, HidesFailure: 2,
+			Readings: []Reading{unnamed, billing},
+		},
+		{Source: Source{"shop", ""}, Other: 2},
+		{Source: Source{unknownService, scopeOBI}, Dialect: "OBI (eBPF)", NoOffset: 1},
+		{Source: Source{"odd", "app"}, Rejected: 1, FirstRejection: "resource attribute host.name is the bool true, want a string"},
+	}
+	equal(t, "sources", len(census), len(want))
+	for _, count := range want {
+		equal(t, "count", census[count.Source], &count)
+	}
+}
+
+func TestTheCensusIsBounded(t *testing.T) {
+	scopes, topics := resourceOf(workerAttributes, ""), resourceOf([]any{schema.AttrService, "wide"}, "app")
+	resources := []*tracepb.ResourceSpans{scopes, topics}
+	for i := range 2 * maxSources {
+		name := fmt.Sprint(i)
+		resources = append(resources, resourceOf([]any{schema.AttrService, name}, "app", attempt()))
+		scopes.ScopeSpans = append(scopes.ScopeSpans, resourceOf(nil, name, attempt()).ScopeSpans...)
+		topics.ScopeSpans[0].Spans = append(topics.ScopeSpans[0].Spans, attempt(schema.AttrTopic, name))
+	}
+	census := censusOf(t, resources...)
+	equal(t, "sources", len(census), maxSources+1)
+	equal(t, "readings", len(census[Source{"wide", "app"}].Readings), maxReadings)
+	equal(t, "attempts of scopes past the limit", census[Source{Service: "shop"}].Attempts, 2*maxSources-maxScopes)
+}
