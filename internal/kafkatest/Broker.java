@@ -23,7 +23,9 @@ public class Broker {
 
     try {
       String config = folder.resolve("server.properties").toString();
-      StorageTool.execute(new String[] {"format", "-c", config, "--cluster-id=" + Uuid.randomUuid()}, System.err);
+      if (!folder.resolve("data").toFile().exists()) {
+        StorageTool.execute(new String[] {"format", "-c", config, "--cluster-id=" + Uuid.randomUuid()}, System.err);
+      }
       new KafkaRaftServer(KafkaConfig.fromProps(Utils.loadProps(config)), Time.SYSTEM).startup();
       System.out.println("ready");
     } catch (Throwable e) {

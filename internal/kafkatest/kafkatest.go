@@ -31,18 +31,14 @@ func Brokers(t testing.TB) []string {
 	if shared.broker == nil && shared.err == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 		defer cancel()
-		shared.broker, shared.err = start(ctx)
+		shared.broker, shared.err = start(ctx, Options{})
 	}
 	if shared.err != nil {
 		t.Fatalf("start Kafka: %v", shared.err)
 	}
 	broker := shared.broker
 	if _, watched := broker.tests.LoadOrStore(t, true); !watched {
-		t.Cleanup(func() {
-			if t.Failed() {
-				t.Logf("the broker's log ends:\n%s", broker.logTail())
-			}
-		})
+		t.Cleanup(func() { broker.logIfFailed(t) })
 	}
 	return []string{broker.address}
 }

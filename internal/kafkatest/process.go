@@ -2,6 +2,7 @@ package kafkatest
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"testing"
 )
 
 var (
@@ -19,6 +21,8 @@ var (
 	launcher []byte
 	//go:embed server.properties
 	properties string
+	//go:embed authorizer.properties
+	authorizerProperties string
 )
 
 const (
@@ -29,23 +33,27 @@ const (
 // process is a broker's JVM. It halts when its stdin closes, and so with the test binary.
 type process struct {
 	address string
-	dir     string
-	java    *exec.Cmd
+	// saslAddress is set with Options.Authorizer.
+	saslAddress string
+	dir         string
+	heapMB      int
+	jars        string
+	java        *exec.Cmd
 	// tests holds the tests that will show the log if they fail.
 	tests sync.Map
 }
 
-func start(ctx context.Context) (*process, error) {
+func start(ctx context.Context, options Options) (*process, error) {
 	jars, err := classpath(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p := new(process)
+	p := &process{jars: jars, heapMB: cmp.Or(options.HeapMB, 384)}
 	if p.dir, err = os.MkdirTemp("", "kafkatest-"); err != nil {
 		return nil, err
 	}
-	if err = p.configure(ctx); err == nil {
-		err = p.launch(ctx, jars)
+	if err = p.configure(ctx, options); err == nil {
+		err = p.launch(ctx)
 	}
 	if err != nil {
 		defer p.stop()
@@ -54,31 +62,35 @@ func start(ctx context.Context) (*process, error) {
 	return p, nil
 }
 
-func (p *process) configure(ctx context.Context) error {
-	addresses, err := freeAddresses(ctx, 2)
+func (p *process) configure(ctx context.Context, options Options) error {
+	addresses, err := freeAddresses(ctx, 3)
 	if err != nil {
 		return err
 	}
 	p.address = addresses[0]
-	config := properties + fmt.Sprintf(
-		"listeners=PLAINTEXT://%s,CONTROLLER://%s\ncontroller.quorum.voters=1@%[2]s\nlog.dirs=%s\n",
-		p.address, addresses[1], filepath.ToSlash(filepath.Join(p.dir, "data")))
+	config, listeners := properties, fmt.Sprintf("PLAINTEXT://%s,CONTROLLER://%s", p.address, addresses[1])
+	if options.Authorizer {
+		p.saslAddress = addresses[2]
+		config, listeners = config+authorizerProperties, listeners+",SASL_PLAINTEXT://"+p.saslAddress
+	}
+	config += fmt.Sprintf("listeners=%s\ncontroller.quorum.voters=1@%s\nlog.dirs=%s\n%s\n",
+		listeners, addresses[1], filepath.ToSlash(filepath.Join(p.dir, "data")), strings.Join(options.Properties, "\n"))
 	return errors.Join(
 		os.WriteFile(filepath.Join(p.dir, "server.properties"), []byte(config), 0o600),
 		os.WriteFile(filepath.Join(p.dir, "Broker.java"), launcher, 0o600))
 }
 
 // launch returns once the broker takes requests.
-func (p *process) launch(ctx context.Context, jars string) error {
+func (p *process) launch(ctx context.Context) error {
 	log, err := os.Create(filepath.Join(p.dir, logName))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = log.Close() }()
 	java := exec.CommandContext(context.WithoutCancel(ctx), "java",
-		"-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+		fmt.Sprintf("-Xmx%dm", p.heapMB), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
 		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Djava.io.tmpdir="+p.dir,
-		"-cp", jars, filepath.Join(p.dir, "Broker.java"), p.dir)
+		"-cp", p.jars, filepath.Join(p.dir, "Broker.java"), p.dir)
 	java.Stderr = log
 	// The command keeps this pipe open until it is waited for.
 	if _, err := java.StdinPipe(); err != nil {
@@ -101,12 +113,22 @@ func (p *process) launch(ctx context.Context, jars string) error {
 	return errors.Join(errors.New("the broker ended before it was ready"), ctx.Err())
 }
 
-func (p *process) stop() {
+func (p *process) kill() {
 	if p.java != nil {
 		_ = p.java.Process.Kill()
 		_ = p.java.Wait()
 	}
+}
+
+func (p *process) stop() {
+	p.kill()
 	_ = os.RemoveAll(p.dir)
+}
+
+func (p *process) logIfFailed(t testing.TB) {
+	if t.Failed() {
+		t.Logf("the broker's log ends:\n%s", p.logTail())
+	}
 }
 
 func (p *process) logTail() string {
