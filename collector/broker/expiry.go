@@ -23,6 +23,11 @@ func (s *stream) expiryBase() int64 {
 	return s.committedAt
 }
 
+// expiryCarriesOver reports whether the last sample's deadline still applies.
+func (s *stream) expiryCarriesOver() bool {
+	return s.last.OffsetsExpireAt > 0 && s.last.Members == s.group.towards(s.key.Topic) && s.last.Committed == s.committed
+}
+
 // offsetsExpireAt gives Sample.OffsetsExpireAt.
 func (w *Watcher) offsetsExpireAt(s *stream, at int64) int64 {
 	members, retention := s.group.towards(s.key.Topic), int64(w.offsetsRetention)
@@ -33,7 +38,7 @@ func (w *Watcher) offsetsExpireAt(s *stream, at int64) int64 {
 		return unknownExpiry
 	case base != 0:
 		return base + retention
-	case s.last.OffsetsExpireAt > 0 && s.last.Members == members && s.last.Committed == s.committed:
+	case s.expiryCarriesOver():
 		return s.last.OffsetsExpireAt
 	}
 	// The count began before the watch did, so only the latest possible moment is known.

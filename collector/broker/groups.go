@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"maps"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -55,7 +54,13 @@ func (w *Watcher) readGroups(ctx context.Context) (polls map[string]polled, whol
 			names[key.Group] = true
 		}
 	}
-	maps.DeleteFunc(w.groups, func(name string, _ *group) bool { return whole && !names[name] && !remembered[name] })
+	for name, g := range w.groups {
+		if whole && !names[name] {
+			if g.blankAt = began; !remembered[name] {
+				delete(w.groups, name)
+			}
+		}
+	}
 	polls = w.pollCommits(ctx, names)
 
 	byKind, described := map[string][]string{}, map[string]membership{}
@@ -63,7 +68,7 @@ func (w *Watcher) readGroups(ctx context.Context) (polls map[string]polled, whol
 		byKind[listing[name].kind] = append(byKind[listing[name].kind], name)
 	}
 	w.kafka.describeClassic(ctx, byKind[classicGroup], described)
-	w.kafka.describeConsumers(ctx, byKind[consumerGroup], described)
+	w.kafka.describeConsumers(ctx, byKind[consumerGroup], w.described, described)
 
 	for name := range names {
 		g := w.group(name)

@@ -122,9 +122,14 @@ func (c *cluster) describeClassic(ctx context.Context, names []string, described
 }
 
 // describeConsumers is describeClassic for the groups of KIP-848.
-func (c *cluster) describeConsumers(ctx context.Context, names []string, described map[string]membership) {
+func (c *cluster) describeConsumers(ctx context.Context, names []string, topics map[string]description, described map[string]membership) {
 	if len(names) == 0 {
 		return
+	}
+	// Some brokers give only the id of an assigned topic.
+	topicNames := map[[16]byte]string{}
+	for name, t := range topics {
+		topicNames[t.id] = name
 	}
 	request := kmsg.NewPtrConsumerGroupDescribeRequest()
 	request.Groups = names
@@ -141,8 +146,9 @@ func (c *cluster) describeConsumers(ctx context.Context, names []string, describ
 				owner := memberOf(member.ClientID, member.ClientHost)
 				for _, t := range member.Assignment.TopicPartitions {
 					// A subscription by pattern shows only in the assignment.
-					m.subscribe(t.Topic)
-					m.assign(owner, t.Topic, t.Partitions)
+					name := cmp.Or(t.Topic, topicNames[t.TopicID])
+					m.subscribe(name)
+					m.assign(owner, name, t.Partitions)
 				}
 			}
 			described[g.Group] = m

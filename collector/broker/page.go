@@ -24,7 +24,6 @@ type page struct {
 	// Range is the offsets that were read. Those without a record here hold nothing.
 	schema.Range
 	records []record
-	bytes   int
 }
 
 type recordKind uint8
@@ -51,10 +50,10 @@ type abortion struct {
 
 // fetch reads as a read_committed consumer would. Kafka sends a whole batch even if it is larger
 // than size, but only for the first partition of a request. So each fetch is a request of its own.
-func (c *cluster) fetch(ctx context.Context, t description, from position, size int32) (page, error) {
+func (c *cluster) fetch(ctx context.Context, t description, from position, size int32) (*kmsg.FetchResponseTopicPartition, error) {
 	leader, ok := t.leaders[from.index]
 	if !ok {
-		return page{}, kerr.UnknownTopicOrPartition
+		return nil, kerr.UnknownTopicOrPartition
 	}
 	asked := kmsg.NewFetchRequestTopicPartition()
 	asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = from.index, int64(from.offset), size
@@ -65,18 +64,21 @@ func (c *cluster) fetch(ctx context.Context, t description, from position, size 
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: from.topic, TopicID: t.id, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	response, err := request.RequestWith(ctx, c.client.Broker(int(leader.broker)))
+	// Fetches have a connection of their own, which may have broken unnoticed since the last one.
+	generic, err := c.client.Broker(int(leader.broker)).RetriableRequest(ctx, request)
 	if err != nil {
-		return page{}, err
+		return nil, err
 	}
+	response := generic.(*kmsg.FetchResponse)
 	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-		return page{}, errors.Join(errors.New("the answer lacks the partition"), kerr.ErrorForCode(response.ErrorCode))
+		return nil, errors.Join(errors.New("the answer lacks the partition"), kerr.ErrorForCode(response.ErrorCode))
 	}
-	return pageOf(from.offset, &response.Topics[0].Partitions[0])
+	answer := &response.Topics[0].Partitions[0]
+	return answer, kerr.ErrorForCode(answer.ErrorCode)
 }
 
 func pageOf(from uint64, answer *kmsg.FetchResponseTopicPartition) (page, error) {
-	p := page{bytes: len(answer.RecordBatches)}
+	var p page
 	fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: int64(from), KeepControlRecords: true},
 		answer, kgo.DefaultDecompressor(), nil)
 	if fetched.Err != nil {

@@ -29,6 +29,7 @@ func (w *Watcher) pass(ctx context.Context, sink collector.Sink) {
 	w.readSettings(ctx)
 	w.readSizes(ctx)
 	w.updateEdges(ctx, v.at)
+	w.readHistories(ctx)
 	batch := w.readLogs(ctx, v.at)
 	if ctx.Err() != nil {
 		return

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -64,23 +65,37 @@ func (r *reader) refill(at int64) {
 
 // read gives an empty page if it fails, or if the budget is spent.
 func (r *reader) read(ctx context.Context, t description, from position, size int32) page {
+	answer := r.fetch(ctx, t, from, size)
+	if answer == nil {
+		return page{}
+	}
+	read, err := pageOf(from.offset, answer)
+	r.kafka.note(ctx, readLog, from.topic, err)
+	return read
+}
+
+// fetch pays for what it gets, and gives nil for nothing.
+func (r *reader) fetch(ctx context.Context, t description, from position, size int32) *kmsg.FetchResponseTopicPartition {
 	if r.denials[from.topic] != 0 {
 		r.kafka.note(ctx, readLog, from.topic, kerr.TopicAuthorizationFailed)
-		return page{}
+		return nil
 	}
 	if r.balance <= 0 {
-		return page{}
+		return nil
 	}
-	read, err := r.kafka.fetch(ctx, t, from, int32(min(float64(size), max(r.balance, minFetch))))
-	r.balance -= float64(max(read.bytes, minFetch))
-	if denied(err) {
+	answer, err := r.kafka.fetch(ctx, t, from, int32(min(float64(size), max(r.balance, minFetch))))
+	if err == nil {
+		r.balance -= float64(max(len(answer.RecordBatches), minFetch))
+		return answer
+	}
+	if r.balance -= minFetch; denied(err) {
 		r.denials[from.topic] = r.at
 	}
 	// Retention may have passed the offset since the log's bounds were read.
 	if !errors.Is(err, kerr.OffsetOutOfRange) {
 		r.kafka.note(ctx, readLog, from.topic, err)
 	}
-	return read
+	return nil
 }
 
 // serve gives the errands one fetch each in turn, longest waiting first, until

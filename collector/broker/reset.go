@@ -73,8 +73,13 @@ func (c *cluster) epochEnds(ctx context.Context, epochs map[partition]int32) map
 	for _, answer := range answers {
 		for _, t := range answer.Topics {
 			for _, p := range t.Partitions {
-				if !c.note(ctx, checkEpochs, t.Topic, kerr.ErrorForCode(p.ErrorCode)) {
-					ends[partition{t.Topic, p.Partition}] = p.EndOffset
+				key := partition{t.Topic, p.Partition}
+				if c.note(ctx, checkEpochs, t.Topic, kerr.ErrorForCode(p.ErrorCode)) {
+					continue
+				}
+				// The end of a later epoch says nothing of this one.
+				if ends[key] = p.EndOffset; p.LeaderEpoch > epochs[key] {
+					ends[key] = -1
 				}
 			}
 		}

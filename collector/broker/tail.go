@@ -43,6 +43,8 @@ type feed struct {
 	// began holds the log ends when it started, and next the first position not yet taken.
 	began map[partition]listed
 	next  map[int32]int64
+	// histories holds the progress in reading what came before, where that is needed.
+	histories map[int32]*history
 }
 
 func (t *tail) running() bool { return t.feed != nil }
@@ -77,7 +79,7 @@ func (t *tail) open(ctx context.Context, whole bool) error {
 	} else if err != nil {
 		return err
 	}
-	f := &feed{topic: descriptionOf(metadata.Topics[0]), next: map[int32]int64{}}
+	f := &feed{topic: descriptionOf(metadata.Topics[0]), next: map[int32]int64{}, histories: map[int32]*history{}}
 	if f.began, err = t.ends(ctx, f.topic); err != nil {
 		return err
 	}

@@ -1,0 +1,156 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/commitaudit/commitaudit/internal/kafkatest"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+const (
+	benchGroups, benchTopics, benchPartitions = 2000, 200, 25
+	// benchMembers of the groups have a member.
+	benchMembers = 200
+	benchBrokers = "COMMITAUDIT_BENCH_BROKERS"
+)
+
+// BenchmarkPass watches 2,000 groups and 50,000 group-partitions on real Kafka. Before each
+// timed pass, every one of them commits anew and every log grows. Run it with -benchtime=5x.
+func BenchmarkPass(b *testing.B) {
+	brokers := kafkatest.Dedicated(b, kafkatest.Options{HeapMB: 2048, Properties: []string{
+		"offsets.topic.num.partitions=50", "log.retention.check.interval.ms=300000", "group.coordinator.threads=2",
+	}}).Brokers()
+	client := kafkatest.Client(b, brokers)
+	var topics []string
+	for range benchTopics {
+		topics = append(topics, kafkatest.CreateTopic(b, client, benchPartitions, nil))
+	}
+	members := make([]*kgo.Client, benchGroups)
+	for g := range benchMembers {
+		var assigned atomic.Bool
+		members[g] = kafkatest.Client(b, brokers, kgo.ConsumerGroup(fmt.Sprint("group-", g)), kgo.ConsumeTopics(topics[g%benchTopics]),
+			kgo.DisableAutoCommit(), kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { assigned.Store(true) }))
+		members[g].PauseFetchTopics(topics[g%benchTopics])
+		kafkatest.Eventually(b, "an assignment", assigned.Load)
+	}
+	work := func() {
+		var records []*kgo.Record
+		for i := range benchTopics * benchPartitions {
+			records = append(records, &kgo.Record{Topic: topics[i%benchTopics], Partition: int32(i / benchTopics)})
+		}
+		var commits errgroup.Group
+		commits.SetLimit(32)
+		if err := client.ProduceSync(b.Context(), records...).FirstErr(); err != nil {
+			b.Fatal(err)
+		}
+		for g, member := range members {
+			var read []*kgo.Record
+			for i := g % benchTopics; i < len(records); i += benchTopics {
+				read = append(read, records[i])
+			}
+			commits.Go(func() error {
+				if member != nil {
+					return member.CommitRecords(b.Context(), read...)
+				}
+				return kadm.NewClient(client).CommitAllOffsets(b.Context(), fmt.Sprint("group-", g), kadm.OffsetsFromRecords(values(read)...))
+			})
+		}
+		if err := commits.Wait(); err != nil {
+			b.Fatal(err)
+		}
+	}
+	work()
+
+	// The watcher has a process of its own, so that the memory is its alone.
+	child := exec.CommandContext(b.Context(), os.Args[0], "-test.run=^TestBenchmarkedWatcher$")
+	child.Env, child.Stderr = append(os.Environ(), benchBrokers+"="+brokers[0]), os.Stderr
+	orders, inErr := child.StdinPipe()
+	reports, outErr := child.StdoutPipe()
+	if err := errors.Join(inErr, outErr, child.Start()); err != nil {
+		b.Fatal(err)
+	}
+	var peakKB int
+	pass := func() (took time.Duration, rows int) {
+		fmt.Fprintln(orders)
+		if _, err := fmt.Fscanln(reports, &took, &rows, &peakKB); err != nil {
+			b.Fatal(err)
+		}
+		return took, rows
+	}
+	first, rows := pass()
+	// The next few date the commits that were there already.
+	for range 5 {
+		time.Sleep(DefaultInterval)
+		pass()
+	}
+	var slowest, idle time.Duration
+	for b.Loop() {
+		b.StopTimer()
+		work()
+		b.StartTimer()
+		took, busyRows := pass()
+		slowest, rows = max(slowest, took), min(rows, busyRows)
+	}
+	if rows < benchGroups*benchPartitions {
+		b.Fatalf("a pass gave only %d rows", rows)
+	}
+	idleRows := 0
+	for range 12 {
+		time.Sleep(DefaultInterval)
+		took, rows := pass()
+		idle, idleRows = max(idle, took), idleRows+rows
+	}
+	if err := errors.Join(orders.Close(), child.Wait()); err != nil {
+		b.Fatal(err)
+	}
+	b.ReportMetric(first.Seconds(), "s/first-pass")
+	b.ReportMetric(slowest.Seconds(), "s/slowest-busy-pass")
+	b.ReportMetric(idle.Seconds(), "s/slowest-idle-pass")
+	b.ReportMetric(float64(idleRows), "rows/idle-minute")
+	b.ReportMetric(float64(peakKB)*1024/1e6, "MB-peak-RSS")
+}
+
+func values(records []*kgo.Record) (copies []kgo.Record) {
+	for _, record := range records {
+		copies = append(copies, *record)
+	}
+	return copies
+}
+
+// TestBenchmarkedWatcher makes a pass for each line on its stdin, and prints its time, its rows and the peak RSS.
+func TestBenchmarkedWatcher(t *testing.T) {
+	if os.Getenv(benchBrokers) == "" {
+		t.Skip("runs only as a child of BenchmarkPass")
+	}
+	w, err := New(Config{Brokers: []string{os.Getenv(benchBrokers)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	for _, err := fmt.Scanln(); err == nil; _, err = fmt.Scanln() {
+		began, rows := time.Now(), 0
+		w.pass(t.Context(), sinkFunc(func(batch schema.Batch) error {
+			rows = len(batch.Samples) + len(batch.Witnesses) + len(batch.Chunks) + len(batch.Stamps)
+			return nil
+		}))
+		took := time.Since(began)
+		status, err := os.ReadFile("/proc/self/status")
+		if err != nil || !w.tail.running() {
+			t.Fatalf("the benchmark needs Linux and the tail: %v", err)
+		}
+		_, peak, _ := strings.Cut(string(status), "VmHWM:")
+		fmt.Println(int64(took), rows, strings.Fields(peak)[0])
+	}
+}

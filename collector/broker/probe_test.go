@@ -1,0 +1,111 @@
+package broker
+
+import (
+	"crypto/rand"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/commitaudit/commitaudit/internal/kafkatest"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestTrailingMarkerIsNoRecord(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		s := r.stream(anHour)
+		r.begin(s, 5)(kgo.TryCommit)
+		r.commit(s, 5)
+		r.passes(1)
+		r.wantOffsets(s, schema.Sample{Committed: 5, LogEnd: 6, Probed: true, NextRecord: 6})
+
+		if got := r.last(s); got.WaitingSince != 0 || got.OldestAt != 0 {
+			r.Errorf("got %+v, want nothing waiting", got)
+		}
+		r.deleteBelow(s, 6)
+		r.passes(1)
+		r.wantOffsets(s, schema.Sample{Committed: 5, LogStart: 6, LogEnd: 6, Probed: true, NextRecord: 6})
+
+		end := r.begin(s, 3)
+		r.passes(1)
+		r.wantOffsets(s, schema.Sample{Committed: 5, LogStart: 6, LogEnd: 9, Probed: true, NextRecord: 6})
+
+		end(kgo.TryAbort)
+		r.produce(s, 2, 0)
+		r.passes(1)
+		r.wantOffsets(s, schema.Sample{Committed: 5, LogStart: 6, LogEnd: 12, Probed: true, NextRecord: 10})
+	})
+}
+
+func TestOpenTransactionLeavesTheStreamUnprobed(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		s := r.reading(10)
+		end := r.begin(s, 3)
+		r.passes(3)
+		r.wantOffsets(s, schema.Sample{Committed: 10, LogEnd: 13})
+		if got := r.last(s); got.LastStable != 10 || got.WaitingSince != 0 {
+			r.Errorf("got %+v, want nothing waiting below a last stable offset of 10", got)
+		}
+		end(kgo.TryCommit)
+		r.passes(1)
+		r.wantOffsets(s, schema.Sample{Committed: 10, LogEnd: 14, Probed: true, NextRecord: 10})
+
+		r.produce(s, 5, 0)
+		r.commit(s, 15)
+		r.passes(1)
+		r.wantOffsets(s, schema.Sample{Committed: 15, LogEnd: 19})
+		r.passes(1)
+		r.wantOffsets(s, schema.Sample{Committed: 15, LogEnd: 19, Probed: true, NextRecord: 15})
+	})
+}
+
+func TestLongAbortedRunIsCrossed(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		const aborted = 10
+		s := r.reading(10)
+		producer := kafkatest.Client(r, r.brokers, kgo.TransactionalID(kafkatest.Name("txn")))
+		r.must(producer.BeginTransaction())
+		for range aborted {
+			value := make([]byte, 2*maxFetch)
+			_, _ = rand.Read(value)
+			r.must(producer.ProduceSync(r.Context(), &kgo.Record{Topic: s.Topic, Value: value}).FirstErr())
+		}
+		r.must(producer.EndTransaction(r.Context(), kgo.TryAbort))
+		r.await(s, "a probe", func(s schema.Sample) bool { return s.Probed && s.NextRecord > 10 })
+		const end = 10 + aborted + 1
+		r.wantOffsets(s, schema.Sample{Committed: 10, LogEnd: end, Probed: true, NextRecord: end})
+	})
+}
+
+func TestProbesAreBudgetedAndShared(t *testing.T) {
+	r, fake := onFake(t)
+	const partitions, perPass = 30, 20
+	r.config.ReadBudget, r.config.Interval = minFetch, perPass*time.Second
+	r.restart()
+	topic, stamp := kafkatest.CreateTopic(t, r.client, partitions, nil), time.Now().Add(-old).Truncate(time.Millisecond)
+	var streams []schema.Stream
+	for p := range int32(partitions) {
+		for _, group := range []string{"a", "b"} {
+			s := schema.Stream{Cluster: schema.DefaultCluster, Group: r.prefix + group, Topic: topic, Partition: p}
+			r.commit(s, 0)
+			streams = append(streams, s)
+		}
+		kafkatest.ProduceAt(t, r.client, topic, p, 1, stamp)
+	}
+	fetches := fake.Fault(kfake.Fault{Keys: only(kmsg.Fetch), Observe: true, Count: -1})
+	r.passes(1)
+	if fetches.Hits() != perPass {
+		t.Errorf("the first pass made %d fetches, want %d", fetches.Hits(), perPass)
+	}
+	r.advance(time.Minute)
+	r.passes(3)
+	if fetches.Hits() != partitions {
+		t.Errorf("got %d fetches, want one for each of %d partitions", fetches.Hits(), partitions)
+	}
+	for _, s := range streams {
+		r.wantOffsets(s, schema.Sample{LogEnd: 1, Probed: true})
+		r.wantBetween("OldestAt", r.last(s).OldestAt, stamp, stamp)
+	}
+}

@@ -1,0 +1,315 @@
+package broker
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"reflect"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/commitaudit/commitaudit/internal/kafkatest"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestMain(m *testing.M) {
+	code := m.Run()
+	kafkatest.Stop()
+	os.Exit(code)
+}
+
+type sinkFunc func(schema.Batch) error
+
+func (f sinkFunc) Append(_ context.Context, batch schema.Batch) error { return f(batch) }
+
+// rig is a watcher whose passes the test makes, with a client to change the cluster.
+type rig struct {
+	*testing.T
+	brokers []string
+	prefix  string
+	client  *kgo.Client
+	admin   *kadm.Client
+	watcher *Watcher
+	log     bytes.Buffer
+	// config is for the next restart.
+	config Config
+	// ahead is how far the watcher's clock is in the future.
+	ahead   atomic.Int64
+	refusal error
+	// The evidence so far. stored holds its samples by stream.
+	evidence schema.Batch
+	stored   map[schema.Stream][]schema.Sample
+}
+
+func newRig(t *testing.T, brokers []string) *rig {
+	r := &rig{T: t, brokers: brokers, client: kafkatest.Client(t, brokers), stored: map[schema.Stream][]schema.Sample{}}
+	r.admin = kadm.NewClient(r.client)
+	// The long interval keeps a slow machine from cutting a pass's reads short.
+	r.config = Config{Brokers: brokers, Interval: time.Minute, Log: slog.New(slog.NewTextHandler(&r.log, nil))}
+	// Other tests' groups are on the same broker.
+	r.prefix = kafkatest.Name("group")
+	r.config.Watches = func(group, _ string) bool { return strings.HasPrefix(group, r.prefix) }
+	r.restart()
+	return r
+}
+
+func onKafka(t *testing.T) *rig { return newRig(t, kafkatest.Brokers(t)) }
+
+func onFake(t *testing.T) (*rig, *kfake.Cluster) {
+	fake, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.AllowAutoTopicCreation())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(fake.Close)
+	return newRig(t, fake.ListenAddrs()), fake
+}
+
+func onBoth(t *testing.T, test func(*rig)) {
+	t.Run("kafka", func(t *testing.T) { test(onKafka(t)) })
+	t.Run("kfake", func(t *testing.T) {
+		r, _ := onFake(t)
+		test(r)
+	})
+}
+
+func (r *rig) must(errs ...error) {
+	r.Helper()
+	for _, err := range errs {
+		if err != nil {
+			r.Fatal(err)
+		}
+	}
+}
+
+// restart makes a new watcher that knows the last stored samples.
+func (r *rig) restart() {
+	if r.watcher != nil {
+		r.watcher.Close()
+	}
+	config := r.config
+	for s := range r.stored {
+		config.Known = append(config.Known, r.last(s))
+	}
+	w, err := New(config)
+	r.must(err)
+	r.Cleanup(w.Close)
+	w.now = func() time.Time { return time.Now().Add(time.Duration(r.ahead.Load())) }
+	r.watcher = w
+}
+
+func (r *rig) advance(d time.Duration) { r.ahead.Add(int64(d)) }
+
+// passes also holds every sample to what the schema promises of all of them.
+func (r *rig) passes(n int) {
+	r.Helper()
+	for range n {
+		r.watcher.pass(r.Context(), sinkFunc(func(batch schema.Batch) error {
+			if r.refusal != nil {
+				return r.refusal
+			}
+			r.evidence.Add(batch)
+			for _, s := range batch.Samples {
+				if n := len(s.Commits); n > 0 && (s.Commits[n-1].Offset != s.Committed || s.Commits[n-1].At > s.At) {
+					r.Errorf("the commits do not end at the sample: %+v", s)
+				}
+				if before := r.stored[s.Stream]; len(before) > 0 && (r.last(s.Stream).At >= s.At || s.Fresh) {
+					r.Errorf("%+v cannot follow %+v", s, r.last(s.Stream))
+				}
+				r.stored[s.Stream] = append(r.stored[s.Stream], s)
+			}
+			return nil
+		}))
+	}
+}
+
+func (r *rig) witness() schema.Witness { return r.evidence.Witnesses[len(r.evidence.Witnesses)-1] }
+
+// tailing makes passes until every commit is seen.
+func (r *rig) tailing() {
+	r.reading(0)
+	kafkatest.Eventually(r, "the tail", func() bool {
+		r.passes(1)
+		return r.witness().Tailing
+	})
+}
+
+// commits lists a stream's commits over all of its samples, with a star on those without members.
+func (r *rig) commits(s schema.Stream) string {
+	var told []string
+	for _, sample := range r.stored[s] {
+		if sample.Gone != "" {
+			told = append(told, string(sample.Gone))
+		}
+		for _, c := range sample.Commits {
+			told = append(told, fmt.Sprint(c.Offset, map[bool]string{true: "*"}[c.Memberless]))
+		}
+	}
+	return strings.Join(told, " ")
+}
+
+func (r *rig) wantCommits(s schema.Stream, want string) {
+	r.Helper()
+	if got := r.commits(s); got != want {
+		r.Errorf("got the commits %q, want %q; log:\n%s", got, want, &r.log)
+	}
+}
+
+var protocols = map[string][]kgo.Opt{"classic": nil, "consumer": {kgo.ServerSideBalancer()}}
+
+// join returns a member of the stream's group once it has been assigned something.
+func (r *rig) join(s schema.Stream, opts ...kgo.Opt) *kgo.Client {
+	var assigned atomic.Bool
+	member := kafkatest.Client(r, r.brokers, append(opts, kgo.ConsumerGroup(s.Group), kgo.ConsumeTopics(s.Topic), kgo.DisableAutoCommit(),
+		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, got map[string][]int32) {
+			assigned.CompareAndSwap(false, len(got) > 0)
+		}))...)
+	kafkatest.Eventually(r, "an assignment", assigned.Load)
+	return member
+}
+
+func (r *rig) commitAs(member *kgo.Client, s schema.Stream, offsets ...int64) {
+	r.Helper()
+	for _, at := range offsets {
+		r.must(member.CommitRecords(r.Context(), &kgo.Record{Topic: s.Topic, Partition: s.Partition, Offset: at - 1, LeaderEpoch: -1}))
+	}
+}
+
+func (r *rig) deleteTopic(s schema.Stream) {
+	r.Helper()
+	_, err := r.admin.DeleteTopic(r.Context(), s.Topic)
+	r.must(err)
+	kafkatest.Eventually(r, "the topic's offsets to go", func() bool {
+		left, err := r.admin.FetchOffsets(r.Context(), s.Group)
+		return err == nil && len(left[s.Topic]) == 0
+	})
+}
+
+// recreate also replaces the client, which would not follow a topic to its new id.
+func (r *rig) recreate(s schema.Stream) {
+	r.Helper()
+	r.client = kafkatest.Client(r, r.brokers)
+	r.admin = kadm.NewClient(r.client)
+	_, err := r.admin.CreateTopic(r.Context(), 2, 1, nil, s.Topic)
+	r.must(err)
+	kafkatest.Eventually(r, "leaders", func() bool {
+		ends, err := r.admin.ListEndOffsets(r.Context(), s.Topic)
+		return err == nil && ends.Error() == nil && len(ends[s.Topic]) == 2
+	})
+}
+
+func (r *rig) wantBetween(what string, got int64, from, until time.Time) {
+	r.Helper()
+	// Kafka's times are whole milliseconds.
+	if at := time.Unix(0, got); at.Before(from.Add(-2*time.Millisecond)) || at.After(until.Add(2*time.Millisecond)) {
+		r.Errorf("%s is %s, want from %s to %s", what, at, from, until)
+	}
+}
+
+// stream names a new group on a new topic.
+func (r *rig) stream(configs map[string]string) schema.Stream {
+	return schema.Stream{
+		Cluster: schema.DefaultCluster, Group: kafkatest.Name(r.prefix),
+		Topic: kafkatest.CreateTopic(r, r.client, 2, configs),
+	}
+}
+
+// reading is a new stream with ten records and a commit.
+func (r *rig) reading(committed int64) schema.Stream {
+	s := r.stream(nil)
+	r.produce(s, 10, 0)
+	r.commit(s, committed)
+	return s
+}
+
+func (r *rig) produce(s schema.Stream, n int, age time.Duration) {
+	kafkatest.ProduceAt(r, r.client, s.Topic, s.Partition, n, time.Now().Add(-age))
+}
+
+func offsets(s schema.Stream, at int64) kadm.Offsets {
+	return kadm.OffsetsList{{Topic: s.Topic, Partition: s.Partition, At: at, LeaderEpoch: -1}}.Offsets()
+}
+
+func (r *rig) commit(s schema.Stream, at int64) {
+	r.Helper()
+	r.must(r.admin.CommitAllOffsets(r.Context(), s.Group, offsets(s, at)))
+}
+
+func (r *rig) deleteBelow(s schema.Stream, at int64) {
+	r.Helper()
+	deleted, err := r.admin.DeleteRecords(r.Context(), offsets(s, at))
+	r.must(err, deleted.Error())
+}
+
+func (r *rig) deleteGroup(s schema.Stream) {
+	r.Helper()
+	deleted, err := r.admin.DeleteGroup(r.Context(), s.Group)
+	r.must(err, deleted.Err)
+}
+
+// begin writes n records in a transaction. The function it returns ends the
+// transaction and waits for its marker, which Kafka writes after it answers.
+func (r *rig) begin(s schema.Stream, n int) func(kgo.TransactionEndTry) {
+	producer := kafkatest.Client(r, r.brokers, kgo.TransactionalID(kafkatest.Name("txn")))
+	r.must(producer.BeginTransaction())
+	kafkatest.Produce(r, producer, s.Topic, s.Partition, n)
+	return func(how kgo.TransactionEndTry) {
+		r.must(producer.EndTransaction(r.Context(), how))
+		kafkatest.Eventually(r, "the marker", func() bool {
+			stable, _ := r.admin.ListCommittedOffsets(r.Context(), s.Topic)
+			ends, err := r.admin.ListEndOffsets(r.Context(), s.Topic)
+			return err == nil && stable[s.Topic][s.Partition].Offset == ends[s.Topic][s.Partition].Offset
+		})
+	}
+}
+
+func (r *rig) last(s schema.Stream) schema.Sample {
+	r.Helper()
+	if len(r.stored[s]) == 0 {
+		r.Fatalf("no sample of %v; log:\n%s", s, &r.log)
+	}
+	return r.stored[s][len(r.stored[s])-1]
+}
+
+// await makes passes until the stream's last sample is as wanted.
+func (r *rig) await(s schema.Stream, what string, wanted func(schema.Sample) bool) {
+	r.Helper()
+	kafkatest.Eventually(r, what, func() bool {
+		r.passes(1)
+		return len(r.stored[s]) > 0 && wanted(r.last(s))
+	})
+}
+
+func (r *rig) wantCount(s schema.Stream, n int) {
+	r.Helper()
+	if len(r.stored[s]) != n {
+		r.Fatalf("want %d samples, got %+v; log:\n%s", n, r.stored[s], &r.log)
+	}
+}
+
+// wantOffsets compares the offsets of the stream's last sample.
+func (r *rig) wantOffsets(s schema.Stream, want schema.Sample) {
+	r.Helper()
+	last := r.last(s)
+	got := schema.Sample{
+		Committed: last.Committed, LogStart: last.LogStart, LogEnd: last.LogEnd, Gone: last.Gone,
+		Probed: last.Probed, NextRecord: last.NextRecord,
+	}
+	if !reflect.DeepEqual(got, want) {
+		r.Fatalf("\n got %+v\nwant %+v\nlog:\n%s", got, want, &r.log)
+	}
+}
+
+func (r *rig) setRetention(s schema.Stream, ms string) {
+	r.Helper()
+	altered, err := r.admin.AlterTopicConfigs(r.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: &ms}}, s.Topic)
+	r.must(err)
+	r.must(altered[0].Err)
+}
