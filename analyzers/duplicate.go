@@ -136,10 +136,10 @@ func (j *judgement) outlived(m *mark) bool {
 }
 
 var duplicateReasons = map[schema.Cause]string{
-	causeCrashBeforeCommit: "it went silent before it had committed",
-	causeRebalance:         "it lost the partition, or started again, before it had committed",
+	causeCrashBeforeCommit: "went silent before it had committed",
+	causeRebalance:         "stopped or lost the partition before it had committed",
 	causeFailedCommit:      "its commit failed",
-	causeOffByOne:          "it committed the last offset processed, not the next one to read",
+	causeOffByOne:          "committed the last offset processed, not the next one to read",
 	causeRewind:            "the read position went back",
 	causeOperatorReset:     "the group's offset was reset",
 	causeRepeatedAttempt:   "the handler ran again after it had succeeded",
@@ -150,6 +150,6 @@ func describeDuplicate(d *draft) string {
 	if len(d.others) > 0 {
 		repeaters = names(d.others)
 	}
-	return fmt.Sprintf("%s processed %s, and %s did so again because %s.",
+	return fmt.Sprintf("%s processed %s, but %[4]s, so %[3]s did the work again.",
 		names(d.holders), d.ranges, repeaters, duplicateReasons[d.cause])
 }

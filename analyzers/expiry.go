@@ -149,7 +149,7 @@ func (j *judgement) claimExpiry(kind schema.Kind, d debt, r reading, records sch
 	}
 }
 
-// What follows when each clock runs out, for "... will be %s" and "... are %s".
+// expiryWords say what records are once a clock has run out.
 var expiryWords = map[schema.Cause]string{
 	schema.ClockRetentionTime: "past the topic's retention time",
 	schema.ClockRetentionSize: "past the topic's size limit",
@@ -160,15 +160,16 @@ var expiryWords = map[schema.Cause]string{
 }
 
 func describeExpiry(d *draft) string {
-	owed := fmt.Sprintf("%s, which the group has not processed,", d.ranges)
+	noun := d.number("Record", "Records")
+	owed := fmt.Sprintf("%s %s, which the group has not processed,", noun, d.ranges)
 	if d.owed != owedUnread {
-		owed = fmt.Sprintf("%s, which %s %s,", d.ranges, cmp.Or(names(d.holders), "the group"), d.owed)
+		owed = fmt.Sprintf("%s %s, which %s %s,", noun, d.ranges, cmp.Or(names(d.holders), "the group"), d.owed)
 	}
 	switch {
 	case d.kind == schema.ReplayExpiring && d.deadline.IsZero():
 		return fmt.Sprintf("%s will soon be %s.", owed, expiryWords[d.cause])
 	case d.kind == schema.ReplayExpiring:
-		return fmt.Sprintf("From %s, %s will be %s.", d.deadline.Format("2006-01-02 15:04 MST"), owed, expiryWords[d.cause])
+		return fmt.Sprintf("%s will from %s be %s.", owed, d.deadline.Format("2006-01-02 15:04 MST"), expiryWords[d.cause])
 	case leavesLog(d.cause):
 		return fmt.Sprintf("%s %s left the log and can no longer be replayed from it.", owed, d.number("has", "have"))
 	}

@@ -153,9 +153,11 @@ func (d *draft) number(one, several string) string {
 // names lists the first instances with their hosts, and counts the others.
 func names(holders []*holder) string {
 	var all []string
-	for _, h := range holders {
+	for i, h := range holders {
 		name := h.Instance.Name
-		if host := h.Instance.Host; host != "" && !strings.Contains(name, host) {
+		// Two instances on one host name it once.
+		shared := i == 0 && len(holders) == 2 && h.Instance.Host == holders[1].Instance.Host && name != holders[1].Instance.Name
+		if host := h.Instance.Host; host != "" && !shared && !strings.Contains(name, host) {
 			name += " on " + host
 		}
 		all = append(all, name)
