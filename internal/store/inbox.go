@@ -67,7 +67,7 @@ func (s *Store) ReadInbox(ctx context.Context, cursor *Cursor) (news schema.Batc
 	}, `SELECT batch, toUnixTimestamp64Nano(arrived), sum(events + 4) FROM inbox WHERE arrived >= fromUnixTimestamp64Nano(toInt64(?))
 		GROUP BY arrived, batch ORDER BY arrived LIMIT ?`, from, len(cursor.Read)+readBatches+1)
 	if err == nil && len(ids) > 0 {
-		err = s.each(ctx, scanInto(&news), "SELECT "+rowColumns+`, arrived, '' FROM inbox
+		err = s.each(inSmallBlocks(ctx), scanInto(&news), "SELECT "+rowColumns+`, arrived, '' FROM inbox
 			WHERE arrived BETWEEN fromUnixTimestamp64Nano(toInt64(?)) AND fromUnixTimestamp64Nano(toInt64(?)) AND batch IN ? ORDER BY arrived`, first, last, ids)
 	}
 	if err != nil {

@@ -1,10 +1,12 @@
 package store
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -96,6 +98,11 @@ func rowsOf(batch schema.Batch) (rows []row, err error) {
 		rows = append(rows, row{kind: kindSeal, stream: stream})
 	}
 	return rows, err
+}
+
+// inSmallBlocks is for reading packed rows. The driver grows a block's strings by copying, so a large block costs many times its size.
+func inSmallBlocks(ctx context.Context) context.Context {
+	return with(ctx, clickhouse.Settings{"max_block_size": 64})
 }
 
 // scanInto adds a result row of rowColumns, arrived and ids to a batch.

@@ -61,7 +61,7 @@ func (s *Store) readWindows(ctx context.Context, visit func(schema.Window, []sch
 		}
 	}
 	var evidence schema.Batch
-	if err := s.each(ctx, scanInto(&evidence), selectEvidence+strings.Join(conditions, " OR ")); err != nil {
+	if err := s.each(inSmallBlocks(ctx), scanInto(&evidence), selectEvidence+strings.Join(conditions, " OR ")); err != nil {
 		return fmt.Errorf("read evidence: %w", err)
 	}
 	chunks := evidence.ByStream()

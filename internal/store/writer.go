@@ -18,6 +18,9 @@ const (
 	insertTimeout = 30 * time.Second
 	// insertSpacing keeps a trickle of requests from making a part each.
 	insertSpacing = 50 * time.Millisecond
+	// lull is the pause in requests that ends the gathering of an insert, and maxGathering its longest.
+	lull         = 10 * time.Millisecond
+	maxGathering = 100 * time.Millisecond
 	// fullInsert is the number of bytes that is worth an insert at once.
 	fullInsert = 4 << 20
 	maxQueued  = 128 << 20
@@ -91,10 +94,7 @@ func (s *Store) flush(shared *sharedInsert) {
 	w := &s.writer
 	w.turn.Lock()
 	defer w.turn.Unlock()
-	select {
-	case <-shared.full:
-	case <-time.After(time.Until(w.lastStart.Add(insertSpacing))):
-	}
+	w.gather(shared)
 	w.lastStart = time.Now()
 	w.mu.Lock()
 	w.next = nil
@@ -104,6 +104,26 @@ func (s *Store) flush(shared *sharedInsert) {
 		shared.err = fmt.Errorf("store evidence: %w", err)
 	}
 	close(shared.done)
+}
+
+// gather waits out the spacing, and then for as long as requests keep coming: the
+// senders that the last insert answered are about to return. An insert costs far more than a row.
+func (w *writer) gather(shared *sharedInsert) {
+	wait, deadline := max(time.Until(w.lastStart.Add(insertSpacing)), lull), time.Now().Add(maxGathering)
+	for size := -1; time.Now().Before(deadline); wait = lull {
+		w.mu.Lock()
+		before := size
+		size = shared.bytes
+		w.mu.Unlock()
+		if size == before {
+			return
+		}
+		select {
+		case <-shared.full:
+			return
+		case <-time.After(wait):
+		}
+	}
 }
 
 // write fills the inbox second, so that whatever it announces can be read from the evidence.
