@@ -98,7 +98,7 @@ func (a *Auditor) observeChunk(chunk schema.Chunk, now int64) {
 	if chunk.Instance != schema.Watcher {
 		sender, ended := a.instance(chunk.Instance.ID(), now), longAgo
 		for i := range chunk.Events {
-			ended = max(ended, chunk.Events[i].Ended)
+			ended, sender.Attempts = max(ended, chunk.Events[i].Ended), sender.Attempts || chunk.Events[i].Op == schema.OpProcess
 		}
 		if sender.LastAt = max(sender.LastAt, ended); chunk.Arrived != 0 && !chunk.Imported {
 			sender.Clock.observe(ended, chunk.Arrived)

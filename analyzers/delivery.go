@@ -49,6 +49,27 @@ func (d *delivery) returned() bool {
 	return d.cover != nil && next != nil && next.Ended < d.cover.Began
 }
 
+// idle is how long the holder had shown no work when it sent the cover.
+func (d *delivery) idle() int64 {
+	since := max(d.handedOver(), d.by.lastDisposalBy(d.cover.Began))
+	if d.last != nil && d.last.Ended <= d.cover.Began {
+		since = max(since, d.last.Ended)
+	}
+	return d.cover.Began - since
+}
+
+// undisturbedBy reports whether the holder went from its poll to its commit with no pause in which all of other fits.
+func (d *delivery) undisturbedBy(other *delivery) bool {
+	return d.cover != nil && d.cover.Outcome == schema.OK && !d.returned() && d.idle() < other.cover.Ended-other.Began
+}
+
+// replays reports whether d was a second reading of a record that first had committed. Each held the
+// partition from its poll to its commit, so no handover explains it, and the clocks only pick the order.
+func (d *delivery) replays(first *delivery) bool {
+	return d.cover != nil && d.Began > first.cover.Began && !d.by.rewound.Contains(d.offset) &&
+		d.undisturbedBy(first) && (first.disposal != nil || first.undisturbedBy(d))
+}
+
 // deliveriesOf sorts a record's evidence into deliveries. They are valid until the next call.
 func (j *join) deliveriesOf(offset uint64, evidence []witness) []delivery {
 	slices.SortFunc(evidence, func(a, b witness) int {
@@ -77,7 +98,9 @@ func (j *join) deliveriesOf(offset uint64, evidence []witness) []delivery {
 		d.add(w)
 	}
 	for i := range all {
-		all[i].findCover()
+		all[i].findCover(slices.ContainsFunc(all[i+1:min(i+1+rivalsCompared, len(all))], func(later delivery) bool {
+			return later.by == all[i].by && later.disposal != nil
+		}))
 	}
 	j.deliveries = all
 	return all
@@ -110,7 +133,9 @@ func (d *delivery) add(w witness) {
 	}
 }
 
-func (d *delivery) findCover() {
+// findCover takes back a cover that a lower commit replaced before the hand-over, or soon enough
+// to lose nothing. If the holder had to read the record again to dispose of it, it was lost until then.
+func (d *delivery) findCover(redone bool) {
 	d.cover = d.by.commitPast(d.offset, d.from)
 	// A commit may precede the hand-over, unless it belongs to the reading that this delivery went back from.
 	if d.cover != nil && d.cover.Began < d.handedOver() && d.wentBack() {
@@ -123,8 +148,12 @@ func (d *delivery) findCover() {
 	if d.cover != nil && !d.holds(d.cover) {
 		d.cover = nil
 	}
-	for d.cover != nil && d.disposal == nil && d.by.rewound.Contains(d.offset) {
-		at, withdrawn := d.by.fellTo(d.offset, d.cover, min(d.end(), d.cover.Began+withdrawal))
+	for d.cover != nil && d.by.rewound.Contains(d.offset) {
+		until := d.handedOver()
+		if d.disposal == nil && !redone {
+			until = max(until, min(d.end(), d.cover.Began+withdrawal))
+		}
+		at, withdrawn := d.by.fellTo(d.offset, d.cover, until)
 		if !withdrawn {
 			break
 		}
@@ -156,7 +185,7 @@ func (d *delivery) wentBack() bool {
 		return d.by.readBefore(d.Began) > d.offset
 	}
 	// Workers start out of order, so without polls only a read below the very first one is known to go back.
-	return d.by.First != nil && d.offset < d.by.First.Offset && d.by.First.At < d.Began
+	return d.by.First != nil && d.offset < d.by.First.Offset && d.by.First.At < d.cover.Began
 }
 
 // sentBefore reports whether a commit was sent before an attempt by the same instance ended.

@@ -1,7 +1,9 @@
 package analyzers
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -9,23 +11,25 @@ import (
 // earlyCommits makes one finding of a stream's early commits, whichever
 // instances made them: they all run the same code.
 func (j *judgement) earlyCommits() {
-	records := map[schema.Cause]uint64{}
-	likeliest := causeCommitBeforeProcess
-	for _, m := range j.Marks {
-		if m.Kind == markEarly {
-			records[m.Cause] += m.Ranges.Len()
-		}
-	}
-	for _, cause := range []schema.Cause{causeCommitBeforeHandOver, causeHighestOffsetWins} {
-		if records[cause] > records[likeliest] {
-			likeliest = cause
-		}
-	}
+	likeliest := j.likeliestCause(func(m *mark) bool { return m.Kind == markEarly })
 	for _, m := range j.Marks {
 		if m.Kind == markEarly {
 			j.claim(claim{kind: schema.EarlyCommit, severity: schema.Warning, cause: likeliest, probable: m.Probable}, m, m.Ranges)
 		}
 	}
+}
+
+var coverCauses = []schema.Cause{causeCommitBeforeProcess, causeCommitBeforeHandOver, causeHighestOffsetWins}
+
+// likeliestCause picks one of coverCauses for some marks. It is a guess that varies by batch, where the fault does not.
+func (s *stream) likeliestCause(match func(*mark) bool) schema.Cause {
+	records := map[schema.Cause]uint64{}
+	for _, m := range s.Marks {
+		if match(m) {
+			records[m.Cause] += m.Ranges.Len()
+		}
+	}
+	return slices.MaxFunc(coverCauses, func(a, b schema.Cause) int { return cmp.Compare(records[a], records[b]) })
 }
 
 func describeEarlyCommit(d *draft) string {

@@ -139,7 +139,7 @@ func (j *judgement) claimExpiry(kind schema.Kind, d debt, r reading, records sch
 	m := seenAt(j.Broker.latest().At, fact{})
 	if d.of != nil {
 		c.severity, c.holder, c.excuse, c.probable = d.of.severity, d.of.holder, d.of.excuse, c.probable || d.of.probable
-		m.Holder, m.Period = d.of.holder, d.of.Period
+		m.Holder, m.Period = d.of.firstHolder, d.of.Period
 	}
 	if kind == schema.ReplayExpiring && c.severity == schema.Critical {
 		c.severity = schema.Warning

@@ -25,6 +25,8 @@ type instance struct {
 	ResetPolicy string        `json:",omitempty"`
 	Sends       []schema.Send `json:",omitempty"`
 	Clock       clock         `json:",omitzero"`
+	// Attempts is set once it has reported any.
+	Attempts bool `json:",omitempty"`
 	// LastAt is on the instance's clock, and HeardAt on the auditor's.
 	LastAt, HeardAt int64
 
@@ -92,6 +94,11 @@ func (l *life) touching(seqs schema.Range) (from, to int) {
 
 // repeatedBy tells a restart from a resend, which shares its time as well as its numbers.
 func (l *life) repeatedBy(run schema.SeqRun) bool {
+	// A sequence that was first seen midway shares no number with the next, but no low number comes long after a high one.
+	last := l.runs[len(l.runs)-1]
+	if run.Seqs.End <= last.Seqs.Start && last.Until < run.From && (run.Seqs.Start == 1 || run.From-last.Until > lateAttempt) {
+		return true
+	}
 	from, to := l.touching(run.Seqs)
 	return slices.ContainsFunc(l.runs[from:to], func(known schema.SeqRun) bool {
 		return !known.Seqs.Intersect(run.Seqs).Empty() && known.Until < run.From

@@ -96,7 +96,7 @@ func (j *judgement) tidy(changed bool) {
 // consult returns an instance's state, and has the stream judged again when that changes.
 func (j *judgement) consult(id schema.ID) *instance {
 	i := j.lookUp(id)
-	if !slices.Contains(j.consulted, i) {
+	if n := len(j.consulted); n == 0 || j.consulted[n-1] != i {
 		j.consulted = append(j.consulted, i)
 	}
 	return i

@@ -2,6 +2,7 @@ package analyzers
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -13,6 +14,9 @@ const lateAttempt = int64(10 * time.Minute)
 
 // losses judges the records that a delivery left undisposed.
 func (j *judgement) losses() {
+	silent := j.likeliestCause(func(m *mark) bool {
+		return m.Kind == markUndisposed && m.CoveredAt != 0 && !m.Failed && (!m.Disposed || m.Recovered)
+	})
 	for _, m := range j.Marks {
 		if m.Kind != markUndisposed || (m.Disposed && !m.Recovered) {
 			continue
@@ -23,6 +27,9 @@ func (j *judgement) losses() {
 		}
 		covered, own := j.covered(m)
 		c := j.lossOrBlindSpot(m, own)
+		if slices.Contains(coverCauses, c.cause) {
+			c.cause = silent
+		}
 		patient := j.patient(m, len(covered) > 0)
 		if patient && (!own || !j.consult(m.Holder).complete()) {
 			covered = covered.Intersect(j.reported)
@@ -41,7 +48,10 @@ func (j *judgement) covered(m *mark) (records schema.Ranges, own bool) {
 	if m.CoveredAt != 0 {
 		// A commit after a restart under the same name is a later owner's.
 		sender := j.consult(m.Holder)
-		return m.Ranges, m.Settled || m.Seq == 0 || sender.lifeAt(m.Since) == sender.lifeAt(m.CoveredAt)
+		if m.Seq == 0 {
+			return m.Ranges, m.Failed || !m.Paused
+		}
+		return m.Ranges, m.Settled || sender.lifeAt(m.Since) == sender.lifeAt(m.CoveredAt)
 	}
 	if m.Passed || m.Dropped {
 		return m.Ranges, false
@@ -66,7 +76,8 @@ func (j *judgement) lossOrBlindSpot(m *mark, own bool) claim {
 	switch {
 	case m.Dropped || (!m.Settled && sender.mayHide(m.Since, m.Seq, max(m.Until, m.CoveredAt)+lateAttempt)):
 		return blind(causeMissingSpans)
-	case !sender.sequenced() && h.Instance.Run == "" && len(j.group.attempting) == 0:
+	case !sender.sequenced() && h.Instance.Run == "" && !sender.Attempts &&
+		(len(j.group.attempting) == 0 || h.Flags&schema.Stock != 0 || (own && h.HighestCommit.Offset > m.Commit && h.HighestCommit.At > m.Until+sessionTimeout)):
 		return blind(causeReceiptOnly)
 	case m.Stock && (own || h.LastCommit == nil):
 		lost.severity, lost.cause = schema.Warning, causeSwallowedFailure
@@ -77,9 +88,11 @@ func (j *judgement) lossOrBlindSpot(m *mark, own bool) claim {
 		lost.cause = causeSilentTail
 	case m.Failed:
 		lost.cause, lost.probable = causeSwallowedFailure, m.Probable || rival
-	case len(j.Undecided) > 0 && m.Ranges.Len() == 1 && m.Ranges[0].End == m.Commit:
-		// This consumer commits inside its stock spans, and the last such span never ended.
-		return blind(causeSilentTail)
+	case h.Flags&schema.Sampled != 0:
+		return blind(causeSampling)
+	case h.Flags&schema.Stock != 0 && !sender.sequenced() && len(j.group.early) == 0:
+		// Stock spans go missing unseen: sampled, never made for part of a batch, or still open at a kill.
+		return blind(causeUnseen)
 	default:
 		lost.probable = m.Probable || rival || !sender.complete()
 	}
@@ -137,10 +150,10 @@ func describeLoss(d *draft) string {
 
 func describeBlindSpot(d *draft) string {
 	if d.cause == causeSampling || d.cause == causeBootSampling {
-		return fmt.Sprintf("%s traces only some of its records: no span names %s, so whether they were processed is unknown.", names(d.holders), d.ranges)
+		return fmt.Sprintf("%s traces only some of its records: no span shows whether %s were processed.", names(d.holders), d.ranges)
 	}
 	if d.cause == causeUnseen {
-		return fmt.Sprintf("The log holds %s and the commit is past %s, but no span names %[2]s and the spans are not known to be complete.", d.ranges, d.number("it", "them"))
+		return fmt.Sprintf("The commit%s is past %s, but no span shows %s processed and the spans are not known to be complete.", d.owner(" of "), d.ranges, d.number("it", "them"))
 	}
 	why := "went silent and its spans lack the covering commit"
 	switch d.cause {

@@ -80,6 +80,8 @@ type abandonment struct {
 	Passed bool `json:",omitempty"`
 	// Returned is set when Holder polled again before its commit, and so may have been away.
 	Returned bool `json:",omitempty"`
+	// Paused is set when an instance without an id did so after long enough to be another process.
+	Paused bool `json:",omitempty"`
 	// OtherReleased is set when Other gave the partition up, so that its spans had time to leave.
 	OtherReleased bool `json:",omitempty"`
 	Failed        bool `json:",omitempty"`
@@ -170,11 +172,7 @@ func (s *stream) addMark(m mark, r schema.Range) {
 	}
 	folded := s.Marks[i]
 	folded.Period = folded.Extend(m.Period)
-	if len(folded.Ranges) == 0 || r.Start >= folded.Ranges[len(folded.Ranges)-1].Start {
-		folded.Ranges = folded.Ranges.Append(r)
-	} else {
-		folded.Ranges = folded.Ranges.Union(schema.Ranges{r})
-	}
+	folded.Ranges = folded.Ranges.Insert(r)
 }
 
 // marked is the set of offsets under the marks that match.

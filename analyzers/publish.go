@@ -11,6 +11,9 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
+// maxNamed bounds the instances that a finding lists. Its summary counts them all.
+const maxNamed = 100
+
 // claim is one fault. All records with the same claim form one finding.
 type claim struct {
 	kind      schema.Kind
@@ -33,9 +36,12 @@ type draft struct {
 	schema.Period
 	ranges          schema.Ranges
 	holders, others []*holder
-	commit          uint64
-	deadline        time.Time
-	id              string
+	// firstHolder is the claim's holder for the lowest record, first.
+	first       uint64
+	firstHolder schema.ID
+	commit      uint64
+	deadline    time.Time
+	id          string
 }
 
 // claim adds records to the finding for c.
@@ -46,17 +52,25 @@ func (j *judgement) claim(c claim, m *mark, records schema.Ranges) *draft {
 	if c.excuse = j.excuse(c); c.excuse != "" {
 		c.severity = schema.Info
 	}
+	// A fault in the code is one fault, whichever instances run it. A crash or a rebalance is each one's own.
+	holder := c.holder
+	if slices.Contains([]schema.Cause{causeSwallowedFailure, causeOffByOne, causeRepeatedAttempt}, c.cause) {
+		c.holder = 0
+	}
 	d := j.byClaim[c]
 	if d == nil {
 		d = &draft{claim: c}
 		j.byClaim[c], j.drafts = d, append(j.drafts, d)
 	}
+	if first := records[0].Start; len(d.ranges) == 0 || first < d.first || (first == d.first && holder < d.firstHolder) {
+		d.first, d.firstHolder = first, holder
+	}
 	d.ranges = append(d.ranges, records...)
 	d.Period, d.commit = d.Extend(m.Period), max(d.commit, m.Commit)
-	if h := j.Holders[m.Holder]; h != nil && !slices.Contains(d.holders, h) {
+	if h := j.Holders[m.Holder]; h != nil {
 		d.holders = append(d.holders, h)
 	}
-	if h := j.Holders[m.Other]; h != nil && (m.Kind == markRepeated || m.Kind == markShared) && m.Other != m.Holder && !slices.Contains(d.others, h) {
+	if h := j.Holders[m.Other]; h != nil && (m.Kind == markRepeated || m.Kind == markShared) && m.Other != m.Holder {
 		d.others = append(d.others, h)
 	}
 	return d
@@ -98,18 +112,32 @@ func isCondition(f schema.Finding) bool {
 // makeExclusive gives each record to one draft of a kind, and to only one of the unprocessed
 // kinds. Where deliveries disagree on a record, the surest claim stands.
 func (j *judgement) makeExclusive() {
-	taken := map[schema.Kind]schema.Ranges{}
+	family := func(d *draft) schema.Kind {
+		if slices.Contains(unprocessed, d.kind) {
+			return schema.Lost
+		}
+		return d.kind
+	}
+	// Only the records that two drafts claim need settling, and they are few.
+	claimed, taken := map[schema.Kind][]schema.Range{}, map[schema.Kind]schema.Ranges{}
+	for _, d := range j.drafts {
+		d.ranges = schema.Normalize(d.ranges)
+		claimed[family(d)] = append(claimed[family(d)], d.ranges...)
+	}
+	contested := map[schema.Kind]schema.Ranges{}
+	for kind, ranges := range claimed {
+		contested[kind] = schema.Overlap(ranges)
+	}
 	slices.SortStableFunc(j.drafts, func(a, b *draft) int {
 		return cmp.Or(cmp.Compare(a.doubt(), b.doubt()), compareBool(a.probable, b.probable), cmp.Compare(a.holder, b.holder), cmp.Compare(a.cause, b.cause))
 	})
 	var drafts []*draft
 	for _, d := range j.drafts {
-		family := d.kind
-		if slices.Contains(unprocessed, family) {
-			family = schema.Lost
-		}
-		if d.ranges = schema.Normalize(d.ranges).Subtract(taken[family]); len(d.ranges) > 0 {
-			taken[family] = taken[family].Union(d.ranges)
+		kind := family(d)
+		if d.ranges = d.ranges.Subtract(taken[kind]); len(d.ranges) > 0 {
+			for _, r := range d.ranges.Intersect(contested[kind]) {
+				taken[kind] = taken[kind].Insert(r)
+			}
 			drafts = append(drafts, d)
 		}
 	}
@@ -149,10 +177,27 @@ func compareBool(a, b bool) int {
 func (j *judgement) identify() {
 	free := slices.SortedFunc(maps.Values(j.published), func(a, b schema.Finding) int { return cmp.Compare(a.ID, b.ID) })
 	used := map[string]bool{}
+	// Nearly every draft is a published finding that has at most grown.
+	type beginning struct {
+		kind  schema.Kind
+		first uint64
+	}
+	same := map[beginning]string{}
+	for _, f := range free {
+		if f.State == schema.Open {
+			same[beginning{f.Kind, f.Ranges[0].Start}] = f.ID
+		}
+	}
+	for _, d := range j.drafts {
+		if id := same[beginning{d.kind, d.ranges[0].Start}]; id != "" && d.episode == 0 && !d.recovered {
+			d.id, used[id] = id, true
+		}
+	}
 	inherit := func(fits func(*draft, *schema.Finding) bool) {
+		free = slices.DeleteFunc(free, func(f schema.Finding) bool { return used[f.ID] })
 		for _, d := range j.drafts {
-			for k := range free {
-				if f := &free[k]; d.id == "" && d.episode == 0 && !used[f.ID] && f.Kind == d.kind && fits(d, f) && slices.ContainsFunc(d.ranges, f.Ranges.Overlaps) {
+			for k := 0; d.id == "" && d.episode == 0 && k < len(free); k++ {
+				if f := &free[k]; f.Kind == d.kind && fits(d, f) && slices.ContainsFunc(d.ranges, f.Ranges.Overlaps) && !used[f.ID] {
 					d.id, used[f.ID] = f.ID, true
 				}
 			}
@@ -165,7 +210,7 @@ func (j *judgement) identify() {
 	inherit(func(*draft, *schema.Finding) bool { return true })
 	for _, d := range j.drafts {
 		for n := 0; d.id == ""; n++ {
-			id := fmt.Sprintf("%016x", schema.Hash(string(d.kind), fmt.Sprint(j.ID.ID(), j.Era, d.holder, d.episode, n)))[:12]
+			id := fmt.Sprintf("%016x", schema.Hash(string(d.kind), fmt.Sprint(j.ID.ID(), j.Era, d.firstHolder, d.episode, n)))[:12]
 			if !used[id] {
 				d.id, used[id] = id, true
 			}
@@ -175,10 +220,9 @@ func (j *judgement) identify() {
 
 func (j *judgement) finding(d *draft) schema.Finding {
 	byName := func(a, b *holder) int {
-		return cmp.Or(cmp.Compare(a.Instance.Name, b.Instance.Name), cmp.Compare(a.Instance.Host, b.Instance.Host))
+		return cmp.Or(cmp.Compare(a.Instance.Name, b.Instance.Name), cmp.Compare(a.Instance.Host, b.Instance.Host), cmp.Compare(a.Instance.Run, b.Instance.Run))
 	}
-	slices.SortFunc(d.holders, byName)
-	slices.SortFunc(d.others, byName)
+	d.holders, d.others = slices.Compact(slices.SortedFunc(slices.Values(d.holders), byName)), slices.Compact(slices.SortedFunc(slices.Values(d.others), byName))
 	if len(d.holders) == 0 && d.kind != schema.Rewind {
 		d.holders = j.owners()
 	}
@@ -195,6 +239,9 @@ func (j *judgement) finding(d *draft) schema.Finding {
 		f.State = schema.Recovered
 	}
 	for _, h := range slices.Concat(d.holders, d.others) {
+		if len(f.Instances) == maxNamed {
+			break
+		}
 		if !slices.Contains(f.Instances, h.Instance.Name) {
 			f.Instances = append(f.Instances, h.Instance.Name)
 		}

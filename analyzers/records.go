@@ -8,8 +8,8 @@ import (
 
 // markRecords marks a run of records that share all of their evidence.
 func (j *join) markRecords(records schema.Range, evidence []witness) {
-	evidence, read := splitOffWatcher(evidence)
-	all := j.deliveriesOf(records.Start, evidence)
+	evidence, read := partition(evidence, func(w witness) bool { return w.by == nil })
+	all := j.deliveriesOf(records.Start, withoutShadows(evidence))
 	j.markRead(records, read, all)
 	disposed, successes := false, 0
 	for i := range all {
@@ -40,22 +40,39 @@ func (j *join) markRecords(records schema.Range, evidence []witness) {
 		}
 	}
 	for i := range all {
-		if d := &all[i]; !recovered && d.disposal != nil && d.cover != nil && j.precedesDisposal(d.cover, d.by, all) {
+		if d := &all[i]; !recovered && d.disposal != nil && d.cover != nil && j.precedesDisposal(d.cover, d, all) {
 			j.markEarly(records, d, all)
 		}
 	}
 }
 
-// splitOffWatcher parts the spans from what the watcher read, which has no instance.
-func splitOffWatcher(evidence []witness) (spans, read []witness) {
+// partition moves the witnesses that match to the end, and returns both parts.
+func partition(evidence []witness, match func(witness) bool) (rest, matching []witness) {
 	n := len(evidence)
 	for i := n - 1; i >= 0; i-- {
-		if evidence[i].by == nil {
+		if match(evidence[i]) {
 			n--
 			evidence[i], evidence[n] = evidence[n], evidence[i]
 		}
 	}
 	return evidence[:n], evidence[n:]
+}
+
+// withoutShadows leaves out the stock spans of a process that also reports the
+// record itself, as an agent does beside our exporter. It moves them to the end.
+func withoutShadows(spans []witness) []witness {
+	own := slices.IndexFunc(spans, func(w witness) bool {
+		return w.Flags&schema.Stock == 0 && (w.Op == schema.OpProcess || w.by.Instance.Run != "")
+	})
+	if own < 0 {
+		return spans
+	}
+	reporter := spans[own].by.Instance
+	kept, _ := partition(spans, func(w witness) bool {
+		of := w.by.Instance
+		return w.Flags&schema.Stock != 0 && (of == reporter || (reporter.Run != "" && of.Host == reporter.Host && of.Host != ""))
+	})
+	return kept
 }
 
 // markRead sets what the watcher read in the log against what the spans say.
@@ -80,13 +97,13 @@ func (j *join) markRead(records schema.Range, read []witness, all []delivery) {
 }
 
 // precedesDisposal reports whether a commit is known to have been sent before anyone disposed of the record.
-func (j *join) precedesDisposal(commit *schema.Event, by *timeline, all []delivery) bool {
+func (j *join) precedesDisposal(commit *schema.Event, of *delivery, all []delivery) bool {
 	for i := range all {
 		switch d := &all[i]; {
 		case d.disposal == nil:
-		case d.by == by && !sentBefore(commit, d.disposal):
+		case d.by == of.by && !sentBefore(commit, d.disposal):
 			return false
-		case d.by != by && d.disposal.Ended-j.skew <= commit.Began:
+		case d.by != of.by && d.disposal.Ended-j.skew <= commit.Began && !d.replays(of):
 			return false
 		}
 	}
@@ -113,7 +130,7 @@ func (j *join) unanswered(d *delivery, all []delivery) bool {
 		return false
 	}
 	answered := d.by.answeredPast(d.offset, d.from)
-	return answered == nil || !d.holds(answered) || !j.precedesDisposal(answered, d.by, all)
+	return answered == nil || !d.holds(answered) || !j.precedesDisposal(answered, d, all)
 }
 
 // coverCause says how a commit came to cover unfinished work.
@@ -155,16 +172,28 @@ func (j *join) markUndisposed(records schema.Range, d *delivery, all []delivery)
 	if d.cover != nil {
 		m.CoveredAt, m.Commit, m.Until = d.cover.Began, d.cover.Start, max(m.Until, d.cover.Began)
 		m.Cause, m.Returned = coverCause(d), d.returned()
+		if m.Returned && d.by.anonymous() {
+			next := d.by.pollPast(d.offset, d.Began+1)
+			m.Paused = next.Began-max(m.Since, d.by.lastDisposalBy(next.Began)) >= sessionTimeout
+		}
 		m.Probable = j.unanswered(d, all)
 		if m.Probable {
 			m.HolderUntil = d.until
 		}
 		// When a record is read again after an unanswered commit, that commit did not land.
-		m.Recovered = m.Disposed && !m.Probable && j.precedesDisposal(d.cover, d.by, all)
+		m.Recovered = m.Disposed && !m.Probable && j.precedesDisposal(d.cover, d, all)
 	} else if m.Passed = j.passed(d, all); m.Passed {
 		m.Recovered = m.Disposed
 	} else {
 		m.OtherUntil = disposedAt
+	}
+	if m.Disposed && d.cover != nil {
+		// The other's commit can show that it was a replay.
+		for i := range all {
+			if other := &all[i]; other.disposal != nil && other.by != d.by && other.Began > d.cover.Began && other.Began-j.skew <= d.cover.Began {
+				m.OtherUntil = max(m.OtherUntil, min(other.knownBy(), other.disposal.Ended+lateAttempt))
+			}
+		}
 	}
 	m.Open = m.HolderUntil == never || m.OtherUntil == never
 	if m.Seq == 0 {

@@ -15,15 +15,11 @@ func (s *stream) observeCommits(h *holder, commits []point, day int32) (late boo
 		if h.LastCommit != nil && commit.compare(*h.LastCommit) < 0 {
 			late = true
 		} else {
-			if h.HighestCommit != nil {
-				s.markRewind(h, *h.HighestCommit, commit, day)
-			}
+			s.markRewinds(h, h.HighestCommit, h.HighestAnswered, commit, day)
 			s.reopenCovers(h, commit)
 			h.LastCommit = new(commit)
 		}
-		if h.HighestCommit == nil || commit.Offset > h.HighestCommit.Offset {
-			h.HighestCommit = new(commit)
-		}
+		h.HighestCommit, h.HighestAnswered = raise(h.HighestCommit, h.HighestAnswered, commit)
 	}
 	return late
 }
@@ -42,22 +38,32 @@ func (s *stream) reopenCovers(h *holder, next point) {
 
 // findRewinds replays the commits of one window in their holder's order.
 func (s *stream) findRewinds(t *timeline, day int32) {
-	var highest point
+	var highest, answered *point
 	for _, e := range t.commits.of(t, (*schema.Event).Covers).events {
-		commit := pointOf(e)
-		s.markRewind(t.holder, highest, commit, day)
-		if commit.Offset > highest.Offset {
-			highest = commit
-		}
+		s.markRewinds(t.holder, highest, answered, pointOf(e), day)
+		highest, answered = raise(highest, answered, pointOf(e))
 	}
 	t.rewound = s.marked(func(m *mark) bool { return m.Kind == markRewound && m.Holder == t.id })
 }
 
-func (s *stream) markRewind(h *holder, earlier, later point, day int32) {
-	s.addMark(mark{
-		fact:   fact{Kind: markRewound, Holder: h.id, Day: day, Probable: earlier.Unknown || later.Unknown},
-		Period: schema.Period{From: later.At, Until: later.At},
-	}, schema.Range{Start: later.Offset, End: earlier.Offset})
+// raise takes a commit into the highest one so far, and the highest that was answered.
+func raise(highest, answered *point, commit point) (*point, *point) {
+	if !commit.Unknown && (answered == nil || commit.Offset > answered.Offset) {
+		answered = &commit
+	}
+	if highest == nil || commit.Offset > highest.Offset {
+		highest = &commit
+	}
+	return highest, answered
+}
+
+func (s *stream) markRewinds(h *holder, highest, answered *point, later point, day int32) {
+	for _, earlier := range []*point{highest, answered} {
+		if earlier != nil && later.Offset < earlier.Offset {
+			s.addMark(seenAt(later.At, fact{Kind: markRewound, Holder: h.id, Day: day, Probable: earlier.Unknown || later.Unknown}),
+				schema.Range{Start: later.Offset, End: earlier.Offset})
+		}
+	}
 }
 
 func (j *judgement) rewinds() {
@@ -66,6 +72,10 @@ func (j *judgement) rewinds() {
 		c := claim{kind: schema.Rewind, severity: schema.Warning, cause: causeStaleCommit, holder: m.Holder, probable: m.Probable}
 		switch m.Kind {
 		case markRewound:
+			// Under no id, a second sequence is another process with another clock.
+			if j.Holders[m.Holder].anonymous() && len(j.consult(m.Holder).sequences()) > 1 {
+				continue
+			}
 			j.claimUnlessDeclared(c, m, j.afterSample(schema.Rewind, m))
 		case markReset:
 			if c.cause = m.Cause; c.cause == causeOperatorReset {

@@ -65,8 +65,9 @@ type holder struct {
 	// First is where the earliest poll or attempt began.
 	First *point `json:",omitempty"`
 	// LastCommit and HighestCommit leave out commits that count for nothing.
-	LastCommit    *point `json:",omitempty"`
-	HighestCommit *point `json:",omitempty"`
+	LastCommit      *point `json:",omitempty"`
+	HighestCommit   *point `json:",omitempty"`
+	HighestAnswered *point `json:",omitempty"`
 	// Attempted is one past the highest offset attempted.
 	Attempted uint64 `json:",omitempty"`
 	// Effective is the same, leaving out records that were filtered.
@@ -81,6 +82,11 @@ type holder struct {
 	Trail    trail
 
 	id schema.ID
+}
+
+// anonymous reports whether nothing tells this instance from the service's others.
+func (h *holder) anonymous() bool {
+	return h.Instance.Name == h.Instance.Service && h.Instance.Run == ""
 }
 
 // point is an offset at a moment of its holder's clock.

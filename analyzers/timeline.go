@@ -70,7 +70,7 @@ func (t *timeline) fellTo(offset uint64, cover *schema.Event, until int64) (at i
 
 // readBefore is one past the highest offset of the polls and attempts that began before at.
 func (t *timeline) readBefore(at int64) uint64 {
-	return t.reads.of(t, func(e *schema.Event) bool { return e.Op == schema.OpPoll || e.Op == schema.OpProcess }, began).before(at)
+	return t.reads.of(t, func(e *schema.Event) bool { return e.Op == schema.OpPoll || e.Op == schema.OpProcess }, began).before(at).Offset
 }
 
 func (t *timeline) pollPast(offset uint64, from int64) *schema.Event {
@@ -78,7 +78,12 @@ func (t *timeline) pollPast(offset uint64, from int64) *schema.Event {
 }
 
 // disposedBy is one past the highest offset disposed of by at.
-func (t *timeline) disposedBy(at int64) uint64 {
+func (t *timeline) disposedBy(at int64) uint64 { return t.highestDisposal(at).Offset }
+
+// lastDisposalBy is when that offset was disposed of.
+func (t *timeline) lastDisposalBy(at int64) int64 { return t.highestDisposal(at).At }
+
+func (t *timeline) highestDisposal(at int64) point {
 	return t.disposals.of(t, func(e *schema.Event) bool { return e.Op == schema.OpProcess && e.Outcome.Disposes() }, ended).before(at + 1)
 }
 
@@ -176,10 +181,10 @@ func (p *peaks) of(t *timeline, match func(*schema.Event) bool, when func(*schem
 	return p
 }
 
-func (p *peaks) before(at int64) uint64 {
+func (p *peaks) before(at int64) point {
 	i := sort.Search(len(p.points), func(i int) bool { return p.points[i].At >= at })
 	if i == 0 {
-		return 0
+		return point{}
 	}
-	return p.points[i-1].Offset
+	return p.points[i-1]
 }

@@ -44,6 +44,40 @@ func TestVerdictsFromSpans(t *testing.T) {
 			"a poll 0-9; a ok 0-2; a commit 10; a commit 3; a commit 10",
 			[]string{"rewind 3-9 warning confirmed stale_commit", "lost 3-9 critical probable commit_before_process"},
 		},
+		"a cover that is taken back before the hand-over": {
+			"a commit 10; wait 5m; a commit 0; wait 5m; a poll 0-2; a ok 0",
+			[]string{"rewind 0-9 warning confirmed stale_commit"},
+		},
+		"a holder that goes back for what it lost": {
+			"a poll 0; a failed 0; a commit 1; a commit 0; a poll 0; a ok 0; a commit 1",
+			[]string{"rewind 0 warning confirmed stale_commit", "lost 0 critical confirmed swallowed_failure recovered"},
+		},
+		"a replay within the skew bound": {
+			"a poll 0-2; a commit 3; a ok 0; a failed 1; wait 5s; b poll 0-1; b ok 0-1; b commit 2",
+			[]string{
+				"early_commit 0 warning confirmed commit_before_process", "duplicate 0 warning confirmed rewind",
+				"lost 1 critical confirmed swallowed_failure recovered", "lost 2 critical probable commit_before_process",
+			},
+		},
+		"a handover and back that looks like one": {
+			"b clock 50s; a poll 0-9; a ok 0-4; a commit 5; b poll 5-9; b ok 5-9; b commit 10; a commit 10", nil,
+		},
+		"one swallowing handler on two instances": {
+			"a poll 0; a failed 0; a commit 1; b poll 1; b failed 1; b commit 2",
+			[]string{"lost 0-1 critical confirmed swallowed_failure"},
+		},
+		"a rewind from an answered commit and an unanswered one": {
+			"a commit 8; a commit 9 unknown; a commit 5",
+			[]string{"rewind 5-7 warning confirmed stale_commit", "rewind 8 warning probable stale_commit"},
+		},
+		"workers that start out of order after a commit": {
+			"a commit 3; a ok 1; a ok 0; a ok 2",
+			[]string{"early_commit 0-2 warning confirmed commit_before_process"},
+		},
+		"an agent's span around an explicit failure": {
+			"a poll 0; a stock 0; a failed 0; a commit 1",
+			[]string{"lost 0 critical confirmed swallowed_failure"},
+		},
 		"the silent tail of a sound consumer": {
 			"a poll 0-9; a ok 0-4; wait 45s; b poll 10; b ok 10; b commit 11",
 			[]string{"blind_spot 5-9 info probable silent_tail"},
@@ -79,7 +113,7 @@ func TestVerdictsFromSpans(t *testing.T) {
 		},
 		"a kill inside a stock span that holds its commit": {
 			"A poll 0-1; A stock 0; A commit 1; wait 1s; A commit 2",
-			[]string{"blind_spot 1 info probable silent_tail"},
+			[]string{"blind_spot 1 info probable unseen_records"},
 		},
 		"a stock failure may have been dead-lettered": {
 			"A stock 0 failed; wait 1s; A commit 1",

@@ -97,6 +97,8 @@ const (
 	EndsWithLoop
 	// BootSampled marks a span that Spring Boot's sampler let through, and not OpenTelemetry's.
 	BootSampled
+	// Sampled marks a span whose trace state shows that its sampler drops some.
+	Sampled
 )
 
 // Event is one span's evidence about one run of offsets. A span that names

@@ -53,7 +53,7 @@ func SetOf(r Range) Ranges { return Ranges(nil).Append(r) }
 
 // Normalize turns any ranges into a set, reusing their storage.
 func Normalize(ranges []Range) Ranges {
-	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Start, b.Start) })
+	slices.SortFunc(ranges, byStart)
 	set := Ranges(ranges[:0])
 	for _, r := range ranges {
 		set = set.Append(r)
@@ -72,6 +72,32 @@ func (s Ranges) Append(r Range) Ranges {
 	}
 	return append(s, r)
 }
+
+// Insert adds any range, in place.
+func (s Ranges) Insert(r Range) Ranges {
+	if r.Empty() {
+		return s
+	}
+	from := sort.Search(len(s), func(i int) bool { return s[i].End >= r.Start })
+	to := sort.Search(len(s), func(i int) bool { return s[i].Start > r.End })
+	if from < to {
+		r = r.Hull(s[from:to].Hull())
+	}
+	return slices.Replace(s, from, to, r)
+}
+
+// Overlap is the set of offsets that two or more of the ranges hold. It reorders them.
+func Overlap(ranges []Range) Ranges {
+	slices.SortFunc(ranges, byStart)
+	var twice Ranges
+	var end uint64
+	for _, r := range ranges {
+		twice, end = twice.Append(Range{r.Start, min(r.End, end)}), max(end, r.End)
+	}
+	return twice
+}
+
+func byStart(a, b Range) int { return cmp.Compare(a.Start, b.Start) }
 
 // Union is the set of offsets in s or other.
 func (s Ranges) Union(other Ranges) Ranges { return Normalize(slices.Concat(s, other)) }

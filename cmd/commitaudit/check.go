@@ -33,7 +33,15 @@ func (c checkCommand) Run(ctx context.Context, file *config.File) error {
 		return err
 	}
 	clusterNames(file).Apply(history)
-	auditor := analyzers.Check(c.analysis(file), history)
+	// The analysis has no context, and an interrupt should not wait for it.
+	judged := make(chan *analyzers.Auditor, 1)
+	go func() { judged <- analyzers.Check(c.analysis(file), history) }()
+	var auditor *analyzers.Auditor
+	select {
+	case auditor = <-judged:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	result := render.Audit{Findings: auditor.Findings(), Coverage: render.Coverage{Spans: spans, Streams: auditor.Coverage(), Clusters: auditor.Witnesses()}}
 	if err := result.Write(os.Stdout, os.Stderr, c.Format); err != nil {
 		return err

@@ -126,6 +126,9 @@ func (r reading) fateOf(offset uint64) fate {
 		if last+1 < len(h.commits) {
 			lower := h.commits[last+1]
 			if lower.began-cover.began <= atOnce {
+				if slices.ContainsFunc(st.holds[i+1:], func(l hold) bool { return l.holder == h.holder && l.disposal != nil }) {
+					return st.readAgain(h, cover)
+				}
 				withdrawn = true
 				continue
 			}
@@ -143,6 +146,14 @@ func (r reading) fateOf(offset uint64) fate {
 	default:
 		return st.coveredByStranger(stranger)
 	}
+}
+
+// readAgain judges a record that its holder covered, uncovered, and disposed of in a later delivery.
+func (st *story) readAgain(h hold, cover *span) fate {
+	if st.disposedAfter(cover, h) != early || h.hasHole() {
+		return undecided
+	}
+	return recovered
 }
 
 // disposedAfter judges a record that its holder committed first and disposed of afterwards.
