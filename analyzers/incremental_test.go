@@ -170,3 +170,16 @@ func TestStoryFollowsARecordAcrossInstances(t *testing.T) {
 		t.Errorf("got %q with the verdict %s", got, story.Verdict)
 	}
 }
+
+func TestAReplayWaitsForTheWatchersFirstSample(t *testing.T) {
+	s, history := newService(t, testConfig), play("")
+	s.receive(schema.Batch{Witnesses: history.whole().Witnesses})
+	s.feed(history, "a poll 0-9; a ok 0-9; a commit 10; a close; b poll 2-9; b ok 2-9; b commit 10")
+	s.want()
+	history.batches = nil
+	s.receive(history.broker(10, 0, 10, func(s *schema.Sample) {
+		s.Commits = []schema.StoredCommit{{At: s.At, Offset: 10}, {At: s.At, Offset: 2, Memberless: true}, {At: s.At, Offset: 10}}
+	}).whole())
+	s.pass(2 * testConfig.Grace)
+	s.want("duplicate 2-9 info confirmed operator_reset", "rewind 2-9 info confirmed operator_reset")
+}

@@ -136,7 +136,9 @@ func (j *judgement) reached(at int64) bool {
 // afterSample holds back what a reset, of the log or by an operator, would explain until the watcher has had a look.
 func (j *judgement) afterSample(kind schema.Kind, m *mark) schema.Ranges {
 	const look = 15 * time.Second
-	if j.Broker != nil && j.wait(schema.Hash(fmt.Sprint(m.fact)), 0, min(j.grace, look)) {
+	// A new stream's spans can come before its first sample.
+	_, watched := j.witnesses[j.ID.Cluster]
+	if (watched || j.Broker != nil) && j.wait(schema.Hash(fmt.Sprint(m.fact)), 0, min(j.grace, look)) {
 		return m.Ranges.Intersect(j.publishedAs(kind))
 	}
 	return m.Ranges
