@@ -48,9 +48,10 @@ func (a *Auditor) all(yield func(*stream) bool) {
 // beginEra ends old at a reset. Spans of the new log may have reached old before the sample did.
 func (a *Auditor) beginEra(old *stream, reset schema.LogReset, now int64) *stream {
 	old.Ended = &reset
-	old.Marks = slices.DeleteFunc(old.Marks, func(m *mark) bool { return m.Kind == markRewound && m.Until >= reset.At })
-	for _, h := range old.Holders {
-		if h.LastCommit != nil && h.LastCommit.At >= reset.At {
+	after := func(holder schema.ID, at int64) bool { return at-a.lookUp(holder).Clock.steadyOffset() >= reset.At }
+	old.Marks = slices.DeleteFunc(old.Marks, func(m *mark) bool { return m.Kind == markRewound && after(m.Holder, m.Until) })
+	for id, h := range old.Holders {
+		if h.LastCommit != nil && after(id, h.LastCommit.At) {
 			h.LastCommit = nil
 		}
 	}

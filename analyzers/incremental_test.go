@@ -183,3 +183,19 @@ func TestAReplayWaitsForTheWatchersFirstSample(t *testing.T) {
 	s.pass(2 * testConfig.Grace)
 	s.want("duplicate 2-9 info confirmed operator_reset", "rewind 2-9 info confirmed operator_reset")
 }
+
+func TestAResetIsDatedOnEachInstancesClock(t *testing.T) {
+	for _, ahead := range []time.Duration{-5 * time.Minute, 5 * time.Minute} {
+		s, history := newService(t, testConfig), play(fmt.Sprint("a clock ", ahead))
+		s.receive(schema.Batch{Presence: []schema.Presence{{Instance: schema.Instance{Name: "a"}, ClockOffset: &ahead}}})
+		s.receive(history.then("a poll 0-9; a ok 0-9; a commit 10; a commit 8; a commit 10").broker(10, 0, 10).whole())
+		s.pass(time.Second)
+		recreated := history.then("wait 1s").now
+		s.feed(history, "wait 1s; a poll 0-4; a ok 0-4; a commit 5")
+		history.batches = nil
+		s.receive(history.broker(5, 0, 5, resetAt(recreated, 0, 10)).whole())
+		s.pass(time.Second)
+		s.pass(2 * testConfig.Grace)
+		s.want("log_reset 0-9 warning confirmed topic_recreated", "rewind 8-9 warning confirmed stale_commit")
+	}
+}
