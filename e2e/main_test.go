@@ -16,7 +16,10 @@ import (
 	"github.com/commitaudit/commitaudit/internal/kafkatest"
 )
 
-var seed = flag.Uint64("seed", 1, "chooses the moments at which consumers are killed")
+var (
+	seed     = flag.Uint64("seed", 1, "chooses the moments at which consumers are killed")
+	patience = flag.Duration("patience", 3*time.Minute, "bounds each wait of an incident")
+)
 
 // scratch holds what the tests share: the binary, and the data of the shared serve.
 var scratch string

@@ -23,7 +23,9 @@ const grace = "5s"
 // serve is a `commitaudit serve` process and its store. It keeps its OTLP address across restarts.
 type serve struct {
 	dir, otlp, sampleInterval string
-	process                   *exec.Cmd
+	// flags come last, and so replace the usual ones.
+	flags   []string
+	process *exec.Cmd
 }
 
 var (
@@ -44,9 +46,9 @@ func sharedServe(t *testing.T) *serve {
 	return &shared
 }
 
-func ownServe(t *testing.T, sampleInterval string) *serve {
+func ownServe(t *testing.T, sampleInterval string, flags ...string) *serve {
 	t.Helper()
-	s := &serve{dir: t.TempDir(), sampleInterval: sampleInterval}
+	s := &serve{dir: t.TempDir(), sampleInterval: sampleInterval, flags: flags}
 	s.showLogOnFailure(t)
 	t.Cleanup(func() { must(t, s.stop()) })
 	s.start(t)
@@ -60,7 +62,7 @@ func (s *serve) start(t *testing.T) {
 		s.otlp = freeAddress(t)
 	}
 	health := freeAddress(t)
-	process.Args = append(process.Args, "--otlp-http", s.otlp, "--otlp-grpc", "127.0.0.1:0", "--http", health)
+	process.Args = slices.Concat(process.Args, []string{"--otlp-http", s.otlp, "--otlp-grpc", "127.0.0.1:0", "--http", health}, s.flags)
 	log, err := os.OpenFile(s.logFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	must(t, err)
 	defer log.Close()
@@ -118,14 +120,22 @@ func freeAddress(t *testing.T) string {
 // ask runs a command on the store, and decodes its JSON into answer.
 func (s *serve) ask(t *testing.T, answer any, args ...string) {
 	t.Helper()
-	stdout, _ := output(t, command(t, append(args, "--data", s.dir, "--format", "json")...))
+	decode(t, answer, append(args, "--data", s.dir)...)
+}
+
+func decode(t *testing.T, answer any, args ...string) {
+	t.Helper()
+	stdout, _ := output(t, command(t, append(args, "--format", "json")...))
 	must(t, json.Unmarshal([]byte(stdout), answer))
 }
 
 // report is the JSON of `findings` and `demo`.
 type report struct {
 	Findings []schema.Finding
-	Coverage struct{ Streams []schema.Coverage }
+	Coverage struct {
+		Streams  []schema.Coverage
+		Clusters []schema.Witness
+	}
 }
 
 func (s *serve) findings(t *testing.T, group string, flags ...string) (r report) {
