@@ -168,11 +168,7 @@ var dialectsByScope = func() map[string][]*Dialect {
 	return index
 }()
 
-// DialectOf is the dialect of a span of this scope and operation, as the span words it. For an unknown emitter it has no Name.
-func DialectOf(scope string, hasListenerID bool, op schema.Op) *Dialect {
-	return choose(dialectsByScope[scope], hasListenerID, op)
-}
-
+// choose picks among the dialects of a scope. op is the operation as the span words it.
 func choose(candidates []*Dialect, hasListenerID bool, op schema.Op) *Dialect {
 	for _, d := range candidates {
 		if !d.Listener || hasListenerID && (op == schema.OpPoll) == (d.Receive != NoSpan) {
@@ -201,7 +197,7 @@ func (d *Dialect) Verdicts() []schema.Kind {
 	switch {
 	case max(d.Receive, d.Process) <= HandOver:
 		return nil
-	case d.HidesFailure:
+	case d.Process == LoopMovedOn:
 		return []schema.Kind{schema.EarlyCommit, schema.Duplicate}
 	}
 	return []schema.Kind{schema.EarlyCommit, schema.Lost, schema.Duplicate}
