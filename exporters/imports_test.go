@@ -7,12 +7,15 @@ import (
 	"testing"
 )
 
-func TestConsumersCompileInNoServerCode(t *testing.T) {
+func TestConsumersCompileInNoServerCodeAndNoOtherClient(t *testing.T) {
 	const module = "github.com/commitaudit/commitaudit/"
 	for pattern, banned := range map[string][]string{
-		"./...":      {"clickhouse", "grafana"},
-		"./recorder": {"franz-go"},
+		"./recorder":     {"franz-go", "sarama", "kafka-go"},
+		"./franzaudit":   {"sarama", "kafka-go"},
+		"./saramaaudit":  {"pkg/kgo", "kafka-go"},
+		"./kafkagoaudit": {"pkg/kgo", "sarama"},
 	} {
+		banned = append(banned, "clickhouse", "grafana")
 		out, err := exec.Command("go", "list", "-deps", pattern).Output()
 		if err != nil {
 			t.Fatalf("go list %s: %v", pattern, err)

@@ -9,10 +9,10 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/commitaudit/commitaudit/exporters/internal/tap"
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -34,9 +34,10 @@ const (
 // through the embedded client.
 type Client struct {
 	*kgo.Client
+	recorder.Attempts[*kgo.Record]
 	recorder *recorder.Recorder
+	tap      *tap.Tap
 
-	commitsSent atomic.Uint64
 	// releasing keeps a partition from being assigned again between the look
 	// that finds it gone and its release.
 	releasing sync.Mutex
@@ -56,10 +57,11 @@ func NewClientWith(options Options, opts ...kgo.Opt) (*Client, error) {
 	if c.recorder, err = recorder.New(user.consumer, options); err != nil {
 		return nil, err
 	}
-	commits := &tap{recorder: c.recorder, group: user.consumer.Group, sent: &c.commitsSent}
+	c.Attempts = recorder.NewAttempts(c.recorder, locate)
+	c.tap = &tap.Tap{Recorder: c.recorder, Group: user.consumer.Group}
 	c.Client, err = kgo.NewClient(slices.Concat(opts, []kgo.Opt{
 		kgo.DialTLSConfig(nil), // user.dial includes it, and kgo refuses both
-		kgo.Dialer(commits.dialer(user.dial)),
+		kgo.Dialer(c.tap.Dialer(user.dial)),
 		kgo.AdjustFetchOffsetsFn(c.releaseOnAssign(user.adjust)),
 	})...)
 	if err != nil {
@@ -92,34 +94,8 @@ func (c *Client) PollRecords(ctx context.Context, maxPollRecords int) kgo.Fetche
 	return fetches
 }
 
-// Done records one attempt at a record: OK if err is nil, and Failed otherwise.
-// Call it once the record's effects are durable, and before the record is
-// committed or marked. It is safe from any goroutine and never waits for the network.
-func (c *Client) Done(record *kgo.Record, err error) {
-	c.DoneInTrace(context.Background(), record, OutcomeOf(err))
-}
-
-// DoneAs is Done with an explicit outcome.
-func (c *Client) DoneAs(record *kgo.Record, outcome schema.Outcome) {
-	c.DoneInTrace(context.Background(), record, outcome)
-}
-
-// DoneInTrace is DoneAs, but if ctx holds a span the attempt becomes its child,
-// so that `commitaudit trace` leads to the application's trace. It costs a span
-// for that one record.
-func (c *Client) DoneInTrace(ctx context.Context, record *kgo.Record, outcome schema.Outcome) {
-	if !record.Attrs.IsControl() {
-		c.recorder.Done(ctx, partitionOf(record), record.Offset, outcome)
-	}
-}
-
-// OutcomeOf is OK for a nil error, and Failed for any other.
-func OutcomeOf(err error) schema.Outcome {
-	if err != nil {
-		return Failed
-	}
-	return OK
-}
+// OutcomeOf is recorder.OutcomeOf.
+func OutcomeOf(err error) schema.Outcome { return recorder.OutcomeOf(err) }
 
 // FlushEvidence waits until the collector has the evidence so far, or ctx ends.
 func (c *Client) FlushEvidence(ctx context.Context) error {
@@ -144,4 +120,8 @@ func (c *Client) CloseAllowingRebalance() {
 
 func partitionOf(record *kgo.Record) recorder.Partition {
 	return recorder.Partition{Topic: record.Topic, ID: record.Partition}
+}
+
+func locate(record *kgo.Record) (recorder.Partition, int64, bool) {
+	return partitionOf(record), record.Offset, !record.Attrs.IsControl()
 }

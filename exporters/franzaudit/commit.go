@@ -65,10 +65,10 @@ func (c *Client) watchCallback(offsets epochOffsets, onDone commitDone) commitDo
 // records the commit as failed if nothing was sent meanwhile.
 func (c *Client) watchCommit(offsets map[recorder.Partition]int64) func(error) error {
 	c.releaseRevoked()
-	sent := c.commitsSent.Load()
+	sent := c.tap.Sent()
 	return func(err error) error {
-		if err != nil && c.commitsSent.Load() == sent {
-			c.recorder.StartCommit(offsets).End(always(schema.Failed))
+		if err != nil && c.tap.Sent() == sent {
+			c.recorder.StartCommit(offsets).End(recorder.Always(schema.Failed))
 		}
 		return err
 	}
@@ -82,8 +82,4 @@ func flatten(offsets epochOffsets) map[recorder.Partition]int64 {
 		}
 	}
 	return flat
-}
-
-func always(outcome schema.Outcome) func(recorder.Partition) schema.Outcome {
-	return func(recorder.Partition) schema.Outcome { return outcome }
 }

@@ -3,25 +3,22 @@ package franzaudit
 import (
 	"context"
 	"errors"
-	"net"
 	"runtime"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/commitaudit/commitaudit/exporters/internal/tap"
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 )
 
-type (
-	dialFunc   = func(ctx context.Context, network, host string) (net.Conn, error)
-	adjustFunc = func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error)
-)
+type adjustFunc = func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error)
 
 // settings are what the user's options come to.
 type settings struct {
 	consumer      recorder.Consumer
 	transactional bool
-	dial          dialFunc // with TLS, if any
+	dial          tap.Dial // with TLS, if any
 	adjust        adjustFunc
 }
 
@@ -60,7 +57,7 @@ func (p probe) OnNewClient(client *kgo.Client) {
 		p.consumer.Isolation = "read_committed"
 	}
 	p.transactional = client.OptValues(kgo.TransactionalID)[1].(bool)
-	p.dial = client.OptValue(kgo.Dialer).(dialFunc)
+	p.dial = client.OptValue(kgo.Dialer).(tap.Dial)
 	p.adjust = client.OptValue(kgo.AdjustFetchOffsetsFn).(adjustFunc)
 	runtime.Goexit()
 }

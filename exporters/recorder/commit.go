@@ -42,6 +42,11 @@ func (c *Commit) End(outcome func(Partition) schema.Outcome) {
 	}
 }
 
+// Always gives every partition of a commit the same outcome.
+func Always(outcome schema.Outcome) func(Partition) schema.Outcome {
+	return func(Partition) schema.Outcome { return outcome }
+}
+
 // settle numbers the spans only now, so that a slow answer holds up no other span.
 func (c *Commit) settle(outcome func(Partition) schema.Outcome) {
 	r := c.recorder

@@ -114,6 +114,13 @@ func (r *Recorder) Release(at Partition) {
 	}
 }
 
+// ReleaseAll is Release for every partition that is held.
+func (r *Recorder) ReleaseAll() {
+	for _, at := range r.Held() {
+		r.Release(at)
+	}
+}
+
 // Flush waits until the collector has what is buffered now, or ctx ends.
 func (r *Recorder) Flush(ctx context.Context) error {
 	r.cut()
@@ -149,7 +156,7 @@ func (r *Recorder) seal() bool {
 		p.(*partition).flush()
 	}
 	for commit := range r.inFlight {
-		commit.settle(func(Partition) schema.Outcome { return schema.Unknown })
+		commit.settle(Always(schema.Unknown))
 	}
 	last := r.now()
 	for _, p := range r.partitions.Range {

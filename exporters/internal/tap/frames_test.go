@@ -1,4 +1,4 @@
-package franzaudit
+package tap
 
 import (
 	"bytes"

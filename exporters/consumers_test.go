@@ -1,0 +1,129 @@
+package exporters
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/segmentio/kafka-go"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/commitaudit/commitaudit/exporters/franzaudit"
+	"github.com/commitaudit/commitaudit/exporters/internal/suite"
+	"github.com/commitaudit/commitaudit/exporters/kafkagoaudit"
+	"github.com/commitaudit/commitaudit/exporters/saramaaudit"
+)
+
+// interval is that of heartbeats, fetches and automatic commits.
+const interval = 100 * time.Millisecond
+
+// franzGo commits each poll before or after its work.
+func franzGo(early bool) suite.Consumer {
+	return func(ctx context.Context, m suite.Member) error {
+		client, err := franzaudit.NewClientWith(m.Options, kgo.SeedBrokers(m.Brokers...), kgo.ConsumerGroup(m.Group), kgo.ConsumeTopics(m.Topic),
+			kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(), kgo.HeartbeatInterval(interval), kgo.FetchMaxWait(interval))
+		if err != nil {
+			return err
+		}
+		defer client.CloseAllowingRebalance()
+		for ctx.Err() == nil {
+			records := client.PollFetches(ctx).Records()
+			if early {
+				_ = client.CommitRecords(context.Background(), records...)
+			}
+			for _, record := range records {
+				client.Done(record, m.Work(record.Partition, record.Offset))
+			}
+			if !early {
+				_ = client.CommitRecords(context.Background(), records...) // A rebalance may refuse it.
+			}
+			client.AllowRebalance()
+		}
+		return nil
+	}
+}
+
+// saramaConsumer marks each message before or after its work, and leaves commits to the timer.
+type saramaConsumer struct {
+	early, cooperative bool
+	tls                *tls.Config
+
+	group *saramaaudit.ConsumerGroup
+	work  suite.Work
+}
+
+func (c saramaConsumer) consume(ctx context.Context, m suite.Member) (err error) {
+	config := sarama.NewConfig()
+	config.Net.TLS.Enable, config.Net.TLS.Config = c.tls != nil, c.tls
+	config.Consumer.Offsets.Initial = sarama.OffsetOldest
+	config.Consumer.Offsets.AutoCommit.Interval, config.Consumer.Group.Heartbeat.Interval, config.Consumer.MaxWaitTime = interval, interval, interval
+	config.Consumer.Group.Rebalance.Retry.Backoff = interval
+	if c.cooperative {
+		config.Version = sarama.MaxVersion
+		config.Consumer.Group.Rebalance.GroupStrategies = []sarama.BalanceStrategy{sarama.NewBalanceStrategyCooperativeSticky()}
+	}
+	c.work = m.Work
+	if c.group, err = saramaaudit.NewConsumerGroupWith(m.Options, m.Brokers, m.Group, config); err != nil {
+		return err
+	}
+	defer c.group.Close()
+	if config.Net.Proxy.Enable || config.Net.TLS.Config != c.tls || config.Consumer.Interceptors != nil {
+		return errors.New("the adapter changed the caller's config")
+	}
+	for ctx.Err() == nil {
+		err = c.group.Consume(ctx, []string{m.Topic}, c) // A new group's coordinator may not be ready.
+	}
+	return err
+}
+
+func (saramaConsumer) Setup(sarama.ConsumerGroupSession) error   { return nil }
+func (saramaConsumer) Cleanup(sarama.ConsumerGroupSession) error { return nil }
+
+func (c saramaConsumer) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
+	for message := range claim.Messages() {
+		if session.Context().Err() != nil {
+			break // What is left in the channel goes to the next owner.
+		}
+		if c.early {
+			session.MarkMessage(message, "")
+		}
+		c.group.Done(message, c.work(message.Partition, message.Offset))
+		session.MarkMessage(message, "")
+	}
+	return nil
+}
+
+// kafkaGoConsumer uses ReadMessage if early, and otherwise FetchMessage with CommitMessages.
+type kafkaGoConsumer struct {
+	early          bool
+	commitInterval time.Duration
+	tls            *tls.Config
+}
+
+func (c kafkaGoConsumer) consume(ctx context.Context, m suite.Member) error {
+	reader, err := kafkagoaudit.NewReaderWith(m.Options, kafka.ReaderConfig{
+		Brokers: m.Brokers, GroupID: m.Group, Topic: m.Topic, Dialer: &kafka.Dialer{TLS: c.tls},
+		CommitInterval: c.commitInterval, HeartbeatInterval: interval, MaxWait: interval, JoinGroupBackoff: interval,
+	})
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	next := reader.FetchMessage
+	if c.early {
+		next = reader.ReadMessage
+	}
+	for ctx.Err() == nil {
+		message, err := next(ctx)
+		if err != nil {
+			continue // A new group's coordinator may not be ready.
+		}
+		reader.Done(message, m.Work(int32(message.Partition), message.Offset))
+		if !c.early {
+			_ = reader.CommitMessages(context.Background(), message) // A rebalance may refuse it.
+		}
+	}
+	return nil
+}
