@@ -53,7 +53,7 @@ func (w *Watcher) groupsByTopic() map[string][]string {
 		groups[stream.Topic] = append(groups[stream.Topic], stream.Group)
 	}
 	for name, g := range w.groups {
-		for topic := range g.membership.topics {
+		for topic := range g.topics {
 			if w.cfg.Watches(name, topic) {
 				groups[topic] = append(groups[topic], name)
 			}

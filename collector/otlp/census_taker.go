@@ -17,6 +17,8 @@ const (
 type censusTaker struct {
 	// These count the spans of the scope being read.
 	spans, consumer, producer, noPartition int64
+	// streamsRead spares the scope's spans a comparison of names, for the request's first 64 streams.
+	streamsRead uint64
 	// scopes holds the counts of the resource being read.
 	scopes []Count
 }
@@ -73,8 +75,11 @@ func (b *builder) countClaim(count *Count, c *claim) {
 	if c.kind != claimsOffsets {
 		return
 	}
-	stream := &b.streams[c.stream]
-	count.read(Reading{stream.Cluster, stream.Group, stream.Topic})
+	if bit := uint64(1) << c.stream; b.census.streamsRead&bit == 0 {
+		b.census.streamsRead |= bit
+		stream := &b.streams[c.stream]
+		count.read(Reading{stream.Cluster, stream.Group, stream.Topic})
+	}
 	if c.laterLink {
 		return
 	}
