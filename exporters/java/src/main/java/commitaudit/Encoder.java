@@ -1,0 +1,86 @@
+package commitaudit;
+
+import io.opentelemetry.api.common.AttributeKey;
+import io.opentelemetry.api.common.Attributes;
+import io.opentelemetry.api.trace.Span;
+import io.opentelemetry.api.trace.SpanBuilder;
+import io.opentelemetry.api.trace.SpanKind;
+import io.opentelemetry.api.trace.StatusCode;
+import io.opentelemetry.api.trace.Tracer;
+import io.opentelemetry.context.Context;
+import io.opentelemetry.sdk.resources.Resource;
+import io.opentelemetry.sdk.trace.ReadWriteSpan;
+import io.opentelemetry.sdk.trace.ReadableSpan;
+import io.opentelemetry.sdk.trace.SdkTracerProvider;
+import io.opentelemetry.sdk.trace.SpanProcessor;
+import io.opentelemetry.sdk.trace.data.SpanData;
+import io.opentelemetry.sdk.trace.samplers.Sampler;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.TimeUnit;
+
+/** Builds the spans of docs/spans.md with a tracer provider of its own, so the application's sampler and limits have no say. */
+final class Encoder implements SpanProcessor {
+  private static final String OPERATION = "messaging.operation.type";
+
+  private final Tracer tracer;
+  private final Attributes common;
+  private SpanData ended;
+
+  Encoder(Resource resource, Attributes common) {
+    this.tracer = SdkTracerProvider.builder().setResource(resource).setSampler(Sampler.alwaysOn())
+        .addSpanProcessor(this).build().get("commitaudit.java");
+    this.common = common;
+  }
+
+  SpanData encode(Event event) {
+    String kind = event.kind.name().toLowerCase(Locale.ROOT);
+    SpanBuilder builder = tracer.spanBuilder(event.partition == null ? kind : kind + " " + event.partition.topic())
+        .setNoParent()
+        .setStartTimestamp(event.start, TimeUnit.NANOSECONDS)
+        .setAllAttributes(common)
+        .setAttribute("commitaudit.seq", event.seq);
+    switch (event.kind) {
+      case POLL -> builder.setSpanKind(SpanKind.CLIENT).setAttribute(OPERATION, "receive");
+      case PROCESS -> builder.setSpanKind(SpanKind.CONSUMER).setAttribute(OPERATION, "process");
+      case COMMIT -> builder.setSpanKind(SpanKind.CLIENT).setAttribute(OPERATION, "settle").setAttribute("commitaudit.commit.offset", event.position);
+      case RELEASE -> builder.setAttribute("commitaudit.event", kind).setAttribute("commitaudit.position", event.position);
+      default -> builder.setAttribute("commitaudit.event", kind);
+    }
+    if (event.partition != null) {
+      builder.setAttribute("messaging.destination.name", event.partition.topic())
+          .setAttribute("messaging.destination.partition.id", Integer.toString(event.partition.partition()));
+    }
+    List<Long> pairs = event.offsets.pairs();
+    if (!pairs.isEmpty()) {
+      builder.setAttribute(AttributeKey.longArrayKey("commitaudit.offsets"), pairs);
+    }
+    if (event.outcome != null) {
+      builder.setAttribute("commitaudit.outcome", event.outcome);
+    }
+    Span span = builder.startSpan();
+    if (Outcome.FAILED.word.equals(event.outcome)) {
+      span.setStatus(StatusCode.ERROR);
+    }
+    span.end(event.end, TimeUnit.NANOSECONDS);
+    return ended;
+  }
+
+  @Override
+  public void onEnd(ReadableSpan span) {
+    ended = span.toSpanData();
+  }
+
+  @Override
+  public boolean isEndRequired() {
+    return true;
+  }
+
+  @Override
+  public void onStart(Context parent, ReadWriteSpan span) {}
+
+  @Override
+  public boolean isStartRequired() {
+    return false;
+  }
+}

@@ -1,0 +1,101 @@
+package commitaudit;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.aopalliance.aop.Advice;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.springframework.aop.IntroductionInfo;
+import org.springframework.aop.IntroductionInterceptor;
+import org.springframework.aop.framework.AbstractAdvisingBeanPostProcessor;
+import org.springframework.aop.support.NameMatchMethodPointcutAdvisor;
+import org.springframework.kafka.config.AbstractKafkaListenerContainerFactory;
+import org.springframework.kafka.core.ConsumerFactory;
+import org.springframework.kafka.listener.ConsumerAwareRecordRecoverer;
+import org.springframework.kafka.listener.ConsumerRecordRecoverer;
+import org.springframework.kafka.listener.DelegatingMessageListener;
+import org.springframework.kafka.listener.adapter.AsyncRepliesAware;
+
+/** Audits the record and batch listeners of every listener container factory. Declare it as a static bean, or import it. */
+@SuppressWarnings("serial")
+public final class SpringAudit extends AbstractAdvisingBeanPostProcessor {
+  /** The proxy names its target, because the container looks there for the adapter that it has to set up. */
+  private static final class ListenerAdvice implements IntroductionInterceptor, IntroductionInfo {
+    @Override
+    public Object invoke(MethodInvocation invocation) throws Throwable {
+      return switch (invocation.getMethod().getName()) {
+        case "onMessage" -> ListenerCall.around(invocation);
+        case "getDelegate" -> invocation.getThis();
+        case "isAsyncReplies" -> invocation.getThis() instanceof AsyncRepliesAware listener && listener.isAsyncReplies();
+        default -> invocation.proceed();
+      };
+    }
+
+    @Override
+    public Class<?>[] getInterfaces() {
+      return new Class<?>[] {DelegatingMessageListener.class};
+    }
+
+    @Override
+    public boolean implementsInterface(Class<?> type) {
+      return type == DelegatingMessageListener.class;
+    }
+  }
+
+  /** Takes a listener's return as the end of its work. A commit from inside a listener stays undecided. */
+  public SpringAudit() {}
+
+  /**
+   * Also names the work: methods, of beans of this type, that listeners call on their own thread. A commit
+   * from inside a listener is then early if it was sent before the last such call returned.
+   */
+  public static SpringAudit withWork(Class<?> type, String... methods) {
+    for (String name : methods) {
+      if (Arrays.stream(type.getMethods()).noneMatch(method -> method.getName().equals(name))) {
+        throw new IllegalArgumentException(type.getName() + " has no public method " + name);
+      }
+    }
+    NameMatchMethodPointcutAdvisor work = new NameMatchMethodPointcutAdvisor((MethodInterceptor) invocation -> {
+      Object result = invocation.proceed();
+      ListenerCall.workEnded();
+      return result;
+    });
+    work.setClassFilter(type::isAssignableFrom);
+    work.setMappedNames(methods.length == 0 ? new String[] {"*"} : methods);
+    SpringAudit audit = new SpringAudit();
+    audit.advisor = work;
+    audit.setProxyTargetClass(true);
+    audit.setBeforeExistingAdvisors(true); // So that the work includes its transaction's commit.
+    return audit;
+  }
+
+  /** Reports a record as dead-lettered once the recoverer has returned. */
+  public static ConsumerAwareRecordRecoverer deadLettering(ConsumerRecordRecoverer recoverer) {
+    return (record, consumer, failure) -> {
+      if (recoverer instanceof ConsumerAwareRecordRecoverer aware) {
+        aware.accept(record, consumer, failure);
+      } else {
+        recoverer.accept(record, failure);
+      }
+      CommitAudit.done(record, Outcome.DEAD_LETTERED);
+    };
+  }
+
+  @Override
+  public Object postProcessBeforeInitialization(Object bean, String name) {
+    if (bean instanceof AbstractKafkaListenerContainerFactory<?, ?, ?> factory && factory.getConsumerFactory() != null) {
+      audit(factory.getConsumerFactory());
+      List<Advice> chain = new ArrayList<>(List.of(factory.getContainerProperties().getAdviceChain()));
+      chain.add(0, new ListenerAdvice());
+      factory.getContainerProperties().setAdviceChain(chain.toArray(Advice[]::new));
+    }
+    return bean;
+  }
+
+  /** Factories may share their consumer factory: both steps can be repeated. */
+  private static <K, V> void audit(ConsumerFactory<K, V> consumers) {
+    consumers.updateConfigs(CommitAudit.interceptorProperty(consumers.getConfigurationProperties()));
+    consumers.addPostProcessor(CommitAudit::wrap);
+  }
+}
