@@ -83,8 +83,8 @@ func (saramaConsumer) Cleanup(sarama.ConsumerGroupSession) error { return nil }
 
 func (c saramaConsumer) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
 	for message := range claim.Messages() {
-		if session.Context().Err() != nil {
-			break // What is left in the channel goes to the next owner.
+		if err := session.Context().Err(); err != nil {
+			return err // What is left in the channel goes to the next owner.
 		}
 		if c.early {
 			session.MarkMessage(message, "")
