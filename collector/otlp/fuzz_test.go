@@ -17,6 +17,10 @@ var fuzzSeeds = []*tracepb.TracesData{
 	fromWorker(edited(attempt(schema.AttrSeq, 1), failed)),
 	fromWorker(poll(1, 4, 6, "9"), consumerSpan("settle", schema.AttrCommitOffset, 9, schema.AttrOutcome, "unknown")),
 	fromWorker(consumerSpan(nil, schema.AttrEvent, "close"), attempt(schema.AttrOffset, 0.5)),
+	traces(resourceOf(workerAttributes, "io.opentelemetry.spring-kafka-2.7",
+		linked(consumerSpan("process"), []any{schema.AttrOffset, 1, schema.AttrPartition, "4"}, []any{schema.AttrOffset, 2}),
+		edited(consumerSpan("send"), func(s *tracepb.Span) { s.ParentSpanId = testSpanID[:] }))),
+	traces(resourceOf(workerAttributes, "opentelemetry.instrumentation.confluent_kafka", consumerSpan("process", keyMessageID, "orders.3.7"))),
 }
 
 func checkSound(t *testing.T, batch schema.Batch, tally Tally) {
