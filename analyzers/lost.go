@@ -77,7 +77,7 @@ func (j *judgement) lossOrBlindSpot(m *mark, own bool) claim {
 	case m.Dropped || (!m.Settled && sender.mayHide(m.Since, m.Seq, max(m.Until, m.CoveredAt)+lateAttempt)):
 		return blind(causeMissingSpans)
 	case !sender.sequenced() && h.Instance.Run == "" && !sender.Attempts &&
-		(len(j.group.attempting) == 0 || h.Flags&schema.Stock != 0 || (own && h.HighestCommit.Offset > m.Commit && h.HighestCommit.At > m.Until+sessionTimeout)):
+		(len(j.group.attempting) == 0 || h.Flags&schema.ReceiptOnly != 0 || (own && h.HighestCommit.Offset > m.Commit && h.HighestCommit.At > m.Until+sessionTimeout)):
 		return blind(causeReceiptOnly)
 	case m.Stock && (own || h.LastCommit == nil):
 		lost.severity, lost.cause = schema.Warning, causeSwallowedFailure
@@ -104,17 +104,21 @@ func (j *judgement) patient(m *mark, covered bool) bool {
 	if m.Settled {
 		return false
 	}
-	var since int64
-	// A holder that is still working its way towards the records is not silent.
-	if h := j.Holders[m.Holder]; h.Attempted <= m.Ranges[0].Start {
-		since = h.WorkedAt
-	}
+	since := j.workingTowards(m)
 	key := schema.Hash(fmt.Sprint(m.Holder, m.Since, covered))
 	if !covered {
 		// No verdict hangs on this wait, so its end is worth no judging.
 		return j.waitEnd(key, since, j.grace) != 0
 	}
 	return j.wait(key, since, j.grace)
+}
+
+// workingTowards is when m's holder last worked on lower records, if it has not yet got to these. It is not silent then.
+func (s *stream) workingTowards(m *mark) int64 {
+	if h := s.Holders[m.Holder]; h != nil && h.Attempted <= m.Ranges[0].Start {
+		return h.WorkedAt
+	}
+	return 0
 }
 
 // settle drops the times of a mark that no hole, restart or lower commit can

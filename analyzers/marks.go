@@ -59,6 +59,8 @@ type fact struct {
 	Probable bool  `json:",omitempty"`
 	// Stock is set where stock spans may hide what would clear the records.
 	Stock bool `json:",omitempty"`
+	// Empty is set for records without a value.
+	Empty bool `json:",omitempty"`
 	// Open is set while a commit or release that would change the mark is still to come.
 	Open bool `json:",omitempty"`
 	// Reread is set when Holder read the records again.

@@ -61,16 +61,16 @@ func partition(evidence []witness, match func(witness) bool) (rest, matching []w
 // withoutShadows leaves out the stock spans of a process that also reports the
 // record itself, as an agent does beside our exporter. It moves them to the end.
 func withoutShadows(spans []witness) []witness {
-	own := slices.IndexFunc(spans, func(w witness) bool {
-		return w.Flags&schema.Stock == 0 && (w.Op == schema.OpProcess || w.by.Instance.Run != "")
-	})
-	if own < 0 {
-		return spans
+	shadows := func(own, stock witness) bool {
+		if own.by == stock.by {
+			return own.Op == schema.OpProcess && own.Flags&schema.Stock == 0
+		}
+		ours, theirs := own.by.Instance, stock.by.Instance
+		return ours.Run != "" && theirs.Run == "" && ours.Host == theirs.Host && ours.Host != ""
 	}
-	reporter := spans[own].by.Instance
+	nearest := spans[:min(len(spans), 4*rivalsCompared)]
 	kept, _ := partition(spans, func(w witness) bool {
-		of := w.by.Instance
-		return w.Flags&schema.Stock != 0 && (of == reporter || (reporter.Run != "" && of.Host == reporter.Host && of.Host != ""))
+		return w.Flags&schema.Stock != 0 && slices.ContainsFunc(nearest, func(own witness) bool { return shadows(own, w) })
 	})
 	return kept
 }
@@ -78,6 +78,7 @@ func withoutShadows(spans []witness) []witness {
 // markRead sets what the watcher read in the log against what the spans say.
 func (j *join) markRead(records schema.Range, read []witness, all []delivery) {
 	var logged witness
+	empty := slices.ContainsFunc(read, func(w witness) bool { return w.Op == schema.OpEmpty })
 	for _, w := range read {
 		if w.Op == schema.OpLogged && (logged.Event == nil || w.Began < logged.Began) {
 			logged = w
@@ -88,9 +89,12 @@ func (j *join) markRead(records schema.Range, read []witness, all []delivery) {
 	if len(read) > 0 || slices.ContainsFunc(all, func(d delivery) bool { return d.Op != schema.OpDropped }) {
 		j.accounted = j.accounted.Append(records)
 	}
-	// A delivery that began well after the watcher's read is a replay, not a late span.
-	if logged.Event != nil && !slices.ContainsFunc(all, func(d delivery) bool { return d.handedOver()-j.skew <= logged.Began }) {
-		j.markUnseen(records, logged, all)
+	// A delivery that began well after the watcher's read is a replay and no late span, unless it
+	// carries on the only reading of the record below: then a slow handler had yet to reach it.
+	carriesOn := len(all) == 1 && len(j.below) == 1 && all[0].Op == schema.OpProcess && all[0].by == j.below[0].by &&
+		all[0].by.readBefore(all[0].Began) <= records.End
+	if logged.Event != nil && !carriesOn && !slices.ContainsFunc(all, func(d delivery) bool { return d.handedOver()-j.skew <= logged.Began }) {
+		j.markUnseen(records, logged, empty, all)
 	} else if len(all) > 0 && j.verifying {
 		j.below = append(j.below[:0], all...)
 	}

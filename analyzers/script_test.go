@@ -23,7 +23,7 @@ var (
 // commit with an offset and maybe an outcome, release with a position, close, or
 // hole for a span that never arrives. An instance named in capitals has no
 // sequence. "wait 5m" passes time, and "a clock 50s" sets a clock ahead. The
-// watcher reads the log with "log 5-8", "aborted 5-8" and "marker 5".
+// watcher reads the log with "log 5-8", "empty 5", "aborted 5-8" and "marker 5".
 type script struct {
 	batches []schema.Batch
 	now     time.Time
@@ -67,7 +67,7 @@ func offsets(text string) schema.Range {
 func (s *script) step(words []string) {
 	who, verb, at := words[0], words[1], s.now.Add(s.ahead[words[0]]).UnixNano()
 	e := schema.Event{Began: at, Ended: at + 1000}
-	if op, found := map[string]schema.Op{"log": schema.OpLogged, "aborted": schema.OpAborted, "marker": schema.OpVerified}[who]; found {
+	if op, found := map[string]schema.Op{"log": schema.OpLogged, "aborted": schema.OpAborted, "marker": schema.OpVerified, "empty": schema.OpEmpty}[who]; found {
 		e.Range, e.Op = offsets(verb), op
 		verified := e
 		verified.Op = schema.OpVerified

@@ -21,9 +21,9 @@ const (
 )
 
 // markUnseen marks records that the broker holds, and that no span from before it was read names.
-func (j *join) markUnseen(records schema.Range, logged witness, all []delivery) {
+func (j *join) markUnseen(records schema.Range, logged witness, empty bool, all []delivery) {
 	m := seenAt(logged.Began, fact{Kind: markUnseen, Day: logged.day})
-	m.CoveredAt = roundUp(logged.Began)
+	m.CoveredAt, m.Empty = roundUp(logged.Began), empty
 	m.Recovered = slices.ContainsFunc(all, func(d delivery) bool { return d.disposal != nil })
 	for i := range j.below {
 		d := &j.below[i]
@@ -54,7 +54,7 @@ func (j *judgement) skips() {
 			continue
 		}
 		rest := m.Ranges
-		patient := !m.Settled && j.wait(schema.Hash(fmt.Sprint(m.Kind, m.CoveredAt)), 0, j.grace)
+		patient := !m.Settled && j.wait(schema.Hash(fmt.Sprint(m.Kind, m.CoveredAt)), j.workingTowards(m), j.grace)
 		if patient {
 			rest = rest.Intersect(j.reported)
 		}
@@ -70,10 +70,17 @@ func (j *judgement) skips() {
 			j.claim(c, m, rest)
 			continue
 		}
-		// Spans without polls end where their holder died, in a batch that it had already committed.
-		if m.Stock && m.Open && unseen == causeUnseen && len(j.group.early) > 0 {
-			j.claim(claim{kind: schema.Lost, severity: schema.Critical, cause: causeSilentTail, holder: m.Holder, probable: true, recovered: m.Recovered}, m, rest)
-		} else if !m.Recovered {
+		if h := j.Holders[m.Holder]; m.Stock && h != nil {
+			// Some stock emitters trace no tombstones.
+			if m.Empty && h.Flags&schema.Stock != 0 {
+				rest = nil
+			}
+			// Spans without polls end where their holder died, in a batch that it had already committed.
+			if tail := rest.Subtract(below(h.Attempted)); unseen == causeUnseen && len(j.group.early) > 0 {
+				j.claim(claim{kind: schema.Lost, severity: schema.Critical, cause: causeSilentTail, holder: m.Holder, probable: true, recovered: m.Recovered}, m, tail)
+			}
+		}
+		if !m.Recovered {
 			j.claim(claim{kind: schema.BlindSpot, severity: schema.Info, cause: unseen, probable: true}, m, rest)
 		}
 		if !patient && !m.Settled && j.now-m.CoveredAt > 2*lateAttempt {

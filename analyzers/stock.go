@@ -121,8 +121,13 @@ func (j *judgement) sentOn(m *mark) bool {
 
 // unseenCause tells sampling from a silent tail, for records that no span names.
 func (j *judgement) unseenCause() schema.Cause {
-	runs := j.marked(func(m *mark) bool { return m.Kind == markUnseen && !m.Recovered && m.Stock && !m.Open })
-	if len(runs) < scattered {
+	var runs []schema.Range
+	for _, m := range j.Marks {
+		if h := j.Holders[m.Holder]; m.Kind == markUnseen && !m.Recovered && !m.Empty && m.Stock && h != nil {
+			runs = append(runs, m.Ranges.Intersect(below(h.Attempted))...)
+		}
+	}
+	if len(schema.Normalize(runs)) < scattered {
 		return causeUnseen
 	}
 	for _, h := range j.Holders {

@@ -44,3 +44,9 @@ func TestASendInTheSameTraceClearsAStockFailure(t *testing.T) {
 	// The send that produced the record is in its trace too.
 	sent(0, scriptTime).expect(t, testConfig, lost)
 }
+
+func TestATombstoneWithoutAStockSpanRaisesNothing(t *testing.T) {
+	history := func() *script { return play("A stock 0; wait 1s; A stock 2").broker(3, 0, 3).then("log 1") }
+	history().expect(t, testConfig, "blind_spot 1 info probable unseen_records")
+	history().then("empty 1").expect(t, testConfig)
+}

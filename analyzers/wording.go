@@ -79,7 +79,7 @@ var remedies = map[schema.Cause]string{
 	causeStaleCommit:          "Commit from one place, and never retry a commit after a newer one was sent.",
 	causeOperatorReset:        "If the reset was meant, make sure that the handler is idempotent.",
 	causeUnseen:               "Check the sink for these records. If spans are sampled, export all of this consumer's.",
-	causeSampling:             "Set OTEL_TRACES_SAMPLER=always_on, and send spans here before any Collector samples them. Some emitters also trace no tombstones.",
+	causeSampling:             "Set OTEL_TRACES_SAMPLER=always_on, and send spans here before any Collector samples them.",
 	causeBootSampling:         "Set management.tracing.sampling.probability=1.0, and send spans here before any Collector samples them.",
 	causeClientJump:           "Look for a seek or a miscomputed commit in the consumer, and for known faults in its client library.",
 	causeResetToLatest:        "Set auto.offset.reset to earliest, and raise the topic's retention above the longest outage.",

@@ -52,10 +52,12 @@ const (
 	OpLogged Op = 7
 	// OpAborted names records of an aborted transaction.
 	OpAborted Op = 8
+	// OpEmpty names the logged records that have no value, which some emitters do not trace.
+	OpEmpty Op = 9
 )
 
 func (o Op) String() string {
-	return [...]string{"", "poll", "process", "commit", "release", "dropped", "verified", "logged", "aborted"}[o]
+	return [...]string{"", "poll", "process", "commit", "release", "dropped", "verified", "logged", "aborted", "empty"}[o]
 }
 
 // Outcome is how an attempt or a commit ended. The values are stored, so they never change.
@@ -99,6 +101,8 @@ const (
 	BootSampled
 	// Sampled marks a span whose trace state shows that its sampler drops some.
 	Sampled
+	// ReceiptOnly marks a poll whose emitter never traces processing.
+	ReceiptOnly
 )
 
 // Event is one span's evidence about one run of offsets. A span that names

@@ -28,7 +28,7 @@ type trail struct {
 	rest schema.Range
 }
 
-type findings struct{ verified, logged, aborted []schema.Range }
+type findings struct{ verified, logged, empty, aborted []schema.Range }
 
 type answer struct {
 	at     int64
@@ -82,7 +82,9 @@ func (q *inquiry) take(read *page) {
 		for _, r := range read.within(hole) {
 			switch {
 			case r.kind == deliverable:
-				q.found.logged = extend(q.found.logged, r.offset)
+				if q.found.logged = extend(q.found.logged, r.offset); r.empty {
+					q.found.empty = extend(q.found.empty, r.offset)
+				}
 			case r.kind == aborted:
 				q.found.aborted = extend(q.found.aborted, r.offset)
 			case r.abortion != nil && r.abortion.first < hole.Start:
@@ -114,7 +116,7 @@ func extend(runs []schema.Range, offset uint64) []schema.Range {
 // chunks gives one for each verified range. Aborted records outside them go with the next, or else alone.
 func (f findings) chunks(key schema.Stream, at int64) (chunks []schema.Chunk, verified schema.Ranges) {
 	verified = schema.Normalize(f.verified)
-	logged, aborted := schema.Normalize(f.logged), schema.Normalize(f.aborted)
+	logged, empty, aborted := schema.Normalize(f.logged), schema.Normalize(f.empty), schema.Normalize(f.aborted)
 	var events []schema.Event
 	add := func(op schema.Op, runs schema.Ranges, below uint64) schema.Ranges {
 		for ; len(runs) > 0 && runs[0].Start < below; runs = runs[1:] {
@@ -134,6 +136,7 @@ func (f findings) chunks(key schema.Stream, at int64) (chunks []schema.Chunk, ve
 	for _, r := range verified {
 		add(schema.OpVerified, schema.Ranges{r}, r.End)
 		logged, aborted = add(schema.OpLogged, logged, r.End), add(schema.OpAborted, aborted, r.End)
+		empty = add(schema.OpEmpty, empty, r.End)
 		flush()
 	}
 	add(schema.OpAborted, aborted, schema.MaxEnd)

@@ -19,7 +19,7 @@ type position struct {
 	offset uint64
 }
 
-// page is what one fetch showed of a log. It holds nothing of the records' keys, values or headers.
+// page is what one fetch showed of a log. Of the records' keys, values and headers it holds only whether a value is empty.
 type page struct {
 	// Range is the offsets that were read. Those without a record here hold nothing.
 	schema.Range
@@ -38,6 +38,7 @@ type record struct {
 	offset uint64
 	stamp  int64
 	kind   recordKind
+	empty  bool
 	// abortion is the transaction of an aborted record, or the one that a marker aborts.
 	abortion *abortion
 }
@@ -98,7 +99,7 @@ func pageOf(from uint64, answer *kmsg.FetchResponseTopicPartition) (page, error)
 		abortions[t.ProducerID] = append(abortions[t.ProducerID], &abortion{t.ProducerID, uint64(t.FirstOffset)})
 	}
 	for _, fetched := range fetched.Records {
-		r := record{offset: uint64(fetched.Offset), stamp: nanos(fetched.Timestamp.UnixMilli())}
+		r := record{offset: uint64(fetched.Offset), stamp: nanos(fetched.Timestamp.UnixMilli()), empty: len(fetched.Value) == 0}
 		if r.offset >= p.End {
 			break
 		}

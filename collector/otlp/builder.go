@@ -88,9 +88,7 @@ func (b *builder) endScope(name []byte) {
 		c := &b.claims[i]
 		c.translate(choose(candidates, c.listener, c.event.Op))
 		c.inNoRun = exported && b.fromFile
-		if c.event.Flags&schema.Stock != 0 {
-			c.event.Flags |= exportFlags
-		}
+		c.event.Flags |= exportFlags
 	}
 	b.countScope(name)
 	b.scopeStart = len(b.claims)

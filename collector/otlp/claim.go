@@ -121,9 +121,11 @@ func (c *claim) translate(d *Dialect) {
 		return
 	}
 	if event.Op == schema.OpPoll && d.Receive == HandlerDone {
-		event.Op, event.Flags = schema.OpProcess, schema.Stock
+		event.Op, event.Flags = schema.OpProcess, event.Flags|schema.Stock
 	}
 	switch {
+	case event.Op == schema.OpPoll && d.Process == NoSpan:
+		event.Flags |= schema.ReceiptOnly
 	case event.Flags&schema.Stock == 0:
 	case c.source == InLinks && event.Outcome == schema.Failed:
 		// The span does not say which of its records failed.
@@ -144,6 +146,9 @@ func (b *builder) readOffsets(c *claim) (err error) {
 	}
 	if event.Op == schema.OpProcess && !s.has(fieldOutcome) {
 		event.Flags = schema.Stock
+	}
+	if s.sampled {
+		event.Flags |= schema.Sampled
 	}
 	c.from = len(b.ranges)
 	if b.ranges, err = s.appendRanges(b.ranges, event.Op); err != nil {

@@ -1,6 +1,10 @@
 package otlp
 
-import "github.com/commitaudit/commitaudit/schema"
+import (
+	"regexp"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
 
 // Dialect is how one emitter of stock spans words them, and what they mean.
 type Dialect struct {
@@ -176,6 +180,13 @@ func choose(candidates []*Dialect, hasListenerID bool, op schema.Op) *Dialect {
 		}
 	}
 	return &conventional
+}
+
+// samplingThreshold finds OpenTelemetry's rejection threshold in a trace state, where it is above zero.
+var samplingThreshold = regexp.MustCompile(`(^|,)\s*ot=([^,]*;)?th:0*[1-9a-f]`)
+
+func showsSampling(traceState []byte) bool {
+	return len(traceState) > 0 && samplingThreshold.Match(traceState)
 }
 
 // flags are added to the dialect's stock process spans.

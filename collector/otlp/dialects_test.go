@@ -36,6 +36,7 @@ func TestDialects(t *testing.T) {
 		boot   = "org.springframework.boot"
 	)
 	polled := []schema.Event{event(schema.OpPoll, 7, 8, schema.OK, 0)}
+	onlyPolled := []schema.Event{event(schema.OpPoll, 7, 8, schema.OK, schema.ReceiptOnly)}
 	processed := func(flags schema.Flags) []schema.Event {
 		return []schema.Event{event(schema.OpProcess, 7, 8, schema.OK, schema.Stock|flags)}
 	}
@@ -143,4 +144,14 @@ func TestSends(t *testing.T) {
 	sends := kept(many...)
 	equal(t, "sends of a busy request", len(sends), 64)
 	equal(t, "the first of them", sends[:1], of(200))
+}
+
+func TestATraceStateShowsSamplingOnlyAboveZero(t *testing.T) {
+	for state, want := range map[string]bool{
+		"ot=th:c": true, "a=b, ot=rv:1234;th:08": true, "ot=th:0": false, "ot=th:0;rv:f": false, "": false, "bot=th:c": false, "ot=p:1,x=th:c": false,
+	} {
+		if got := showsSampling([]byte(state)); got != want {
+			t.Errorf("%q: got %t", state, got)
+		}
+	}
 }

@@ -12,13 +12,13 @@ import (
 
 const (
 	exportScope = "commitaudit.export"
-	// dialectFlags come from a span's scope, so an export keeps them in the name of its own.
-	dialectFlags = schema.HidesFailure | schema.EndsWithLoop | schema.BootSampled
+	// dialectFlags come from a span's scope or trace state, so an export keeps them in the name of its own.
+	dialectFlags = schema.HidesFailure | schema.EndsWithLoop | schema.BootSampled | schema.Sampled | schema.ReceiptOnly
 )
 
 func exportScopeOf(flags schema.Flags) string {
 	scope := exportScope
-	for i, suffix := range [...]string{".hides_failure", ".ends_with_loop", ".boot_sampled"} {
+	for i, suffix := range [...]string{".hides_failure", ".ends_with_loop", ".boot_sampled", ".sampled", ".receipt_only"} {
 		if flags&(schema.HidesFailure<<i) != 0 {
 			scope += suffix
 		}
@@ -26,7 +26,7 @@ func exportScopeOf(flags schema.Flags) string {
 	return scope
 }
 
-// exportScopes holds the scopes of FileWriter's spans, and the flags of each one's stock spans. Such spans are
+// exportScopes holds the scopes of FileWriter's spans, and the flags of each one's spans. Such spans are
 // some of an instance's, in any order. In a file, an observation says which numbers arrived, so theirs make no runs.
 var exportScopes = func() map[string]schema.Flags {
 	scopes := map[string]schema.Flags{}
@@ -101,7 +101,7 @@ func checkExportable(e *schema.Event) error {
 	return cmp.Or(
 		require(e.TraceID != [16]byte{} && e.SpanID != [8]byte{}, "an event lacks its span's ids"),
 		require(0 < e.Began && e.Began <= e.Ended, "an event's times are missing or reversed"),
-		require(e.Flags == 0 || stock, "an event's flags fit no span"))
+		require(e.Flags&^(schema.Sampled|schema.ReceiptOnly) == 0 || stock, "an event's flags fit no span"))
 }
 
 func (f *FileWriter) addEvents(s *spanEvents) error {

@@ -204,6 +204,9 @@ func (d *jsonDecoder) readSpan() {
 			s.traceID = d.id()
 		case "spanId":
 			s.spanID = d.id()
+		case "traceState":
+			state, _ := d.text()
+			s.sampled = showsSampling(state)
 		case "parentSpanId":
 			s.hasParent = len(d.raw()) > len(`""`)
 		case "links":

@@ -43,6 +43,7 @@ var logOps = map[string]schema.Op{
 	schema.OpVerified.String(): schema.OpVerified,
 	schema.OpLogged.String():   schema.OpLogged,
 	schema.OpAborted.String():  schema.OpAborted,
+	schema.OpEmpty.String():    schema.OpEmpty,
 }
 
 // observation refuses unknown keys, since a misspelled offset would read as 0.
@@ -125,7 +126,7 @@ func checkPresence(p *schema.Presence) error {
 func (l *logReading) check() error {
 	for _, e := range l.Events {
 		if logOps[e.Op] == 0 {
-			return fmt.Errorf("op is %.*q, want verified, logged or aborted", maxShown, e.Op)
+			return fmt.Errorf("op is %.*q, want verified, logged, empty or aborted", maxShown, e.Op)
 		}
 		if e.Empty() || e.End > schema.MaxEnd {
 			return fmt.Errorf("[%d,%d] is no range of offsets", e.Start, e.End)

@@ -28,6 +28,7 @@ const (
 
 	tagTraceID        = 1<<3 | wireBytes
 	tagSpanID         = 2<<3 | wireBytes
+	tagTraceState     = 3<<3 | wireBytes
 	tagParentID       = 4<<3 | wireBytes
 	tagLinks          = 13<<3 | wireBytes
 	tagLinkAttributes = 4<<3 | wireBytes
@@ -174,6 +175,8 @@ func (d *protoDecoder) readSpan(message []byte) {
 			s.traceID = f.bytes()
 		case tagSpanID:
 			s.spanID = f.bytes()
+		case tagTraceState:
+			s.sampled = showsSampling(f.bytes())
 		case tagParentID:
 			s.hasParent = f.end > f.start
 		case tagLinks:

@@ -30,6 +30,7 @@ type span struct {
 
 type header struct {
 	traceID, spanID []byte
+	sampled         bool
 	hasParent       bool
 	start, end      uint64
 	kind, status    int32

@@ -8,7 +8,7 @@ WITH
     reinterpret(ids, 'Array(FixedString(8))') AS id_words
 SELECT DISTINCT
     cluster, `group`, topic, partition, instance, host, run,
-    ['poll', 'process', 'commit', 'release', 'dropped', 'verified', 'logged', 'aborted'][bitAnd(code, 255)] AS op,
+    ['poll', 'process', 'commit', 'release', 'dropped', 'verified', 'logged', 'aborted', 'empty'][bitAnd(code, 255)] AS op,
     first_offset AS start_offset,
     first_offset + offset_count AS end_offset,
     fromUnixTimestamp64Nano(toInt64(began), 'UTC') AS began_at,
