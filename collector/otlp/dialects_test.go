@@ -58,14 +58,14 @@ func TestDialects(t *testing.T) {
 		"kotel process":     {kotel, sourced("process"), processed(schema.HidesFailure)},
 		"Python":            {python, withID("process", "a.b.3.7"), processed(schema.HidesFailure | schema.EndsWithLoop)},
 		"Python, other id":  {python, withID("process", "7"), nil},
-		"otelsarama":        {sarama, withID("receive", "7"), polled},
+		"otelsarama":        {sarama, withID("receive", "7"), onlyPolled},
 		"a stranger's id":   {"app", withID("process", "7"), nil},
 		"id, no partition":  {"app", stockSpan("operation", "process", "message.id", "a.7"), nil},
 		"Ruby":              {"OpenTelemetry::Instrumentation::Racecar", stockSpan("destination", "a.b", "kafka.partition", 3, "kafka.offset", 7), processed(0)},
 		"a stranger's link": {"app", linked(consumerSpan("process"), []any{schema.AttrOffset, 7}), nil},
 		".NET automatic": {
 			"OpenTelemetry.AutoInstrumentation.Kafka",
-			stockSpan("operation", "receive", "destination.name", "a.b", "kafka.destination.partition", 3, "kafka.message.offset", 7), polled,
+			stockSpan("operation", "receive", "destination.name", "a.b", "kafka.destination.partition", 3, "kafka.message.offset", 7), onlyPolled,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
