@@ -32,7 +32,7 @@ func (c checkCommand) Run(ctx context.Context, file *config.File) error {
 	if err != nil {
 		return err
 	}
-	clusterNames(file).Apply(history)
+	evidenceNames(file).Apply(history)
 	// The analysis has no context, and an interrupt should not wait for it.
 	judged := make(chan *analyzers.Auditor, 1)
 	go func() { judged <- analyzers.Check(c.analysis(file), history) }()

@@ -37,8 +37,8 @@ func (c serveCommand) watched(file *config.File) ([]broker.Config, error) {
 	return watched, nil
 }
 
-func clusterNames(file *config.File) *collector.ClusterNames {
-	names := &collector.ClusterNames{}
+func evidenceNames(file *config.File) *collector.Names {
+	names := &collector.Names{GroupOf: file.GroupOf}
 	for _, cluster := range file.Clusters() {
 		names.Learn(cluster.Name, cluster.ID)
 	}

@@ -44,7 +44,7 @@ func (c doctorCommand) Run(ctx context.Context, file *config.File) error {
 	if err != nil {
 		return err
 	}
-	facts := doctor.Facts{Names: clusterNames(file)}
+	facts := doctor.Facts{Names: evidenceNames(file)}
 	if len(c.Files) > 0 {
 		err = c.examineFiles(ctx, &facts)
 	} else {

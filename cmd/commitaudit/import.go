@@ -38,7 +38,7 @@ func (c importCommand) Run(ctx context.Context, log *slog.Logger, file *config.F
 		if err != nil {
 			return err
 		}
-		names := clusterNames(file)
+		names := evidenceNames(file)
 		names.Apply(schema.Batch{Witnesses: witnesses})
 		names.Apply(history)
 		loop := audit.Loop{Store: db, Config: c.analysis(file), Log: log}

@@ -85,3 +85,13 @@ func TestAPolicyDecidesTheExitCodeAndIsNamed(t *testing.T) {
 	contains(t, u.ok("check", history, "--config", u.write("config.yaml", `groups: [{match: "metrics.*", at-most-once: true}]`)), "7-9", "at-most-once")
 	u.fails("at-most-twice", "check", history, "--config", u.write("bad.yaml", `groups: [{match: "*", at-most-twice: true}]`))
 }
+
+func TestAServiceCanBeGivenItsGroup(t *testing.T) {
+	u := newUser(t).with("COMMITAUDIT_FAIL_ON=never")
+	groupless := strings.ReplaceAll(losing("named", noon), schema.AttrGroup, "unrelated")
+	file := u.write("spans.jsonl", groupless+losing("other", noon))
+	config := u.write("audit.yaml", "services:\n  - {match: '*', group: billing}\n")
+	result := u.audit("check", file, "--config", config)
+	equal(t, "the mapped group", verdicts(result, "billing"), "lost 7-9 critical")
+	equal(t, "a group that spans name", verdicts(result, "other"), "lost 7-9 critical")
+}

@@ -46,7 +46,7 @@ func (c serveCommand) Run(ctx context.Context, log *slog.Logger, file *config.Fi
 	}
 	listeners, err := server.Listen(server.Config{
 		OTLPGRPC: c.OTLPGRPC, OTLPHTTP: c.OTLPHTTP, HTTP: c.HTTP,
-		Clusters: clusters, Names: clusterNames(file), Analysis: c.analysis(file), Log: log,
+		Clusters: clusters, Names: evidenceNames(file), Analysis: c.analysis(file), Log: log,
 	})
 	if err != nil {
 		return err

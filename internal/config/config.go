@@ -15,13 +15,14 @@ import (
 )
 
 // Sections are the top-level keys that Load reads. It ignores the others.
-var Sections = []string{"clusters", "groups", "topics"}
+var Sections = []string{"clusters", "groups", "topics", "services"}
 
 // File holds the sections. A nil or zero File declares nothing. It is safe from any goroutine.
 type File struct {
 	clusters []Cluster
 	groups   []groupRule
 	topics   []topicRule
+	services []serviceRule
 }
 
 // Load reads no other file and no secret. Errors read "path:line: key: cause".
@@ -37,7 +38,7 @@ func Load(path string) (*File, error) {
 	maps.DeleteFunc(sections, func(_ string, section yaml.Node) bool { return section.Tag == nullTag })
 	f := &File{}
 	// Clusters come first, since the other sections name them.
-	for i, add := range []reader{f.addCluster, f.addGroup, f.addTopic} {
+	for i, add := range []reader{f.addCluster, f.addGroup, f.addTopic, f.addService} {
 		if section, given := sections[Sections[i]]; given {
 			if err := each(add).read(Sections[i], &section); err != nil {
 				return nil, fmt.Errorf("%s:%w", path, err)

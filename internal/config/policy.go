@@ -110,9 +110,9 @@ func (f *File) addTopic(node *yaml.Node) error {
 	return err
 }
 
-func (f *File) readRule(node *yaml.Node, s *selector, keys fields) error {
+func (f *File) readRule(node *yaml.Node, s *selector, keys fields, required ...string) error {
 	keys["match"], keys["cluster"] = several(&s.match, pattern), one(&s.cluster, f.knownCluster)
-	return keys.read(node, "match")
+	return keys.read(node, append(required, "match")...)
 }
 
 // knownCluster catches a misspelled name. A file that lists no clusters has nothing to check it against.

@@ -65,7 +65,7 @@ func (f Facts) clusterChecks() (checks []Check) {
 
 // brokers is all that is known of the clusters, by their names.
 type brokers struct {
-	names *collector.ClusterNames
+	names *collector.Names
 	// watchedAt is when a watcher last spoke.
 	watchedAt map[string]time.Time
 	asked     map[string]Cluster
@@ -105,8 +105,8 @@ func (b brokers) watched(cluster string, at time.Time) bool {
 }
 
 // streamOf names a reading as the analysis would.
-func streamOf(service string, r otlp.Reading, names *collector.ClusterNames) schema.Stream {
-	chunks := []schema.Chunk{{Stream: schema.Stream{Cluster: r.Cluster, Group: cmp.Or(r.Group, service), Topic: r.Topic}}}
+func streamOf(service string, r otlp.Reading, names *collector.Names) schema.Stream {
+	chunks := []schema.Chunk{{Instance: schema.Instance{Service: service}, Stream: schema.Stream{Cluster: r.Cluster, Group: cmp.Or(r.Group, service), Topic: r.Topic}}}
 	names.Apply(schema.Batch{Chunks: chunks})
 	return chunks[0].Stream
 }

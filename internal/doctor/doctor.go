@@ -25,7 +25,7 @@ type Facts struct {
 	Committing []schema.Stream
 	// Clusters have just been asked.
 	Clusters []Cluster
-	Names    *collector.ClusterNames
+	Names    *collector.Names
 }
 
 // Status says whether something needs a person.

@@ -94,7 +94,7 @@ func mismatch(stream schema.Stream, standIn bool, groups []string) *Advice {
 	}
 	advice.Detail += fmt.Sprintf(", but the groups of cluster %s on topic %q are: %s.", stream.Cluster, stream.Topic, listed)
 	if standIn {
-		advice.Next = "Set OTEL_SERVICE_NAME to the consumer's group.id, or add " + schema.AttrGroup + " to its spans."
+		advice.Next = "Name its group under services in the configuration file, set OTEL_SERVICE_NAME to the consumer's group.id, or add " + schema.AttrGroup + " to its spans."
 	}
 	return advice
 }

@@ -33,7 +33,7 @@ type Config struct {
 	// Clusters are watched. Their Log, Ages and Known are filled in here.
 	Clusters []broker.Config
 	// Names holds the cluster ids that are known before any watcher has asked. It may be nil.
-	Names    *collector.ClusterNames
+	Names    *collector.Names
 	Analysis analyzers.Config
 	Log      *slog.Logger
 }
@@ -82,7 +82,7 @@ func (s *Server) Close() {
 // Run serves until ctx ends or a listener fails, and then lets requests under way finish.
 func (s *Server) Run(ctx context.Context, db *store.Store) error {
 	log := s.config.Log
-	sink := namingSink{db, cmp.Or(s.config.Names, &collector.ClusterNames{})}
+	sink := namingSink{db, cmp.Or(s.config.Names, &collector.Names{})}
 	witnesses, err := db.Witnesses(ctx)
 	if err != nil {
 		return err

@@ -67,7 +67,7 @@ func (all watchers) close() {
 // namingSink stores evidence under the names of its clusters.
 type namingSink struct {
 	*store.Store
-	names *collector.ClusterNames
+	names *collector.Names
 }
 
 func (s namingSink) Append(ctx context.Context, batch schema.Batch) error {

@@ -89,7 +89,7 @@ func TestFindingsViewShowsWhatStands(t *testing.T) {
 				ranges, f.Records, f.Instances, f.Hosts, f.FirstAt, f.LastAt, f.Summary, f.Advice))
 		}
 	}
-	requireRows(t, lines(t, s, "SELECT * EXCEPT updated_at FROM findings"), want)
+	requireRows(t, lines(t, s, "SELECT * EXCEPT (updated_at, era, deadline) FROM findings"), want)
 }
 
 func TestCheckpointKeepsTheLatestOfEachState(t *testing.T) {
