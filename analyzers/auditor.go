@@ -39,6 +39,8 @@ type Auditor struct {
 	// streams holds the eras of each stream, oldest first.
 	streams   map[schema.Stream][]*stream
 	witnesses map[string]schema.Witness
+	// sampledAt holds the time of each cluster's latest sample.
+	sampledAt map[string]int64
 	instances map[schema.ID]*instance
 	groups    map[groupKey]*group
 	// resumedAt is when a restored auditor started. Spans held back by the outage get a full grace from then.
@@ -53,6 +55,7 @@ func New(config Config) *Auditor {
 		config:    config,
 		streams:   map[schema.Stream][]*stream{},
 		witnesses: map[string]schema.Witness{},
+		sampledAt: map[string]int64{},
 		instances: map[schema.ID]*instance{},
 		groups:    map[groupKey]*group{},
 	}
@@ -70,6 +73,7 @@ func (a *Auditor) Observe(batch schema.Batch, now time.Time) {
 		}
 	}
 	for _, sample := range slices.SortedStableFunc(slices.Values(batch.Samples), func(a, b schema.Sample) int { return cmp.Compare(a.At, b.At) }) {
+		a.sampledAt[sample.Stream.Cluster] = max(a.sampledAt[sample.Stream.Cluster], sample.At)
 		a.observeSample(sample, at)
 	}
 	for _, stamp := range batch.Stamps {

@@ -199,3 +199,25 @@ func TestAResetIsDatedOnEachInstancesClock(t *testing.T) {
 		s.want("log_reset 0-9 warning confirmed topic_recreated", "rewind 8-9 warning confirmed stale_commit")
 	}
 }
+
+func TestAReplayWaitsForASlowWatcherButNotForADeadOne(t *testing.T) {
+	const duplicate = "duplicate 2-9 warning confirmed rewind"
+	replayed := func() *service {
+		s, history := newService(t, testConfig), firstTen()
+		s.receive(history.whole())
+		s.pass(time.Second)
+		s.feed(history, "a close; b poll 2-9; b ok 2-9; b commit 10")
+		s.pass(30 * time.Second)
+		s.want()
+		return s
+	}
+	slow, other := replayed(), testStream
+	other.Group = "shipping"
+	slow.receive(schema.Batch{Samples: []schema.Sample{{Stream: other, At: slow.now.UnixNano()}}})
+	slow.pass(time.Second)
+	slow.want(duplicate)
+
+	dead := replayed()
+	dead.pass(time.Minute)
+	dead.want(duplicate)
+}

@@ -135,13 +135,27 @@ func (j *judgement) reached(at int64) bool {
 
 // afterSample holds back what a reset, of the log or by an operator, would explain until the watcher has had a look.
 func (j *judgement) afterSample(kind schema.Kind, m *mark) schema.Ranges {
-	const look = 15 * time.Second
+	// A watcher with no news speaks once a minute, so one that is silent for slowLook has stopped.
+	const look, slowLook = 15 * time.Second, 90 * time.Second
 	// A new stream's spans can come before its first sample.
-	_, watched := j.witnesses[j.ID.Cluster]
-	if (watched || j.Broker != nil) && j.wait(schema.Hash(fmt.Sprint(m.fact)), 0, min(j.grace, look)) {
-		return m.Ranges.Intersect(j.publishedAs(kind))
+	witness, watched := j.witnesses[j.ID.Cluster]
+	if !watched && j.Broker == nil {
+		return m.Ranges
 	}
-	return m.Ranges
+	key, length := schema.Hash(fmt.Sprint(m.fact)), min(j.grace, look)
+	first, known := j.Waiting[key]
+	unseen := !known || max(witness.At, j.sampledAt[j.ID.Cluster]) < first
+	if unseen {
+		length = slowLook
+	}
+	if !j.wait(key, 0, length) {
+		return m.Ranges
+	}
+	if unseen {
+		// The watcher's next word may be of another stream, which would not have this one judged again.
+		j.due = min(j.due, j.now+int64(time.Second))
+	}
+	return m.Ranges.Intersect(j.publishedAs(kind))
 }
 
 // afterSpans holds back what only the broker has shown, while spans that would explain it may be on their way.
