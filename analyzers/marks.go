@@ -95,12 +95,13 @@ func (m *mark) reopenedBelow(sender schema.ID, all, settling reach) uint64 {
 		return 0
 	}
 	until := m.OtherUntil
-	if sender == m.Holder && m.Kind == markUndisposed {
+	switch {
+	case sender == m.Holder && m.Kind == markUndisposed:
 		// After its release, a holder can come back as a later owner.
 		until = max(until, m.HolderUntil)
-	} else if sender == m.Holder {
+	case sender == m.Holder:
 		until = m.HolderUntil
-	} else if m.Kind == markRepeated && sender != m.Other {
+	case m.Kind == markRepeated && sender != m.Other:
 		return 0
 	}
 	if until == never {
