@@ -35,6 +35,8 @@ type site struct {
 	serve   *serve
 	brokers map[string][]string
 	fragile *kafkatest.Broker
+	// fragileTurn keeps the incident that kills that broker apart from the others' commits.
+	fragileTurn sync.Mutex
 	// prefix begins the name of each group and topic.
 	prefix string
 	// verdictFlags are those that check and import share with serve.

@@ -68,6 +68,8 @@ var skipFaults = []incident{{
 		s.awaitWindow("unread 10-19 first group_offsets: " + clocks{"retention_time": "running", "group_offsets": "running"}.String())
 		s.awaitRestart()
 		s.awaitExpiry()
+		s.site.fragileTurn.Lock()
+		defer s.site.fragileTurn.Unlock()
 		s.awaitFindings("replay_expiring 10-19 warning confirmed group_offsets resolved", "replay_expired 10-19 critical confirmed group_offsets")
 		s.wantSkipped(10, s.join(fromLatest).awaitLatest(), "critical probable expired_offsets")
 	},
@@ -79,6 +81,8 @@ var skipFaults = []incident{{
 		s.awaitWatcher()
 		s.awaitRestart()
 		s.awaitExpiry()
+		s.site.fragileTurn.Lock()
+		defer s.site.fragileTurn.Unlock()
 		s.join().consume(0, 9)
 	},
 	want: []string{"duplicate 0-9 warning confirmed rewind"},
@@ -181,8 +185,9 @@ var logFaults = []incident{{
 }, {
 	name: "a truncated log is read from the old position", cluster: fragile, policy: patient,
 	play: func(s *staging) {
-		// By now the other incidents on this broker only wait.
 		s.awaitRestart()
+		s.site.fragileTurn.Lock()
+		defer s.site.fragileTurn.Unlock()
 		s.produce(7)
 		s.produce(3)
 		c := s.assign().process(0, 9).commit(10)
