@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -139,7 +140,7 @@ func TestBenchmarkedWatcher(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer w.Close()
-	for _, err := fmt.Scanln(); err == nil; _, err = fmt.Scanln() {
+	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
 		began, rows := time.Now(), 0
 		w.pass(t.Context(), sinkFunc(func(batch schema.Batch) error {
 			rows = len(batch.Samples) + len(batch.Witnesses) + len(batch.Chunks) + len(batch.Stamps)

@@ -38,7 +38,7 @@ type answer struct {
 
 // pose sets this pass's work: what is asked, can be read, and has not just been answered.
 func (q *inquiry) pose(question schema.Question, log *partitionLog) {
-	q.holes = q.holes.Union(question.Holes).Intersect(schema.Ranges{}.Append(schema.Range{Start: log.start, End: log.stable}))
+	q.holes = q.holes.Union(question.Holes).Intersect(schema.SetOf(schema.Range{Start: log.start, End: log.stable}))
 	q.stamps = append(q.stamps, question.Stamps...)
 	for _, a := range q.answers {
 		q.holes = q.holes.Subtract(a.holes)

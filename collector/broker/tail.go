@@ -181,7 +181,8 @@ func (t *tail) drain(ctx context.Context, take func(entry)) error {
 func (t *tail) stop() {
 	if t.running() {
 		t.cancel()
-		for range t.entries { //nolint:revive // Emptying the queue lets its goroutine end.
+		// Emptying the queue lets its goroutine end.
+		for range t.entries {
 		}
 		t.feed = nil
 	}
