@@ -78,10 +78,7 @@ func (a *Auditor) Observe(batch schema.Batch, now time.Time) {
 	}
 	for _, stamp := range batch.Stamps {
 		if b := a.eraAt(stamp.Stream, stamp.At).Broker; b != nil {
-			if b.Stamps == nil {
-				b.Stamps = map[uint64]int64{}
-			}
-			b.Stamps[stamp.Offset] = stamp.Appended
+			b.observeStamp(stamp)
 		}
 	}
 	for _, chunk := range batch.Chunks {

@@ -22,6 +22,8 @@ type broker struct {
 	Adrift *drift `json:",omitempty"`
 	// Stamps holds when the first record of each owed finding was appended.
 	Stamps map[uint64]int64 `json:",omitempty"`
+	// stamped holds those that the running watcher has told. It follows only offsets that it was asked about.
+	stamped map[uint64]bool
 	// Holes below Ripe have had time for their spans to arrive. Ripening is the next such bound.
 	Ripe     uint64 `json:",omitempty"`
 	Ripening point
@@ -50,6 +52,16 @@ func (b *broker) log() schema.Sample {
 		return *b.Absent
 	}
 	return b.Live
+}
+
+func (b *broker) observeStamp(stamp schema.Stamp) {
+	if b.Stamps == nil {
+		b.Stamps = map[uint64]int64{}
+	}
+	if b.stamped == nil {
+		b.stamped = map[uint64]bool{}
+	}
+	b.Stamps[stamp.Offset], b.stamped[stamp.Offset] = stamp.Appended, true
 }
 
 func (a *Auditor) observeSample(sample schema.Sample, now int64) {

@@ -169,7 +169,7 @@ func (j *judgement) offsetsClock(d debt) reading {
 	case b.Live.OffsetsExpireAt == 0:
 		return stoppedClock(schema.ClockOffsets, "members keep the offsets alive")
 	case b.Live.OffsetsExpireAt < 0:
-		return unknownClock(schema.ClockOffsets, "the broker's offsets retention cannot be read")
+		return unknownClock(schema.ClockOffsets, "the offsets retention, or when it began to run, cannot be read")
 	}
 	r, policy := runningClock(schema.ClockOffsets, b.Live.OffsetsExpireAt), j.resetPolicy()
 	if r.Note = resetEffects[policy]; r.Note == "" {

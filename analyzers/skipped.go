@@ -146,13 +146,14 @@ func (j *judgement) question(owed []debt) schema.Question {
 	}
 	for _, d := range owed {
 		first := d.records[0].Start
-		if _, known := b.Stamps[first]; !known && d.of != nil && first >= b.log().LogStart {
+		if !b.stamped[first] && d.of != nil && first >= b.log().LogStart {
 			q.Stamps = append(q.Stamps, first)
 		}
 	}
 	if len(b.Stamps) > 0 {
 		open := j.marked(func(m *mark) bool { return (m.Kind == markUndisposed || m.Kind == markUnseen) && !m.Recovered })
 		maps.DeleteFunc(b.Stamps, func(offset uint64, _ int64) bool { return !open.Contains(offset) })
+		maps.DeleteFunc(b.stamped, func(offset uint64, _ bool) bool { return !open.Contains(offset) })
 	}
 
 	// Markers after the commit are read too, since they may abort what the group has processed.

@@ -1,6 +1,7 @@
 package analyzers
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -86,7 +87,7 @@ type holder struct {
 
 // anonymous reports whether nothing tells this instance from the service's others.
 func (h *holder) anonymous() bool {
-	return h.Instance.Name == h.Instance.Service && h.Instance.Run == ""
+	return h.Instance.Name == cmp.Or(h.Instance.Service, schema.UnknownService) && h.Instance.Run == ""
 }
 
 // point is an offset at a moment of its holder's clock.

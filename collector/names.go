@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -32,7 +33,7 @@ func (c *Names) Apply(batch schema.Batch) {
 		if name, known := c.byID.Load(stream.Cluster); known {
 			stream.Cluster = name.(string)
 		}
-		if service := batch.Chunks[i].Instance.Service; c.GroupOf != nil && stream.Group == service && batch.Chunks[i].Instance != schema.Watcher {
+		if service := cmp.Or(batch.Chunks[i].Instance.Service, schema.UnknownService); c.GroupOf != nil && stream.Group == service && batch.Chunks[i].Instance != schema.Watcher {
 			stream.Group = c.GroupOf(stream.Cluster, service)
 		}
 	}

@@ -57,5 +57,8 @@ const (
 	EventClose = "close"
 )
 
+// UnknownService is OpenTelemetry's name for a service that gives none.
+const UnknownService = "unknown_service"
+
 // DefaultCluster is the cluster of evidence that names none.
 const DefaultCluster = "default"

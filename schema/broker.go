@@ -66,7 +66,7 @@ type Sample struct {
 	LogBytes int64 `json:"log_bytes,omitempty"`
 	// Ages holds a boundary for the topic's time retention, and for each other age that the watcher was asked to follow.
 	Ages []AgeBoundary `json:"ages,omitempty"`
-	// OffsetsExpireAt is when Kafka may drop Committed. It is 0 while members keep it alive, and -1 if the retention is unknown.
+	// OffsetsExpireAt is when Kafka may drop Committed. It is 0 while members keep it alive, and -1 if the retention or its start is unknown.
 	OffsetsExpireAt int64 `json:"offsets_expire_at,omitempty"`
 }
 

@@ -168,7 +168,7 @@ func (b *builder) chunkOf(named *spanStream, instance *schema.Instance) int {
 		return named.chunk
 	}
 	key := chunkKey{named.Stream, *instance}
-	key.stream.Group = cmp.Or(key.stream.Group, instance.Service, unknownService)
+	key.stream.Group = cmp.Or(key.stream.Group, instance.Service, schema.UnknownService)
 	index, known := b.chunkIndex[key]
 	if !known {
 		index = len(b.batch.Chunks)

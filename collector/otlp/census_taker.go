@@ -123,7 +123,7 @@ func (b *builder) countResource() {
 			unread.Rejected, unread.FirstRejection = count.Rejected+count.Evidence(), badInstance.Error()
 			count = unread
 		}
-		count.Service = cmp.Or(instance.Service, unknownService)
+		count.Service = cmp.Or(instance.Service, schema.UnknownService)
 		b.tally.Census.Add(&count)
 	}
 	b.census.scopes = b.census.scopes[:0]

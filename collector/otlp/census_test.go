@@ -55,7 +55,7 @@ func TestTheCensusPutsEachSpanInOneClass(t *testing.T) {
 			Readings: []Reading{unnamed, billing},
 		},
 		{Source: Source{"shop", ""}, Other: 2},
-		{Source: Source{unknownService, scopeOBI}, Dialect: "OBI (eBPF)", NoOffset: 1},
+		{Source: Source{schema.UnknownService, scopeOBI}, Dialect: "OBI (eBPF)", NoOffset: 1},
 		{Source: Source{"odd", "app"}, Rejected: 1, FirstRejection: "resource attribute host.name is the bool true, want a string"},
 	}
 	equal(t, "sources", len(census), len(want))

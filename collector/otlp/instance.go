@@ -9,9 +9,6 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// unknownService is OpenTelemetry's name for a service that gives none.
-const unknownService = "unknown_service"
-
 // instanceOf names the process that a resource describes.
 func instanceOf(resource *attributes) (schema.Instance, error) {
 	var problem error
@@ -27,7 +24,7 @@ func instanceOf(resource *attributes) (schema.Instance, error) {
 		Service: name(fieldService), Name: name(fieldInstance), Host: name(fieldHost), Run: name(fieldRun),
 	}
 	if instance.Name == "" {
-		instance.Name = cmp.Or(instance.Host, instance.Service, unknownService)
+		instance.Name = cmp.Or(instance.Host, instance.Service, schema.UnknownService)
 		if pid := name(fieldPID); pid != "" {
 			instance.Name += "/" + pid
 		}
