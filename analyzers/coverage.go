@@ -9,7 +9,7 @@ import (
 func (a *Auditor) coverage(s *stream) schema.Coverage {
 	c := schema.Coverage{
 		Stream: s.ID, Era: s.Era, Began: s.Began, Superseded: s.Ended != nil, Spans: len(s.Holders) > 0, Commits: s.Broker != nil,
-		Delivered: s.Seen.count(), Undecided: s.Undecided.count(), Pending: s.Pending, UnverifiedRanges: schema.Ranges{},
+		Delivered: s.Seen.count(), Undecided: s.Undecided.count(), WithinSkew: s.Doubtful, Pending: s.Pending, UnverifiedRanges: schema.Ranges{},
 		Skew: time.Duration(a.skew(s)), Owed: s.owed,
 	}
 	audited := s.Seen.hulls().Hull()

@@ -76,8 +76,7 @@ func (j *judgement) lossOrBlindSpot(m *mark, own bool) claim {
 	switch {
 	case m.Dropped || (!m.Settled && sender.mayHide(m.Since, m.Seq, max(m.Until, m.CoveredAt)+lateAttempt)):
 		return blind(causeMissingSpans)
-	case !sender.sequenced() && h.Instance.Run == "" && !sender.Attempts &&
-		(len(j.group.attempting) == 0 || h.Flags&schema.ReceiptOnly != 0 || (own && h.HighestCommit.Offset > m.Commit && h.HighestCommit.At > m.Until+sessionTimeout)):
+	case j.receiptOnly(m):
 		return blind(causeReceiptOnly)
 	case m.Stock && (own || h.LastCommit == nil):
 		lost.severity, lost.cause = schema.Warning, causeSwallowedFailure
@@ -97,6 +96,16 @@ func (j *judgement) lossOrBlindSpot(m *mark, own bool) claim {
 		lost.probable = m.Probable || rival || !sender.complete()
 	}
 	return lost
+}
+
+// receiptOnly tells an instance that never traces its work from one that died before it had done any.
+func (j *judgement) receiptOnly(m *mark) bool {
+	sender, h := j.consult(m.Holder), j.Holders[m.Holder]
+	if sender.sequenced() || sender.Attempts || h.Instance.Run != "" {
+		return false
+	}
+	wentOn := h.HighestCommit != nil && m.CoveredAt != 0 && h.HighestCommit.Offset > m.Commit && h.HighestCommit.At > m.Until+sessionTimeout
+	return wentOn || h.Flags&schema.ReceiptOnly != 0 || len(j.group.attempting) == 0
 }
 
 // patient reports whether the silence about m is too short to judge.

@@ -79,22 +79,22 @@ func (j *join) markLate(records schema.Range, d *delivery) {
 func (j *judgement) lateStarts() {
 	var explained schema.Ranges
 	late := false
+	j.Doubtful = 0
 	for _, m := range j.Marks {
-		if m.Kind != markLate {
+		// A commit span of the holder's own says more.
+		if m.Kind != markLate || j.Holders[m.Holder].LastCommit != nil {
 			continue
 		}
 		clock, c := j.consult(m.Holder).Clock, claim{kind: schema.EarlyCommit, severity: schema.Warning, cause: causeCommitBeforeProcess, probable: true}
 		if bound := j.skew(j.stream); m.Since <= bound+clock.offset() && (clock.Anchor == 0 || m.Since <= max(clock.Lead, clock.offset())+exportDelay) {
+			j.Doubtful += m.Ranges.Len()
 			continue
 		}
 		if explained == nil {
-			// A second reading is a duplicate or a recovery, and a commit span of the holder's own says more.
+			// A second reading is a duplicate or a recovery.
 			explained = j.marked(func(m *mark) bool { return m.Kind == markRepeated || m.Kind == markUndisposed || m.Kind == markUnseen })
 		}
-		if j.Holders[m.Holder].LastCommit == nil {
-			j.claim(c, m, m.Ranges.Subtract(explained))
-			late = true
-		}
+		late = j.claim(c, m, m.Ranges.Subtract(explained)) != nil || late
 	}
 	if late != j.Late {
 		j.Late = late

@@ -11,7 +11,10 @@ func TestCommitsThatOnlyTheBrokerShows(t *testing.T) {
 	started := func() *script { return play("").broker(0, 0, 20) }
 	const work = "A stock 0; wait 40s; A stock 1; wait 40s; A stock 2"
 	const early = "early_commit 2 warning probable commit_before_process"
-	started().broker(3, 0, 20).then(work).expect(t, testConfig, early)
+	live := started().broker(3, 0, 20).then(work).expect(t, testConfig, early)
+	if doubtful := live.auditor.Coverage()[0].WithinSkew; doubtful != 2 {
+		t.Errorf("%d records are within the skew bound, want 2", doubtful)
+	}
 	started().then("A clock 50s;"+work).broker(3, 0, 20).expect(t, testConfig)
 	// These may have been processed before the audit, and are now replayed.
 	play("").broker(3, 0, 20).then(work).expect(t, testConfig)

@@ -35,6 +35,8 @@ type stream struct {
 	// Sent holds the records whose stock failure was followed by a send, and Late is set once a late start has been reported.
 	Sent schema.Ranges `json:",omitempty"`
 	Late bool          `json:",omitempty"`
+	// Doubtful counts the records that were begun after the broker's commit, by less than the clocks may differ.
+	Doubtful uint64 `json:",omitempty"`
 	// Waiting holds when each silence was first judged, on the auditor's clock, or 0 once its grace is over.
 	Waiting map[schema.ID]int64 `json:",omitempty"`
 	Pending uint64              `json:",omitempty"`

@@ -22,6 +22,8 @@ type Coverage struct {
 	Pending uint64 `json:"pending,string"`
 	// Undecided records were committed inside a stock process span.
 	Undecided uint64 `json:"undecided,string"`
+	// WithinSkew records were begun after the broker had stored their commit, but by less than the clocks may differ.
+	WithinSkew uint64 `json:"within_skew,string"`
 	// Unverified offsets lie between the first delivery and the highest read or
 	// commit, and no span names them. UnverifiedRanges holds them all; where they
 	// are too many to list, one range stands for several.

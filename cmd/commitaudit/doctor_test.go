@@ -200,7 +200,7 @@ func TestDoctorHoldsGroupsAgainstTheBroker(t *testing.T) {
 	mismatches := []string{
 		"\nok Cluster default",
 		"\nfix node lacks [group outcome commits seq] gives [duplicate]: Its spans name no group, so service.name \"node\" stands in, " +
-			`but the groups of cluster default on topic "orders" are: "billing". Set OTEL_SERVICE_NAME`,
+			`but the groups of cluster default on topic "orders" are: "billing". Name its group under services in the configuration file, set OTEL_SERVICE_NAME`,
 		`shows no group on topic "oders"`,
 	}
 	contains(t, u.diagnosis(u.write("spans", spans), "--brokers", brokers), append(mismatches, "\nfix java")...)

@@ -89,6 +89,9 @@ func (f storeFlags) use(ctx context.Context, mode access, work func(context.Cont
 	if f.ClickHouse != "" {
 		return useDSN(ctx, f.ClickHouse, mode != reading, work)
 	}
+	if _, err := os.Stat(f.Data); mode == reading && errors.Is(err, os.ErrNotExist) {
+		fmt.Fprintf(os.Stderr, "commitaudit: there is no store in %s yet, so this one is empty; is --data right?\n", render.Plain(f.Data))
+	}
 	embedded, err := engine.Open(ctx, engine.Options{Dir: f.Data, Share: mode == serving, Progress: os.Stderr})
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ type importCommand struct {
 }
 
 func (importCommand) Help() string {
-	return `Prints the findings on the partitions that the files name. If any file is broken, nothing is stored. Importing a file twice changes nothing. Where serve is running, it does the judging, with its own flags and policies.
+	return `Prints the findings on the partitions that the files name. If any file is broken, nothing is stored. Importing a file twice changes nothing. Where serve is running, it does the judging, with its own flags and policies. --grace applies only to other evidence in the store that is still waiting.
 
 Examples:
 

@@ -55,6 +55,9 @@ func (c traceCommand) Run(ctx context.Context) error {
 		}
 		eras := slices.DeleteFunc(known.Coverage.Streams, func(era schema.Coverage) bool { return era.Stream != stream })
 		if len(eras) == 0 {
+			if len(evidence) == 0 {
+				fmt.Fprintln(os.Stderr, "commitaudit: the store has no evidence for this group, topic and partition; `commitaudit groups --partitions` lists what it has")
+			}
 			eras = []schema.Coverage{{Stream: stream, Skew: time.Minute}}
 		}
 		return render.Story(os.Stdout, c.Format, analyzers.Tell(eras, offset, evidence, known.Findings))

@@ -24,13 +24,16 @@ type censusTaker struct {
 }
 
 func (t *censusTaker) countSpan(s *span, c *claim) {
+	if s.observes() {
+		return
+	}
 	t.spans++
 	if c.consumer {
 		t.consumer++
 		if !s.has(fieldPartition) && c.source != InLinks && !s.closes() {
 			t.noPartition++
 		}
-	} else if s.flaw == nil && s.ofKafka() && !s.observes() {
+	} else if s.flaw == nil && s.ofKafka() {
 		t.producer++
 	}
 }

@@ -57,7 +57,7 @@ func (f Facts) clusterChecks() (checks []Check) {
 	for _, w := range f.Witnesses {
 		asked := slices.ContainsFunc(f.Clusters, func(c Cluster) bool { return c.Name == w.Cluster })
 		if !asked && f.Store != nil && f.Store.Analyzing && f.Now.Sub(time.Unix(0, w.At)) < silence {
-			add(w.Cluster, "serve is watching it.", w.Problems)
+			add(w.Cluster, fmt.Sprintf("It was last watched %s ago.", f.Now.Sub(time.Unix(0, w.At)).Round(time.Second)), w.Problems)
 		}
 	}
 	return checks

@@ -22,6 +22,9 @@ var doubts = []struct {
 	{"Spans are missing", func(c schema.Coverage) (string, bool) { return "", c.Gaps > 0 }},
 	{"Delivered, with no outcome and no verdict yet", func(c schema.Coverage) (string, bool) { return count(c.Pending, "record"), c.Pending > 0 }},
 	{"Committed inside a stock process span, so undecided", func(c schema.Coverage) (string, bool) { return count(c.Undecided, "record"), c.Undecided > 0 }},
+	{"Begun after the broker's commit, by less than the clocks may differ; where they are in sync, lower --skew to judge", func(c schema.Coverage) (string, bool) {
+		return count(c.WithinSkew, "record"), c.WithinSkew > 0
+	}},
 	{"Unverified offsets that no span names, such as markers or compacted records", func(c schema.Coverage) (string, bool) {
 		return c.UnverifiedRanges.String(), c.Unverified > 0
 	}},

@@ -68,7 +68,7 @@ func (p partition) coverage() string {
 	switch {
 	case !p.Spans:
 		return "unaudited"
-	case !p.Commits || p.Gaps > 0 || p.Unverified > 0 || p.Undecided > 0 || p.LoopSpans:
+	case !p.Commits || p.Gaps > 0 || p.Unverified > 0 || p.Undecided+p.WithinSkew > 0 || p.LoopSpans:
 		return "partial"
 	}
 	return "audited"
@@ -99,6 +99,11 @@ func groupsOf(audit Audit, now time.Time) []*group {
 			g.LagSeconds = p.LagSeconds
 		}
 		g.Partitions = append(g.Partitions, p)
+	}
+	for _, g := range groups {
+		if slices.ContainsFunc(g.Partitions, func(p partition) bool { return p.State == "unwatched" }) {
+			g.Lag, g.LagSeconds = nil, nil
+		}
 	}
 	for _, f := range audit.Findings {
 		if g := byName[[2]string{f.Cluster, f.Group}]; g != nil && f.State == schema.Open {

@@ -1,0 +1,78 @@
+package analyzers
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// chaos is evidence that no consumer or broker would produce.
+func chaos(random *rand.Rand) *script {
+	s := play("")
+	pick := func(words ...string) string { return words[random.IntN(len(words))] }
+	offset := func() uint64 { return random.Uint64N(12) }
+	for range 5 + random.IntN(40) {
+		who, first := pick("a", "b", "A", "B"), offset()
+		records := fmt.Sprintf("%d-%d", first, first+random.Uint64N(4))
+		switch random.IntN(10) {
+		case 0, 1, 2, 3:
+			s.then(fmt.Sprint(who, " ", pick("poll", "poll", "ok", "ok", "failed", "filtered", "stock", "dropped"), " ", records))
+		case 4, 5:
+			s.then(fmt.Sprint(who, " ", pick("commit", "commit", "commit", "release"), " ", first, " ", pick("ok", "ok", "failed", "unknown")))
+		case 6:
+			s.then(pick(who+" hole", who+" close", "wait 10s", "wait 30m", who+" clock -2m"))
+		case 7:
+			s.then(pick("log ", "aborted ", "marker ", "empty ") + records)
+		default:
+			changes := []change{probed(offset()), byOperator, gone(schema.OffsetsExpired), gone(schema.TopicDeleted), members(schema.Subscribed), resetAt(s.now, offset()/6*first, offset())}
+			s.broker(first, offset()/2, offset(), changes[random.IntN(len(changes))])
+		}
+	}
+	return s
+}
+
+func TestAnyEvidenceGivesWellFormedFindings(t *testing.T) {
+	config := testConfig
+	config.StallAfter, config.EvidenceKept, config.FindingsKept = time.Minute, time.Hour, 48*time.Hour
+	for seed := range uint64(800) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		history := chaos(random)
+		checked := Check(config, history.whole())
+		s := newService(t, config)
+		random.Shuffle(len(history.batches)/2, func(i, j int) { history.batches[i], history.batches[j] = history.batches[j], history.batches[i] })
+		for i, batch := range history.batches {
+			// A join can read rows that the inbox has yet to announce.
+			s.receive(batch)
+			stored := len(s.chunks)
+			for _, later := range history.batches[i+1 : min(i+3, len(history.batches))] {
+				s.chunks = append(s.chunks, later.Chunks...)
+			}
+			s.pass([]time.Duration{time.Second, time.Second, time.Minute, 9 * time.Hour}[random.IntN(4)])
+			if s.chunks = s.chunks[:stored]; random.IntN(8) == 0 {
+				s.checkpoint()
+				s.crash()
+			}
+		}
+		s.pass(time.Hour)
+		if eras := checked.Coverage(); len(eras) > 0 {
+			Tell(eras, 5, s.chunks, checked.Findings())
+		}
+		for _, findings := range [][]schema.Finding{checked.Findings(), s.auditor.Findings()} {
+			ids, unprocessedIn := map[string]bool{}, map[int32]schema.Ranges{}
+			for _, f := range findings {
+				if ids[f.ID] || f.Records == 0 || f.Summary == "" || f.Advice == "" {
+					t.Fatalf("seed %d: %+v", seed, f)
+				}
+				if ids[f.ID] = true; f.Kind == schema.Lost || f.Kind == schema.Skipped || f.Kind == schema.BlindSpot {
+					if twice := unprocessedIn[f.Era].Intersect(f.Ranges); len(twice) > 0 {
+						t.Fatalf("seed %d: two verdicts on %s", seed, twice)
+					}
+					unprocessedIn[f.Era] = unprocessedIn[f.Era].Union(f.Ranges)
+				}
+			}
+		}
+	}
+}
