@@ -26,7 +26,7 @@ func TestFindingsFilters(t *testing.T) {
 		t.Errorf("import tells of more than its own partition: %+v", late)
 	}
 
-	const old, recent, paid, retracted = "a,b lost 7-9", "now duplicate 0-4", "paid lost 7-9", "late blind_spot 0-1"
+	const old, recent, paid, retracted = "a,b lost 7-9", "now duplicate 0-4", "paid lost 7-9", "late lost 0-1"
 	for flags, want := range map[string][]string{
 		"":                                      {old, recent, paid},
 		"--group a,b":                           {old},

@@ -5,7 +5,10 @@ package audit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
@@ -42,9 +45,11 @@ func (l *Loop) Run(ctx context.Context) {
 		} else if ctx.Err() == nil {
 			l.passed(err)
 		}
-		if err != nil && ctx.Err() == nil && err.Error() != logged {
-			logged = err.Error()
-			l.Log.Warn("analysis is waiting", "reason", err)
+		if err != nil && ctx.Err() == nil {
+			if reason, _, _ := strings.Cut(err.Error(), "\n"); reason != logged {
+				logged = reason
+				l.Log.Warn("analysis is waiting", "reason", err)
+			}
 		}
 		pause(ctx)
 	}
@@ -76,6 +81,12 @@ func (l *Loop) lead(ctx context.Context, again func() bool) (err error) {
 		return err
 	}
 	defer release()
+	// A fault in the analysis must not stop the receivers: their evidence waits for the fix.
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("the analysis has a bug: %v\n%s", fault, debug.Stack())
+		}
+	}()
 	work, stop := context.WithCancel(held)
 	defer stop()
 	defer context.AfterFunc(ctx, stop)()

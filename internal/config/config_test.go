@@ -240,7 +240,7 @@ func TestDocumentedExamplesLoad(t *testing.T) {
 	}
 	for _, example := range examples {
 		example, _, _ = strings.Cut(example, "```")
-		if f := mustLoad(t, example); len(f.clusters)+len(f.groups) == 0 {
+		if f := mustLoad(t, example); len(f.clusters)+len(f.groups)+len(f.services) == 0 {
 			t.Errorf("declares nothing:\n%s", example)
 		}
 	}
