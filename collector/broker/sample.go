@@ -112,6 +112,9 @@ func (w *Watcher) liveSample(at int64, s *stream, log *partitionLog) (schema.Sam
 	s.rate.add(reading{at, s.committed})
 	if min(s.rate.span(), log.rate.span()) >= min(ratedAfter*w.cfg.Interval, rateWindow/2) {
 		sample.Rated, sample.AppendRate, sample.CommitRate = true, log.rate.perSecond(), s.rate.perSecond()
+	} else if last := &s.last; s.reset == nil && s.committed >= last.Committed {
+		// After a restart the last rates stand in, so that no warning that rests on them comes or goes.
+		sample.Rated, sample.AppendRate, sample.CommitRate = last.Rated, last.AppendRate, last.CommitRate
 	}
 
 	doubted := s.committed > log.end && s.beyond <= log.end

@@ -117,6 +117,27 @@ func TestRatesAndTheAgeOfAMovingConsumer(t *testing.T) {
 	}
 }
 
+func TestRatesOutlastARestartUntilMeasuredAgain(t *testing.T) {
+	r, _ := onFake(t)
+	s := r.reading(4)
+	r.passes(1)
+	r.advance(rateWindow / 2)
+	r.produce(s, 60, 0)
+	r.passes(1)
+	before := r.last(s)
+	r.restart()
+	r.produce(s, 1, 0)
+	r.passes(1)
+	if got := r.last(s); got.LogEnd != 71 || !got.Rated || got.AppendRate != before.AppendRate || got.AppendRate == 0 {
+		t.Errorf("got %+v, want the rates of %+v", got, before)
+	}
+	r.advance(rateWindow / 2)
+	r.passes(1)
+	if got := r.last(s); !got.Rated || got.AppendRate != 0 {
+		t.Errorf("got %+v, want a log at rest", got)
+	}
+}
+
 func TestRestartRepeatsNothing(t *testing.T) {
 	onBoth(t, func(r *rig) {
 		idle, waiting, marker, moved, deleted := r.reading(10), r.reading(4), r.stream(anHour), r.reading(10), r.reading(10)
