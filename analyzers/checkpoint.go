@@ -15,32 +15,34 @@ const (
 	savedInstance = "instance"
 )
 
-// Checkpoint returns the state that has changed since the last one. Call it after Judge.
-func (a *Auditor) Checkpoint() ([]schema.Saved, error) {
-	var all []schema.Saved
+// Checkpoint hands over, piece by piece, the state that has changed since the last one. Call it after Judge.
+func (a *Auditor) Checkpoint(save func(schema.Saved) error) error {
+	put := func(saved schema.Saved, state any) (err error) {
+		if saved.State, err = json.Marshal(state); err != nil {
+			return err
+		}
+		return save(saved)
+	}
 	for s := range a.all {
 		if !s.unsaved {
 			continue
 		}
-		state, err := json.Marshal(s)
-		if err != nil {
-			return nil, err
+		s.unsaved = false
+		if err := put(schema.Saved{Kind: savedStream, ID: s.ID.ID() + schema.ID(s.Era), Coverage: new(a.coverage(s))}, s); err != nil {
+			return err
 		}
-		all, s.unsaved = append(all, schema.Saved{Kind: savedStream, ID: s.ID.ID() + schema.ID(s.Era), State: state, Coverage: new(a.coverage(s))}), false
 	}
 	for id, i := range a.instances {
 		if !i.unsaved {
 			continue
 		}
+		i.unsaved = false
 		i.sequences()
-		state, err := json.Marshal(i)
-		if err != nil {
-			return nil, err
+		if err := put(schema.Saved{Kind: savedInstance, ID: id}, i); err != nil {
+			return err
 		}
-		all, i.unsaved = append(all, schema.Saved{Kind: savedInstance, ID: id, State: state}), false
 	}
-	state, err := json.Marshal(a.witnesses)
-	return append(all, schema.Saved{Kind: schema.SavedWitnesses, State: state}), err
+	return put(schema.Saved{Kind: schema.SavedWitnesses}, a.witnesses)
 }
 
 // Restore returns an Auditor that goes on from the latest of each saved state.

@@ -118,12 +118,12 @@ func (s *service) read(window schema.Window) []schema.Chunk {
 }
 
 func (s *service) checkpoint() {
-	saved, err := s.auditor.Checkpoint()
+	err := s.auditor.Checkpoint(func(one schema.Saved) error {
+		s.saved[[2]any{one.Kind, one.ID}] = one
+		return nil
+	})
 	if err != nil {
 		s.t.Fatal(err)
-	}
-	for _, one := range saved {
-		s.saved[[2]any{one.Kind, one.ID}] = one
 	}
 	s.unsaved = nil
 }

@@ -72,10 +72,7 @@ func (t *turn) pass(ctx context.Context) (more bool, err error) {
 }
 
 func (t *turn) checkpoint(ctx context.Context) error {
-	saved, err := t.auditor.Checkpoint()
-	if err == nil {
-		err = t.Store.SaveCheckpoint(ctx, saved, t.cursor)
-	}
+	err := t.Store.SaveCheckpoint(ctx, t.auditor.Checkpoint, t.cursor)
 	if t.savedAt = time.Now(); err == nil && time.Since(t.trimmedAt) >= trimInterval {
 		t.trimmedAt = t.savedAt
 		err = t.Store.TrimInbox(ctx, t.cursor)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,31 +16,38 @@ const (
 	savedRetention = "retention"
 )
 
-// SaveCheckpoint stores changed state and the cursor that it belongs to, all or nothing.
-func (s *Store) SaveCheckpoint(ctx context.Context, saved []schema.Saved, cursor Cursor) error {
-	return s.save(ctx, savedCursor, cursor, saved...)
+// savedPerBlock bounds the memory that a checkpoint of many streams takes.
+const savedPerBlock = 2000
+
+// SaveCheckpoint stores the pieces of state that changed hands over, and last the cursor that they belong to.
+func (s *Store) SaveCheckpoint(ctx context.Context, changed func(save func(schema.Saved) error) error, cursor Cursor) error {
+	return s.save(ctx, savedCursor, cursor, changed)
 }
 
-func (s *Store) save(ctx context.Context, kind string, value any, more ...schema.Saved) error {
+func (s *Store) save(ctx context.Context, kind string, value any, before func(save func(schema.Saved) error) error) error {
 	state, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
 	return s.insert(ctx, "checkpoints (kind, id, state, `group`, topic, coverage)", func(batch driver.Batch) error {
-		for _, one := range append(more, schema.Saved{Kind: kind, State: state}) {
+		add := func(one schema.Saved) (err error) {
 			var stream schema.Stream
 			var coverage []byte
 			if one.Coverage != nil {
 				stream = one.Coverage.Stream
-				if coverage, err = json.Marshal(one.Coverage); err != nil {
-					return err
-				}
+				coverage, err = json.Marshal(one.Coverage)
 			}
-			if err := batch.Append(one.Kind, uint64(one.ID), one.State, stream.Group, stream.Topic, coverage); err != nil {
+			if err == nil && batch.Rows() == savedPerBlock {
+				err = batch.Flush()
+			}
+			return cmp.Or(err, batch.Append(one.Kind, uint64(one.ID), one.State, stream.Group, stream.Topic, coverage))
+		}
+		if before != nil {
+			if err := before(add); err != nil {
 				return err
 			}
 		}
-		return nil
+		return add(schema.Saved{Kind: kind, State: state})
 	})
 }
 

@@ -99,8 +99,8 @@ func TestCheckpointKeepsTheLatestOfEachState(t *testing.T) {
 		return schema.Saved{Kind: "stream", ID: schema.ID(math.MaxUint64 - uint64(i)), State: []byte(text), Coverage: &coverage}
 	}
 	cursor := Cursor{At: noon, Read: map[uint64]int64{math.MaxUint64: noon.UnixNano()}}
-	must(t, s.SaveCheckpoint(t.Context(), []schema.Saved{state(0, "old"), state(1, "kept")}, Cursor{}))
-	must(t, s.SaveCheckpoint(t.Context(), []schema.Saved{state(0, "new")}, cursor))
+	must(t, s.SaveCheckpoint(t.Context(), pieces(state(0, "old"), state(1, "kept")), Cursor{}))
+	must(t, s.SaveCheckpoint(t.Context(), pieces(state(0, "new")), cursor))
 
 	saved, err := s.Checkpoint(t.Context())
 	must(t, err)
@@ -115,5 +115,29 @@ func TestCheckpointKeepsTheLatestOfEachState(t *testing.T) {
 	coverage, err := s.Coverage(t.Context(), Filter{Groups: awkwardNames[:1]})
 	if want := []schema.Coverage{*state(0, "new").Coverage}; err != nil || !reflect.DeepEqual(coverage, want) {
 		t.Errorf("coverage: got %v, %v; want %v", coverage, err, want)
+	}
+}
+
+func pieces(all ...schema.Saved) func(func(schema.Saved) error) error {
+	return func(save func(schema.Saved) error) error {
+		for _, one := range all {
+			if err := save(one); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func TestALargeCheckpointIsStoredWhole(t *testing.T) {
+	s := fresh(t)
+	many := make([]schema.Saved, 2*savedPerBlock+1)
+	for i := range many {
+		many[i] = schema.Saved{Kind: "stream", ID: schema.ID(i), State: []byte("state")}
+	}
+	must(t, s.SaveCheckpoint(t.Context(), pieces(many...), Cursor{}))
+	saved, err := s.Checkpoint(t.Context())
+	if must(t, err); len(saved) != len(many) {
+		t.Errorf("%d pieces came back, want %d", len(saved), len(many))
 	}
 }

@@ -42,5 +42,5 @@ func (s *Store) SetRetention(ctx context.Context, wanted Retention) error {
 			return fmt.Errorf("set retention: %w", err)
 		}
 	}
-	return s.save(ctx, savedRetention, wanted)
+	return s.save(ctx, savedRetention, wanted, nil)
 }
