@@ -125,6 +125,10 @@ func (s *stream) followCommits(sample schema.Sample, day int32) {
 		case !known || b.Highest.At == 0:
 		case fell && commit.Memberless:
 			s.addMark(seenAt(commit.At, fact{Kind: markReset, Cause: causeOperatorReset, Day: day, Probable: sample.Members == schema.Manual}), moved)
+			// The reset shows that a second reading of these was a replay.
+			for _, r := range s.marked(func(m *mark) bool { return m.Disposed || m.Kind == markRepeated }).Intersect(schema.SetOf(moved)) {
+				s.touch(r.Start, r.End)
+			}
 		case fell:
 			s.addMark(seenAt(commit.At, fact{Kind: markReset, Cause: causeStaleCommit, Day: day}), moved)
 		case commit.Memberless:

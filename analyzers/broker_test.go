@@ -74,6 +74,10 @@ func TestVerdictsWithTheBroker(t *testing.T) {
 			firstTen().then("a close").broker(2, 0, 10, byOperator).then("b poll 2-9; b ok 2-9; b commit 10").broker(10, 0, 10, members(schema.Subscribed)),
 			[]string{"rewind 2-9 info confirmed operator_reset", "duplicate 2-9 info confirmed operator_reset"},
 		},
+		"a loss that an operator has replayed at once": {
+			play("a poll 0; a failed 0; a poll 1; a ok 1; a commit 2; a close").broker(2, 0, 2).broker(0, 0, 2, byOperator).then("b poll 0; b ok 0"),
+			[]string{"rewind 0-1 info confirmed operator_reset", "lost 0 critical confirmed swallowed_failure recovered"},
+		},
 		"a stale commit between two samples": {
 			play("").broker(10, 0, 30).broker(30, 0, 30, func(s *schema.Sample) {
 				s.Commits = []schema.StoredCommit{{At: s.At, Offset: 20}, {At: s.At, Offset: 15}, {At: s.At, Offset: 30}}

@@ -55,6 +55,8 @@ type join struct {
 	seen, accounted, undecided, disposed schema.Ranges
 	// deliveries are those of the records at hand, and below those of the last delivered ones, if verifying.
 	deliveries, below []delivery
+	// resets holds the falls that an operator made.
+	resets []*mark
 	// stored holds the broker's commits, where spans lack them.
 	stored          []point
 	storedFromStart bool
@@ -100,6 +102,14 @@ func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew int64) 
 	}
 	for _, t := range j.timelines {
 		s.findRewinds(t, j.day)
+	}
+	for _, m := range s.Marks {
+		if m.Kind == markReset && m.Cause == causeOperatorReset {
+			j.resets = append(j.resets, m)
+			for _, r := range m.Ranges {
+				j.bounds = append(j.bounds, r.Start, r.End)
+			}
+		}
 	}
 	if s.Broker != nil && s.needsStoredCommits() {
 		j.stored, j.storedFromStart = s.Broker.Stored, s.Broker.FromStart

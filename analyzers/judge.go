@@ -141,14 +141,15 @@ func (j *judgement) afterSample(kind schema.Kind, m *mark) schema.Ranges {
 	const look, slowLook = 15 * time.Second, 90 * time.Second
 	// A new stream's spans can come before its first sample.
 	witness, watched := j.witnesses[j.ID.Cluster]
-	if !watched && j.Broker == nil {
+	fell := j.marked(func(m *mark) bool { return m.Kind == markReset })
+	if (!watched && j.Broker == nil) || len(m.Ranges.Subtract(fell)) == 0 {
 		return m.Ranges
 	}
 	key, length := schema.Hash(fmt.Sprint(m.fact)), min(j.grace, look)
 	first, known := j.Waiting[key]
 	unseen := !known || max(witness.At, j.sampledAt[j.ID.Cluster]) < first
 	if unseen {
-		length = slowLook
+		length = min(slowLook, 6*j.grace)
 	}
 	if !j.wait(key, 0, length) {
 		return m.Ranges

@@ -107,11 +107,18 @@ func (j *join) precedesDisposal(commit *schema.Event, of *delivery, all []delive
 		case d.disposal == nil:
 		case d.by == of.by && !sentBefore(commit, d.disposal):
 			return false
-		case d.by != of.by && d.disposal.Ended-j.skew <= commit.Began && !d.replays(of):
+		case d.by != of.by && d.disposal.Ended-j.skew <= commit.Began && !d.replays(of) && !j.resetBetween(commit, d):
 			return false
 		}
 	}
 	return true
+}
+
+// resetBetween reports whether the broker saw the group's offset fall below a record after a commit, and before d got it.
+func (j *join) resetBetween(commit *schema.Event, d *delivery) bool {
+	return !d.by.rewound.Contains(d.offset) && slices.ContainsFunc(j.resets, func(m *mark) bool {
+		return commit.Began < m.Until && m.From < d.handedOver() && commit.Began < d.Began && m.Ranges.Contains(d.offset)
+	})
 }
 
 func (j *join) markEarly(records schema.Range, d *delivery, all []delivery) {
