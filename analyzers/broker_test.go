@@ -220,6 +220,7 @@ func TestReplayClocks(t *testing.T) {
 	t.Run("time", func(t *testing.T) {
 		deadline(t, firstTen().broker(10, 0, 90, week, aged(7*day, 0, 30)).expect(t, testConfig, "replay_expiring 10-29 warning confirmed retention_time"), written.Add(7*day))
 		firstTen().broker(10, 0, 90, week, aged(7*day, 0, 30), rates(1, 2)).expect(t, testConfig)
+		firstTen().broker(10, 0, 90, week, aged(7*day, 0, 30), rates(1, 2), members(schema.NoMembers)).expect(t, testConfig, "replay_expiring 10-29 warning confirmed retention_time")
 		firstTen().broker(10, 0, 90, week, aged(7*day, 0, 30), rates(2, 1)).expect(t, testConfig, "replay_expiring 10-29 warning confirmed retention_time")
 		lostOne(week, aged(7*day, 5, 5)).expect(t, testConfig, lost, "replay_expiring 0 warning confirmed retention_time")
 		lostOne(week).broker(10, 5, 10).expect(t, testConfig, lost, "replay_expired 0 critical confirmed retention_time")

@@ -93,7 +93,7 @@ func (j *judgement) ageClock(name schema.Cause, age time.Duration, d debt) readi
 	}
 	if len(r.expired) > 0 {
 		r.State, r.Note = schema.ClockExpired, ""
-	} else if d.of == nil && d.appended != 0 && sample.Rated && sample.CommitRate > sample.AppendRate &&
+	} else if d.of == nil && d.appended != 0 && sample.Rated && sample.Members != schema.NoMembers && sample.CommitRate > sample.AppendRate &&
 		float64(r.expiring.Len())/sample.CommitRate < r.Deadline.Sub(moment(sample.At)).Seconds() {
 		// The consumer is gaining, and will be past these records in time.
 		r.expiring = nil

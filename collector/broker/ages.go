@@ -21,7 +21,8 @@ type edge struct {
 // stale reports whether a search could find anything new.
 func (e *edge) stale(log *partitionLog, cutoff int64) bool {
 	if e.shield.found {
-		return e.shield.ms < cutoff || e.shield.offset < log.start
+		// A shield that was written after the log end was read left the edge at that end.
+		return e.shield.ms < cutoff || e.shield.offset < log.start || (e.end < e.shield.offset && e.end < log.end)
 	}
 	return log.start < log.end && (e.start != log.start || e.end != log.end)
 }

@@ -138,3 +138,13 @@ func TestMovingBoundaryIsSampledRarelyUnlessItPassesAStamp(t *testing.T) {
 		t.Errorf("got the boundaries %v, want %v", told, want)
 	}
 }
+
+func TestAnEdgeIsSearchedAgainOnceTheLogEndReachesItsShield(t *testing.T) {
+	e := edge{below: 10, end: 10, shield: listed{found: true, offset: 30, ms: 2000}}
+	if e.stale(&partitionLog{end: 10}, 1000) || !e.stale(&partitionLog{end: 40}, 1000) {
+		t.Error("the edge should wait for the log end to move, and no longer")
+	}
+	if e.below, e.end = 30, 40; e.stale(&partitionLog{end: 50}, 1000) {
+		t.Error("an edge at its shield needs no search")
+	}
+}
