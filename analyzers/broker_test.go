@@ -293,3 +293,19 @@ func TestTheWatcherIsAskedAboutCoveredHolesOnly(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplayThatHasYetToCommitIsNeverAWarning(t *testing.T) {
+	history := firstTen().then("a close").broker(2, 0, 10, byOperator)
+	reset := history.batches[len(history.batches)-1]
+	s := newService(t, testConfig)
+	for _, batch := range history.batches[:len(history.batches)-1] {
+		s.receive(batch)
+	}
+	s.feed(history, "b poll 2-9; b ok 2-9")
+	s.want()
+	s.receive(reset)
+	s.pass(time.Second)
+	if got := brief(s.all()); !slices.Contains(got, "duplicate 2-9 info confirmed operator_reset") {
+		t.Errorf("got %q", got)
+	}
+}

@@ -24,7 +24,7 @@ func (j *join) markRepeated(records schema.Range, all []delivery) {
 		second = first
 	} else {
 		m.Cause, m.Reread = j.repeatCause(first, second), first.by == second.by
-		m.Returned = first.returned()
+		m.Returned, m.Inverted = first.returned(), second.cover != nil && second.cover.Began < first.Began
 		m.HolderUntil, m.OtherUntil = first.knownBy(), second.knownBy()
 		if m.Reread {
 			m.OtherUntil = 0
@@ -42,6 +42,11 @@ func (j *join) markRepeated(records schema.Range, all []delivery) {
 func (j *join) cameFirst(a, b *delivery) bool {
 	if gap := b.Began - a.Began; a.by == b.by || gap > j.skew || -gap > j.skew {
 		return gap > 0
+	}
+	if a.cover != nil && j.resetBetween(a.cover, b) {
+		return true
+	} else if b.cover != nil && j.resetBetween(b.cover, a) {
+		return false
 	}
 	if rankA, rankB := commitRank(a), commitRank(b); rankA != rankB {
 		return rankA < rankB
@@ -111,15 +116,18 @@ func (j *judgement) duplicates() {
 		if m.Cause == causeCrashBeforeCommit && j.outlived(m) {
 			c.cause = causeRebalance
 		}
-		rest := m.Ranges
-		if m.Cause == causeRewind {
+		rest, wentBack := m.Ranges, m.Cause == causeRewind || (m.Cause == causeRebalance && m.Returned)
+		if m.Cause == causeRewind || m.Inverted {
 			rest = j.afterSample(schema.Duplicate, m)
 		}
-		if m.Cause == causeRewind || (m.Cause == causeRebalance && m.Returned) {
-			replay, rewind := c, c
-			replay.severity, replay.cause, rewind.cause = schema.Info, causeOperatorReset, causeRewind
+		replay, rewind := c, c
+		replay.severity, replay.cause, rewind.cause = schema.Info, causeOperatorReset, causeRewind
+		if wentBack || m.Inverted {
 			j.claim(replay, m, rest.Intersect(replayed))
-			j.claimUnlessDeclared(rewind, m, rest.Intersect(rewound).Subtract(replayed))
+			rest = rest.Subtract(replayed)
+		}
+		if wentBack {
+			j.claimUnlessDeclared(rewind, m, rest.Intersect(rewound))
 			rest = rest.Subtract(rewound)
 		}
 		j.claimUnlessDeclared(c, m, rest)

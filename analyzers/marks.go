@@ -61,6 +61,8 @@ type fact struct {
 	Stock bool `json:",omitempty"`
 	// Empty is set for records without a value.
 	Empty bool `json:",omitempty"`
+	// Inverted is set where a repeat, by the raw clocks, is instead a replay that has yet to commit.
+	Inverted bool `json:",omitempty"`
 	// Open is set while a commit or release that would change the mark is still to come.
 	Open bool `json:",omitempty"`
 	// Reread is set when Holder read the records again.
