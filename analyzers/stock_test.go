@@ -1,6 +1,7 @@
 package analyzers
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -52,4 +53,25 @@ func TestATombstoneWithoutAStockSpanRaisesNothing(t *testing.T) {
 	history := func() *script { return play("A stock 0; wait 1s; A stock 2").broker(3, 0, 3).then("log 1") }
 	history().expect(t, testConfig, "blind_spot 1 info probable unseen_records")
 	history().then("empty 1").expect(t, testConfig)
+}
+
+func TestAMeasuredClockShowsAnEarlyCommitWithinTheSkewBound(t *testing.T) {
+	for _, clock := range []string{"A clock 0s", "A clock 30s"} {
+		s, history := newService(t, testConfig), play(clock).broker(0, 0, 20).broker(4, 0, 20)
+		for offset := range 4 {
+			// The work is spread so that the rounding of how late it was decides nothing.
+			history.then(fmt.Sprintf("A stock %d", offset))
+			s.now = history.now.Add(10 * time.Millisecond)
+			for _, batch := range history.batches {
+				for i := range batch.Chunks {
+					batch.Chunks[i].Imported = false
+				}
+				s.receive(batch)
+			}
+			s.pass(0)
+			history.batches = nil
+			history.then([]string{"wait 2s", "wait 18s", "wait 2s", ""}[offset])
+		}
+		s.want("early_commit 2-3 warning probable commit_before_process")
+	}
 }
