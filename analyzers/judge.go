@@ -23,9 +23,11 @@ type judgement struct {
 	grace  time.Duration
 	// reported holds the records that are already published as lost, skipped or in a blind spot.
 	reported schema.Ranges
-	waiting  map[schema.ID]int64
-	drafts   []*draft
-	byClaim  map[claim]*draft
+	// fell holds the offsets that the broker saw the commit fall over.
+	fell    schema.Ranges
+	waiting map[schema.ID]int64
+	drafts  []*draft
+	byClaim map[claim]*draft
 	// refold is set when marks have come to say the same.
 	refold bool
 }
@@ -37,6 +39,7 @@ func (a *Auditor) judge(s *stream, now int64) []schema.Finding {
 	}
 	j.grace = cmp.Or(j.policy.Grace, a.config.Grace)
 	j.reported = s.publishedAs(unprocessed...)
+	j.fell = s.marked(func(m *mark) bool { return m.Kind == markReset })
 	s.consulted, s.due = nil, never
 	if s.unobserved {
 		s.unobserved, s.dirty = false, nil
@@ -141,8 +144,7 @@ func (j *judgement) afterSample(kind schema.Kind, m *mark) schema.Ranges {
 	const look, slowLook = 15 * time.Second, 90 * time.Second
 	// A new stream's spans can come before its first sample.
 	witness, watched := j.witnesses[j.ID.Cluster]
-	fell := j.marked(func(m *mark) bool { return m.Kind == markReset })
-	if (!watched && j.Broker == nil) || len(m.Ranges.Subtract(fell)) == 0 {
+	if (!watched && j.Broker == nil) || len(m.Ranges.Subtract(j.fell)) == 0 {
 		return m.Ranges
 	}
 	key, length := schema.Hash(fmt.Sprint(m.fact)), min(j.grace, look)

@@ -168,6 +168,9 @@ type Witness struct {
 	Problems []string `json:"problems,omitempty"`
 }
 
+// WatcherSilence is how long a running watcher can go without a Witness.
+const WatcherSilence = 3 * time.Minute
+
 // SortedWitnesses lists witnesses by the name of their cluster.
 func SortedWitnesses(witnesses iter.Seq[Witness]) []Witness {
 	return slices.SortedFunc(witnesses, func(a, b Witness) int { return cmp.Compare(a.Cluster, b.Cluster) })

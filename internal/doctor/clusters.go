@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// silence is how long a running watcher can go without a word.
-	silence    = 3 * time.Minute
 	timeLayout = time.RFC3339
 )
 
@@ -56,7 +54,7 @@ func (f Facts) clusterChecks() (checks []Check) {
 	}
 	for _, w := range f.Witnesses {
 		asked := slices.ContainsFunc(f.Clusters, func(c Cluster) bool { return c.Name == w.Cluster })
-		if !asked && f.Store != nil && f.Store.Analyzing && f.Now.Sub(time.Unix(0, w.At)) < silence {
+		if !asked && f.Store != nil && f.Store.Analyzing && f.Now.Sub(time.Unix(0, w.At)) < schema.WatcherSilence {
 			add(w.Cluster, fmt.Sprintf("It was last watched %s ago.", f.Now.Sub(time.Unix(0, w.At)).Round(time.Second)), w.Problems)
 		}
 	}
@@ -101,7 +99,7 @@ func (f Facts) brokers() brokers {
 // watched reports whether the cluster's commits were being stored at that time.
 func (b brokers) watched(cluster string, at time.Time) bool {
 	spoke, known := b.watchedAt[cluster]
-	return known && at.Sub(spoke) < silence
+	return known && at.Sub(spoke) < schema.WatcherSilence
 }
 
 // streamOf names a reading as the analysis would.

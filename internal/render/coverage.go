@@ -30,12 +30,9 @@ var doubts = []struct {
 	}},
 }
 
-// silence is how long a watcher can go without a word. It speaks once a minute.
-const silence = 3 * time.Minute
-
 func (c Coverage) watched(cluster string, now time.Time) bool {
 	return slices.ContainsFunc(c.Clusters, func(w schema.Witness) bool {
-		return w.Cluster == cluster && (!c.Live || now.Sub(time.Unix(0, w.At)) < silence)
+		return w.Cluster == cluster && (!c.Live || now.Sub(time.Unix(0, w.At)) < schema.WatcherSilence)
 	})
 }
 

@@ -66,7 +66,7 @@ func (s *Store) Condition(ctx context.Context) (c Condition, err error) {
 		c.BadFormat = err
 	}
 	// The id is that of Lock's query. This one ends at once, so it keeps nobody from the lock.
-	err = s.conn.Exec(clickhouse.Context(ctx, clickhouse.WithQueryID("commitaudit-analysis-"+s.options.Auth.Database)), "SELECT 1")
+	err = s.conn.Exec(clickhouse.Context(ctx, s.lockID(analysisLock)), "SELECT 1")
 	if c.Analyzing = hasCode(err, queryIDInUse); c.Analyzing {
 		err = nil
 	}

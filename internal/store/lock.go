@@ -13,6 +13,7 @@ import (
 var ErrLocked = errors.New("another process is analyzing this store")
 
 const (
+	analysisLock = "analysis"
 	queryIDInUse = 216
 	// lockLife is the query's deadline. Without one, the driver ends it after its read timeout.
 	lockLife = 10 * 365 * 24 * time.Hour
@@ -23,7 +24,11 @@ const (
 // Lock makes the caller the store's only analyzer, until release is called or the
 // returned context ends.
 func (s *Store) Lock(ctx context.Context) (held context.Context, release func(), err error) {
-	return s.lock(ctx, "analysis")
+	return s.lock(ctx, analysisLock)
+}
+
+func (s *Store) lockID(name string) clickhouse.QueryOption {
+	return clickhouse.WithQueryID("commitaudit-" + name + "-" + s.options.Auth.Database)
 }
 
 // lock is an endless query: the server runs only one under each id, and ends it when its client dies.
@@ -32,7 +37,7 @@ func (s *Store) lock(ctx context.Context, name string) (held context.Context, re
 	lose := func(cause error) { cancel(fmt.Errorf("lost the %s lock: %w", name, cause)) }
 	silence := time.AfterFunc(lockSilence, func() { lose(errors.New("ClickHouse does not answer")) })
 	query, endQuery := context.WithTimeout(held, lockLife)
-	query = clickhouse.Context(query, clickhouse.WithQueryID("commitaudit-"+name+"-"+s.options.Auth.Database),
+	query = clickhouse.Context(query, s.lockID(name),
 		clickhouse.WithSettings(clickhouse.Settings{"max_block_size": 1, "max_execution_time": 0, "replace_running_query": 0}))
 	rows, err := s.conn.Query(query, "SELECT sleep(0.25) FROM system.numbers")
 	if err != nil {
