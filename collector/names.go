@@ -29,12 +29,19 @@ func (c *Names) Apply(batch schema.Batch) {
 		c.Learn(witness.Cluster, witness.ClusterID)
 	}
 	for i := range batch.Chunks {
-		stream := &batch.Chunks[i].Stream
-		if name, known := c.byID.Load(stream.Cluster); known {
-			stream.Cluster = name.(string)
+		chunk := &batch.Chunks[i]
+		c.rename(&chunk.Stream, chunk.Instance)
+		if chunk.Peer != (schema.Stream{}) {
+			c.rename(&chunk.Peer, chunk.Instance)
 		}
-		if service := cmp.Or(batch.Chunks[i].Instance.Service, schema.UnknownService); c.GroupOf != nil && stream.Group == service && batch.Chunks[i].Instance != schema.Watcher {
-			stream.Group = c.GroupOf(stream.Cluster, service)
-		}
+	}
+}
+
+func (c *Names) rename(stream *schema.Stream, by schema.Instance) {
+	if name, known := c.byID.Load(stream.Cluster); known {
+		stream.Cluster = name.(string)
+	}
+	if service := cmp.Or(by.Service, schema.UnknownService); c.GroupOf != nil && stream.Group == service && by != schema.Watcher {
+		stream.Group = c.GroupOf(stream.Cluster, service)
 	}
 }

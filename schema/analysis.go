@@ -13,6 +13,23 @@ type Window struct {
 // for each instance and each mix of OpBits. They hold the commits that cover it.
 const ChunksAbove = 4
 
+// KeyLookup asks for the chunks of a window's stream, above it, that hold an attempt
+// or a link with one of these keys. The nearest ChunksAbove for each key will do.
+type KeyLookup struct {
+	Window
+	Keys []uint64
+}
+
+// Success is an attempt that ended ok and names its operation. For an attempt at a copy, the record is the origin.
+type Success struct {
+	Stream    Stream
+	Offset    uint64
+	Operation uint64
+	Instance  ID
+	// Ended is on the instance's clock.
+	Ended int64
+}
+
 // Saved is one piece of the analysis state, as a checkpoint stores it.
 type Saved struct {
 	Kind  string

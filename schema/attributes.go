@@ -10,6 +10,8 @@ const (
 	AttrCluster   = "messaging.kafka.cluster.id"
 	// AttrOffset names one record. On a commit it is the last record covered.
 	AttrOffset = "messaging.kafka.offset"
+	// AttrKey is the record's key as text. Only its KeyHash is kept.
+	AttrKey = "messaging.kafka.message.key"
 )
 
 // Span attributes for what the conventions have no word for.
@@ -25,6 +27,42 @@ const (
 	AttrEvent = "commitaudit.event"
 	// AttrPosition is one past the highest offset polled, on a release.
 	AttrPosition = "commitaudit.position"
+)
+
+// Attributes of a process span that tie its record to others.
+const (
+	// AttrKeyHash stands in for AttrKey.
+	AttrKeyHash = "commitaudit.key.hash"
+	// AttrOperationID names the effect that the handler applies. Only its OperationHash is kept.
+	AttrOperationID = "commitaudit.operation.id"
+	// AttrAttempts holds many attempts with their own times, keys and operations, as AppendAttempt packs them.
+	AttrAttempts = "commitaudit.attempts"
+	// AttrForwarding is true on a span that is the write of a dead letter or a retry copy, and no run of the handler.
+	AttrForwarding = "commitaudit.forwarding"
+	// AttrInDoubt is true on an attempt whose transaction may or may not have committed.
+	AttrInDoubt = "commitaudit.in_doubt"
+
+	// The origin is where a retry-topic or dead-letter record first came from. Cluster and group default to the span's own.
+	AttrOriginCluster   = "commitaudit.origin.cluster"
+	AttrOriginGroup     = "commitaudit.origin.group"
+	AttrOriginTopic     = "commitaudit.origin.topic"
+	AttrOriginPartition = "commitaudit.origin.partition"
+	AttrOriginOffset    = "commitaudit.origin.offset"
+
+	// The copy is where the broker stored a record that was dead-lettered or deferred. Its cluster defaults to the span's own.
+	AttrCopyCluster   = "commitaudit.copy.cluster"
+	AttrCopyTopic     = "commitaudit.copy.topic"
+	AttrCopyPartition = "commitaudit.copy.partition"
+	AttrCopyOffset    = "commitaudit.copy.offset"
+)
+
+// Record headers that the exporters put on a dead letter or a retry copy. Every value is UTF-8 text, and numbers are decimal.
+// The origin's five have the names of its attributes.
+const (
+	// HeaderStage says where the last attempt failed, in the application's own word, such as "deserialize".
+	HeaderStage = "commitaudit.failure.stage"
+	// HeaderAttempts counts the attempts so far, over every topic.
+	HeaderAttempts = "commitaudit.attempt.count"
 )
 
 // Resource attributes.

@@ -68,6 +68,28 @@ type Sample struct {
 	Ages []AgeBoundary `json:"ages,omitempty"`
 	// OffsetsExpireAt is when Kafka may drop Committed. It is 0 while members keep it alive, and -1 if the retention or its start is unknown.
 	OffsetsExpireAt int64 `json:"offsets_expire_at,omitempty"`
+	// Copies describes the partitions that the stream's Question lists. A change in one is worth a sample.
+	Copies []CopyLog `json:"copies,omitempty"`
+}
+
+// Place is a partition of the stream's own cluster. Partition is AnyPartition where only the topic is known.
+type Place struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+}
+
+// AnyPartition stands for a partition that no evidence names.
+const AnyPartition = -1
+
+// CopyLog is the log of a partition that holds dead letters or retry copies, whether or not any group reads it.
+type CopyLog struct {
+	Place
+	// Deleted is set if the topic does not exist.
+	Deleted bool `json:"deleted,omitempty"`
+	// LogStart is 0 for AnyPartition.
+	LogStart uint64 `json:"log_start"`
+	// Settings is nil where the topic's configuration cannot be read.
+	Settings *TopicSettings `json:"settings,omitempty"`
 }
 
 // Gone is why a committed offset no longer exists.
@@ -183,4 +205,6 @@ type Question struct {
 	Holes Ranges
 	// Stamps are offsets whose Stamp is wanted.
 	Stamps []uint64
+	// Copies are the partitions in which records of the stream wait. The answer is in its samples, for as long as it is asked.
+	Copies []Place
 }

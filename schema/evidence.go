@@ -54,10 +54,23 @@ const (
 	OpAborted Op = 8
 	// OpEmpty names the logged records that have no value, which some emitters do not trace.
 	OpEmpty Op = 9
+
+	// The links repeat an attempt's instance, times, outcome, flags and span ids, without its number.
+	// Each names one record, and another at PeerOffset in its chunk's Peer. Link makes them.
+
+	// OpLinked, on the origin's stream, is an attempt at a copy of the record. The peer is that copy.
+	OpLinked Op = 10
+	// OpOrigin, on the copy's own stream, leads back. The peer is the origin.
+	OpOrigin Op = 11
+	// OpCopied, on the origin's stream, says that the attempt wrote a copy. The peer is the new copy.
+	OpCopied Op = 12
 )
 
+// Links reports whether events of this operation tie a record to a peer.
+func (o Op) Links() bool { return o >= OpLinked }
+
 func (o Op) String() string {
-	return [...]string{"", "poll", "process", "commit", "release", "dropped", "verified", "logged", "aborted", "empty"}[o]
+	return [...]string{"", "poll", "process", "commit", "release", "dropped", "verified", "logged", "aborted", "empty", "linked", "origin", "copied"}[o]
 }
 
 // Outcome is how an attempt or a commit ended. The values are stored, so they never change.
@@ -88,7 +101,7 @@ func ParseOutcome(name string) (Outcome, bool) {
 func (o Outcome) Disposes() bool { return o <= Deferred }
 
 // Flags say how much an event's span can prove. The values are stored, so they never change.
-type Flags uint8
+type Flags uint16
 
 const (
 	// Stock marks a process span without AttrOutcome. It may enclose its own commit.
@@ -103,6 +116,12 @@ const (
 	Sampled
 	// ReceiptOnly marks a poll whose emitter never traces processing.
 	ReceiptOnly
+	// Forwarding is AttrForwarding.
+	Forwarding
+	// InDoubt is AttrInDoubt.
+	InDoubt
+	// OfCopy marks an attempt whose record has an origin.
+	OfCopy
 )
 
 // Event is one span's evidence about one run of offsets. A span that names
@@ -113,12 +132,16 @@ type Event struct {
 	// Began and Ended are Unix nanoseconds on the instance's clock.
 	Began, Ended int64
 	// Seq is AttrSeq, or 0 without one.
-	Seq     uint64
-	TraceID [16]byte
-	SpanID  [8]byte
-	Op      Op
-	Outcome Outcome
-	Flags   Flags
+	Seq uint64
+	// Key and Operation are an attempt's KeyHash and OperationHash, or 0. Only an event of one record has them.
+	Key, Operation uint64
+	// PeerOffset is set on a link.
+	PeerOffset uint64
+	TraceID    [16]byte
+	SpanID     [8]byte
+	Op         Op
+	Outcome    Outcome
+	Flags      Flags
 }
 
 // Covers reports whether e is a commit that counts: one that is not known to have failed.
@@ -126,10 +149,13 @@ func (e *Event) Covers() bool {
 	return e.Op == OpCommit && (e.Outcome == OK || e.Outcome == Unknown)
 }
 
-// OpBit is the bit of e's operation. A commit that counts for nothing has bit 0, and the watcher's events share one.
+// OpBit is the bit of e's operation. A commit that counts for nothing has bit 0, the watcher's events share one, and so do links.
 func (e *Event) OpBit() uint8 {
 	if e.Op == OpCommit && !e.Covers() {
 		return 1
+	}
+	if e.Op.Links() {
+		return 1 << 7
 	}
 	return 1 << min(e.Op, OpVerified)
 }
@@ -138,7 +164,9 @@ func (e *Event) OpBit() uint8 {
 type Chunk struct {
 	Stream   Stream
 	Instance Instance
-	Events   []Event
+	// Peer is set on a chunk of links, which holds nothing else.
+	Peer   Stream
+	Events []Event
 	// Arrived is when the store took the chunk, in Unix nanoseconds, or 0 before that.
 	Arrived int64
 	// Imported is set for evidence from a file, whose arrival says nothing of its clock.

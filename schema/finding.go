@@ -24,12 +24,18 @@ const (
 	CommitBeyondEnd  Kind = "commit_beyond_end"
 	LogWasReset      Kind = "log_reset"
 	AbortedRead      Kind = "aborted_read"
+
+	DuplicateDeadLetter Kind = "duplicate_dead_letter"
+	OrderInversion      Kind = "order_inversion"
+	RetryAmplification  Kind = "retry_amplification"
+	NewOperation        Kind = "new_operation"
 )
 
 // Kinds lists every kind.
 var Kinds = []Kind{
 	EarlyCommit, Lost, Skipped, Duplicate, Rewind, BlindSpot, ReplayExpiring, ReplayExpired,
 	Stalled, ConcurrentOwners, CommitBeyondEnd, LogWasReset, AbortedRead,
+	DuplicateDeadLetter, OrderInversion, RetryAmplification, NewOperation,
 }
 
 // Severity is how urgently a finding needs a person.
@@ -66,10 +72,12 @@ const (
 	Recovered State = "recovered"
 	Resolved  State = "resolved"
 	Retracted State = "retracted"
+	// Acknowledged is an open finding on which a person has decided. The analyzers never give it.
+	Acknowledged State = "acknowledged"
 )
 
 // States lists every state.
-var States = []State{Open, Recovered, Resolved, Retracted}
+var States = []State{Open, Acknowledged, Recovered, Resolved, Retracted}
 
 // Cause is the likely mechanism behind a finding.
 type Cause string

@@ -20,9 +20,16 @@ type Policy struct {
 	// SourceHistory is how long the topic's outbox or CDC source keeps a record, and
 	// SinkMemory how long the group's sink remembers an operation. Zero is unknown.
 	SourceHistory, SinkMemory time.Duration
+	// RetryBudget is the most attempts that a record may take, or 0 for DefaultRetryBudget.
+	RetryBudget int
+	// RetryDeadline is how long after its first attempt a record may still be retried. Zero is forever.
+	RetryDeadline time.Duration
 	// Replays are the declared replays on this stream.
 	Replays []Replay
 }
+
+// DefaultRetryBudget is what Spring Kafka's default error handler spends.
+const DefaultRetryBudget = 10
 
 // Replay declares that some records are meant to run again.
 type Replay struct {

@@ -4,13 +4,15 @@ import "time"
 
 // Owed is some records that a group has yet to process.
 type Owed struct {
-	// Reason is "unread", "lost" or "skipped".
+	// Reason is "unread", "lost", "skipped", "dead_lettered" or "deferred".
 	Reason string `json:"reason"`
 	// Finding is the id of the finding that names them, if they are not just unread.
 	Finding string `json:"finding,omitempty"`
 	// Range runs from the first of the records to the last, and Records counts them.
 	Range   Range  `json:"range"`
 	Records uint64 `json:"records,string"`
+	// Copy is where dead-lettered or deferred records wait, if that is known. The clocks are then that topic's.
+	Copy *Place `json:"copy,omitempty"`
 	// Clocks holds every clock for the first of the records, the one that runs out first at the front.
 	Clocks []Clock `json:"clocks"`
 }

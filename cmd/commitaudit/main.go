@@ -34,18 +34,21 @@ var credentials = regexp.MustCompile(`://\S*@`)
 type commandLine struct {
 	Config configFile `help:"YAML file of flags, clusters and policies. Flags win over variables, and variables over the file." placeholder:"FILE"`
 
-	Demo     demoCommand     `cmd:"" help:"Run sound and faulty consumers through the whole pipeline, and show what it caught."`
-	Check    checkCommand    `cmd:"" help:"Judge OTLP JSON files, with no database."`
-	Serve    serveCommand    `cmd:"" help:"Receive spans, store them and analyze them."`
-	Doctor   doctorCommand   `cmd:"" help:"Say why nothing shows: which spans arrive, what they lack, and the next step."`
-	Import   importCommand   `cmd:"" help:"Load OTLP JSON files into the store, and judge them as check would."`
-	Export   exportCommand   `cmd:"" help:"Write a group's evidence out as a file that check reads."`
-	Findings findingsCommand `cmd:"" help:"List the findings in the store."`
-	Groups   groupsCommand   `cmd:"" help:"List each group's state, lag and coverage."`
-	Windows  windowsCommand  `cmd:"" help:"List the records that are still owed, and the time left to replay them."`
-	Trace    traceCommand    `cmd:"" help:"Tell one record's story."`
-	SQL      sqlCommand      `cmd:"" name:"sql" help:"Run read-only SQL on the store."`
-	Version  versionCommand  `cmd:"" help:"Print the version."`
+	Demo       demoCommand       `cmd:"" help:"Run sound and faulty consumers through the whole pipeline, and show what it caught."`
+	Check      checkCommand      `cmd:"" help:"Judge OTLP JSON files, with no database."`
+	Serve      serveCommand      `cmd:"" help:"Receive spans, store them and analyze them."`
+	Doctor     doctorCommand     `cmd:"" help:"Say why nothing shows: which spans arrive, what they lack, and the next step."`
+	Import     importCommand     `cmd:"" help:"Load OTLP JSON files into the store, and judge them as check would."`
+	Export     exportCommand     `cmd:"" help:"Write a group's evidence out as a file that check reads."`
+	Findings   findingsCommand   `cmd:"" help:"List the findings in the store."`
+	Groups     groupsCommand     `cmd:"" help:"List each group's state, lag and coverage."`
+	Windows    windowsCommand    `cmd:"" help:"List the records that are still owed, and the time left to replay them."`
+	Trace      traceCommand      `cmd:"" help:"Tell one record's story."`
+	ReplayPlan replayPlanCommand `cmd:"" help:"Write a plan for replaying records that a person can review, or verify one."`
+	Report     reportCommand     `cmd:"" help:"Write a period's anomalies as text, Markdown, JSON or HTML."`
+	Dashboards dashboardsCommand `cmd:"" help:"Write Grafana's dashboards, alert rules and provisioning files."`
+	SQL        sqlCommand        `cmd:"" name:"sql" help:"Run read-only SQL on the store."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 
 func main() {

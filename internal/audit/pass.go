@@ -20,6 +20,7 @@ const (
 type turn struct {
 	*Loop
 	auditor            *analyzers.Auditor
+	progress           analyzers.Progress
 	cursor             store.Cursor
 	savedAt, trimmedAt time.Time
 }
@@ -48,9 +49,13 @@ func (t *turn) pass(ctx context.Context) (more bool, err error) {
 	// Time is the inbox's, so that no grace runs out while its evidence waits in a backlog.
 	now := t.cursor.At
 	t.auditor.Observe(news, now)
+	t.progress.Observe(news)
 	err = t.Store.ReadWindows(ctx, t.auditor.Windows(), func(window schema.Window, chunks []schema.Chunk) {
 		t.auditor.Join(window, chunks, now)
 	})
+	if err == nil {
+		err = t.lookUp(ctx, now)
+	}
 	if err != nil {
 		return false, err
 	}
@@ -71,7 +76,26 @@ func (t *turn) pass(ctx context.Context) (more bool, err error) {
 	return more, err
 }
 
+// lookUp fetches what the joins need from beyond their windows.
+func (t *turn) lookUp(ctx context.Context, now time.Time) error {
+	for _, lookup := range t.auditor.KeyLookups() {
+		chunks, err := t.Store.ReadKeys(ctx, lookup)
+		if err != nil {
+			return err
+		}
+		t.auditor.JoinKeys(lookup, chunks)
+	}
+	shared, err := t.Store.ShareOperations(ctx, t.auditor.Successes())
+	if err == nil {
+		t.auditor.JoinOperations(shared, now)
+	}
+	return err
+}
+
 func (t *turn) checkpoint(ctx context.Context) error {
+	if err := t.Store.SaveProgress(ctx, t.progress.Take()); err != nil {
+		return err
+	}
 	err := t.Store.SaveCheckpoint(ctx, t.auditor.Checkpoint, t.cursor)
 	if t.savedAt = time.Now(); err == nil && time.Since(t.trimmedAt) >= trimInterval {
 		t.trimmedAt = t.savedAt

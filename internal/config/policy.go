@@ -27,7 +27,8 @@ type groupRule struct {
 	selector
 	atMostOnce, idempotentSink, externalCheckpoints *bool
 	deadLetterTopic, isolation, resetPolicy         *string
-	grace, stallAfter, sinkMemory                   *time.Duration
+	grace, stallAfter, sinkMemory, retryDeadline    *time.Duration
+	retryBudget                                     *int
 	replays                                         []replayRule
 }
 
@@ -72,6 +73,8 @@ func (r *groupRule) apply(p *schema.Policy, stream schema.Stream) {
 	override(&p.Grace, r.grace)
 	override(&p.StallAfter, r.stallAfter)
 	override(&p.SinkMemory, r.sinkMemory)
+	override(&p.RetryBudget, r.retryBudget)
+	override(&p.RetryDeadline, r.retryDeadline)
 	for _, replay := range r.replays {
 		if replay.topic.Match(stream.Topic) && (replay.partition == nil || *replay.partition == uint64(stream.Partition)) {
 			p.Replays = append(p.Replays, replay.Replay)
@@ -97,6 +100,8 @@ func (f *File) addGroup(node *yaml.Node) error {
 		"grace":                optional(&r.grace, duration),
 		"stall-after":          optional(&r.stallAfter, duration),
 		"sink-memory":          optional(&r.sinkMemory, duration),
+		"retry-budget":         optional(&r.retryBudget, attempts),
+		"retry-deadline":       optional(&r.retryDeadline, duration),
 		"replays":              each(r.addReplay),
 	})
 	f.groups = append(f.groups, r)
@@ -143,4 +148,12 @@ func (r *groupRule) addReplay(node *yaml.Node) error {
 	}
 	r.replays = append(r.replays, replay)
 	return nil
+}
+
+func attempts(text string) (int, error) {
+	n, err := upTo(math.MaxInt32)(text)
+	if err == nil && n == 0 {
+		err = errors.New("a record takes at least 1 attempt")
+	}
+	return int(n), err
 }

@@ -18,7 +18,7 @@ type health struct {
 
 func (h *health) passed(err error) { h.analyzing.Store(err == nil) }
 
-func (h *health) handler() http.Handler {
+func (h *health) handler() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {

@@ -20,6 +20,7 @@ import (
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/internal/audit"
 	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/internal/web"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -105,7 +106,9 @@ func (s *Server) Run(ctx context.Context, db *store.Store) error {
 	defer keepCensus(ctx, receiver, db, log)()
 	serveGRPC(ctx, group, s.OTLPGRPC, receiver.GRPC())
 	serveHTTP(ctx, group, s.OTLPHTTP, receiver.HTTP())
-	serveHTTP(ctx, group, s.HTTP, health.handler())
+	pages := health.handler()
+	pages.Handle("/", web.Handler(db, log))
+	serveHTTP(ctx, group, s.HTTP, pages)
 	log.Info("listening", "otlp-grpc", s.OTLPGRPC.Addr(), "otlp-http", s.OTLPHTTP.Addr(), "http", s.HTTP.Addr())
 
 	err = group.Wait()

@@ -61,9 +61,13 @@ func (s *Store) CheckFormat(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	known, err := goose.NumericComponent(migrations[len(migrations)-1].Name())
+	if err != nil {
+		return err
+	}
 	var stored int64
 	err = s.conn.QueryRow(ctx, "SELECT max(version_id) FROM "+versionTable).Scan(&stored)
-	switch known := int64(len(migrations)); {
+	switch {
 	case err != nil && !hasCode(err, unknownTable):
 		return fmt.Errorf("read the store's format: %w", err)
 	case stored < known:

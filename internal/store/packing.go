@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -16,7 +17,7 @@ const (
 	wordBegan
 	wordDuration
 	wordSeq
-	wordCode // operation, outcome and flags, a byte each
+	wordCode // a byte each of operation and outcome, then the flags
 	timelineWords
 
 	idWords = 3
@@ -69,4 +70,27 @@ func unpack(timeline, ids []byte) ([]schema.Event, error) {
 		previous = e
 	}
 	return events, nil
+}
+
+// packTies packs keys, operations and peer offsets as three more columns, unless all are zero.
+func packTies(events []schema.Event) []byte {
+	n := len(events)
+	if !slices.ContainsFunc(events, func(e schema.Event) bool { return e.Key|e.Operation|e.PeerOffset != 0 }) {
+		return nil
+	}
+	ties := make([]byte, 24*n)
+	for i := range events {
+		for column, word := range []uint64{events[i].Key, events[i].Operation, events[i].PeerOffset} {
+			binary.LittleEndian.PutUint64(ties[8*(column*n+i):], word)
+		}
+	}
+	return ties
+}
+
+func unpackTies(ties []byte, events []schema.Event) {
+	for i := range min(len(events), len(ties)/24) {
+		for column, word := range []*uint64{&events[i].Key, &events[i].Operation, &events[i].PeerOffset} {
+			*word = binary.LittleEndian.Uint64(ties[8*(column*len(events)+i):])
+		}
+	}
 }

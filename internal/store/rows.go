@@ -26,17 +26,18 @@ const (
 	// rowEvents bounds a row, which is the least that a query can read.
 	rowEvents = 2048
 	// rowColumns are in both evidence and inbox, in the order of row.fields.
-	rowColumns = "kind, cluster, `group`, topic, partition, service, instance, host, run, events, timeline, note"
+	rowColumns = "kind, cluster, `group`, topic, partition, service, instance, host, run, events, timeline, note, " +
+		"ties, peer_cluster, peer_group, peer_topic, peer_partition"
 )
 
 // row is a row of the evidence table.
 type row struct {
 	kind          string
-	stream        schema.Stream
+	stream, peer  schema.Stream
 	instance      schema.Instance
 	events        uint32
 	timeline, ids []byte
-	note          []byte
+	ties, note    []byte
 	offsets       schema.Range
 	ops           uint8
 }
@@ -45,6 +46,7 @@ func (r *row) fields() []any {
 	return []any{
 		&r.kind, &r.stream.Cluster, &r.stream.Group, &r.stream.Topic, &r.stream.Partition,
 		&r.instance.Service, &r.instance.Name, &r.instance.Host, &r.instance.Run, &r.events, &r.timeline, &r.note,
+		&r.ties, &r.peer.Cluster, &r.peer.Group, &r.peer.Topic, &r.peer.Partition,
 	}
 }
 
@@ -52,6 +54,7 @@ func (r *row) values(more ...any) []any {
 	return append([]any{
 		r.kind, r.stream.Cluster, r.stream.Group, r.stream.Topic, r.stream.Partition,
 		r.instance.Service, r.instance.Name, r.instance.Host, r.instance.Run, r.events, r.timeline, r.note,
+		r.ties, r.peer.Cluster, r.peer.Group, r.peer.Topic, r.peer.Partition,
 	}, more...)
 }
 
@@ -67,6 +70,7 @@ func rowsOf(batch schema.Batch) (rows []row, err error) {
 	for _, chunk := range batch.Chunks {
 		for events := range slices.Chunk(chunk.Events, rowEvents) {
 			r := row{kind: kindEvents, stream: chunk.Stream, instance: chunk.Instance, events: uint32(len(events)), offsets: events[0].Range}
+			r.peer, r.ties = chunk.Peer, packTies(events)
 			if r.timeline, r.ids = pack(events); chunk.Imported {
 				r.note = []byte(imported)
 			}
@@ -115,8 +119,9 @@ func scanInto(batch *schema.Batch) func(driver.Rows) error {
 		}
 		switch r.kind {
 		case kindEvents:
-			chunk := schema.Chunk{Stream: r.stream, Instance: r.instance, Arrived: arrived.UnixNano(), Imported: string(r.note) == imported}
+			chunk := schema.Chunk{Stream: r.stream, Instance: r.instance, Peer: r.peer, Arrived: arrived.UnixNano(), Imported: string(r.note) == imported}
 			chunk.Events, err = unpack(r.timeline, r.ids)
+			unpackTies(r.ties, chunk.Events)
 			batch.Chunks = append(batch.Chunks, chunk)
 		case kindPresence:
 			batch.Presence, err = appendNote(batch.Presence, r.note)

@@ -1,0 +1,4 @@
+package schema
+
+// Progress is a rollup of one stream over a short time.
+type Progress struct{}
