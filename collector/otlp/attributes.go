@@ -20,6 +20,8 @@ const (
 	absent valueKind = iota
 	textValue
 	intValue
+	boolValue
+	bytesValue
 	// arrayValue has its elements in attributes.array.
 	arrayValue
 	// otherValue fits no field. Its text describes it for an error message.
@@ -45,6 +47,10 @@ func (v value) String() string {
 		return fmt.Sprintf("%.*q", maxShown, v.text)
 	case intValue:
 		return strconv.FormatInt(v.number, 10)
+	case boolValue:
+		return fmt.Sprintf("the bool %t", v.number != 0)
+	case bytesValue:
+		return mapOrBytes.String()
 	case arrayValue:
 		return "an array"
 	case otherValue:
@@ -94,7 +100,8 @@ func (b *bounds) add(element *value) {
 
 // attributes holds the known fields of one span or resource.
 type attributes struct {
-	// keys has the spelling of each field that is present, and nil for the others.
+	present fieldSet
+	// keys has the spelling of each field that is present.
 	keys   [fieldCount]*key
 	values [fieldCount]value
 	// array is filled by a decoder as it reads an array, before it calls set.
@@ -102,19 +109,20 @@ type attributes struct {
 	offsets bounds
 }
 
-func (a *attributes) reset() { clear(a.keys[:]) }
+func (a *attributes) reset() { a.present = 0 }
 
 func (a *attributes) set(k *key, v *value) {
-	if held := a.keys[k.field]; v.kind == absent || held != nil && held.rank < k.rank {
+	if v.kind == absent || a.has(k.field) && a.keys[k.field].rank < k.rank {
 		return
 	}
+	a.present |= 1 << k.field
 	a.keys[k.field], a.values[k.field] = k, *v
 	if k.field == fieldOffsets {
 		a.offsets, a.array = a.array, a.offsets
 	}
 }
 
-func (a *attributes) has(f field) bool { return a.keys[f] != nil }
+func (a *attributes) has(f field) bool { return a.present.has(f) }
 
 // word is the field's string, or nil if it holds none.
 func (a *attributes) word(f field) []byte {
@@ -141,6 +149,32 @@ func (a *attributes) natural(f field, limit uint64) (uint64, error) {
 		return 0, a.invalid(f, fmt.Sprintf("an integer from 0 to %d", limit))
 	}
 	return n, nil
+}
+
+// truth reads an optional bool, or its name.
+func (a *attributes) truth(f field) (bool, error) {
+	switch word := string(a.word(f)); {
+	case !a.has(f) || word == "false":
+		return false, nil
+	case word == "true":
+		return true, nil
+	case a.values[f].kind == boolValue:
+		return a.values[f].number != 0, nil
+	}
+	return false, a.invalid(f, "a bool")
+}
+
+// content is the field's text or bytes, or its int in decimal. It is empty for anything else.
+func (a *attributes) content(f field, digits []byte) []byte {
+	switch v := &a.values[f]; {
+	case !a.has(f):
+		return nil
+	case v.kind == textValue || v.kind == bytesValue:
+		return v.text
+	case v.kind == intValue:
+		return strconv.AppendInt(digits[:0], v.number, 10)
+	}
+	return nil
 }
 
 // appendName appends the field as text, and nothing if it is absent.

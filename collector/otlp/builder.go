@@ -16,8 +16,9 @@ type builder struct {
 	// fromFile admits observations. Over the network, any consumer could speak for the broker.
 	fromFile bool
 
-	claims []claim
-	ranges []schema.Range
+	claims   []claim
+	ranges   []schema.Range
+	attempts []schema.Attempt
 	// The claims from these indexes on still wait for their scope, or their resource.
 	scopeStart, resourceStart int
 	// resources counts the resources that have ended.
@@ -30,6 +31,7 @@ type builder struct {
 	batch         schema.Batch
 	chunkIndex    map[chunkKey]int
 	chunkSizes    []int
+	linkIndex     map[linkKey]int
 	presenceIndex map[schema.Instance]int
 
 	sends []send
@@ -66,7 +68,7 @@ func newBuilder() *builder { return builders.Get().(*builder) }
 // release keeps the builder's memory for another request, unless a huge one grew it.
 func (b *builder) release() {
 	const maxPooled = 1 << 16
-	if cap(b.claims)+cap(b.ranges)+cap(b.span.array.numbers)+cap(b.span.offsets.numbers) > maxPooled {
+	if cap(b.claims)+cap(b.ranges)+cap(b.attempts)+cap(b.span.array.numbers)+cap(b.span.offsets.numbers) > maxPooled {
 		return
 	}
 	clear(b.streamIndex)
@@ -74,7 +76,7 @@ func (b *builder) release() {
 	clear(b.presenceIndex)
 	*b = builder{
 		span:   span{attributes: attributes{array: b.span.array, offsets: b.span.offsets}},
-		claims: b.claims[:0], ranges: b.ranges[:0], streams: b.streams[:0], chunkSizes: b.chunkSizes[:0],
+		claims: b.claims[:0], ranges: b.ranges[:0], attempts: b.attempts[:0], streams: b.streams[:0], chunkSizes: b.chunkSizes[:0],
 		streamKey: b.streamKey, streamIndex: b.streamIndex, chunkIndex: b.chunkIndex, presenceIndex: b.presenceIndex,
 	}
 	builders.Put(b)
@@ -144,7 +146,7 @@ func (b *builder) settle(claims []claim) {
 			}
 			consumed = true
 			c.chunk, c.accepted = b.chunkOf(&b.streams[c.stream], &instance), true
-			b.chunkSizes[c.chunk] += c.to - c.from
+			b.chunkSizes[c.chunk] += c.events()
 		}
 	}
 	seen.Isolation, seen.ResetPolicy = settingsOf(&b.resource)
@@ -196,6 +198,27 @@ func (b *builder) addPresence(seen schema.Presence) {
 	presence.ResetPolicy = cmp.Or(seen.ResetPolicy, presence.ResetPolicy)
 }
 
+func (b *builder) addEvents(c *claim) {
+	e, events := c.event, b.batch.Chunks[c.chunk].Events
+	if e.Op != schema.OpProcess {
+		// Only now is it known whether the span's dialect makes it an attempt.
+		e.Key, e.Operation, e.Flags, c.ties = 0, 0, e.Flags&^attemptFlags, nil
+	}
+	for _, e.Range = range b.ranges[c.from:c.to] {
+		events = append(events, e)
+	}
+	for _, a := range b.attempts[c.packedFrom:c.packedTo] {
+		e.Range = schema.Range{Start: a.Offset, End: a.Offset + 1}
+		e.Began, e.Ended = c.event.Began+a.Began, c.event.Began+a.Ended
+		e.Key, e.Operation = cmp.Or(a.Key, c.event.Key), cmp.Or(a.Operation, c.event.Operation)
+		events = append(events, e)
+	}
+	b.batch.Chunks[c.chunk].Events = events
+	if c.ties != nil {
+		b.addLinks(c, &events[len(events)-1])
+	}
+}
+
 // finish returns a batch that shares no memory with the builder or the request.
 func (b *builder) finish() (schema.Batch, Tally) {
 	chunks := b.batch.Chunks
@@ -204,10 +227,7 @@ func (b *builder) finish() (schema.Batch, Tally) {
 	}
 	for i := range b.claims {
 		if c := &b.claims[i]; c.accepted {
-			for _, r := range b.ranges[c.from:c.to] {
-				c.event.Range = r
-				chunks[c.chunk].Events = append(chunks[c.chunk].Events, c.event)
-			}
+			b.addEvents(c)
 		}
 	}
 	b.addSends()

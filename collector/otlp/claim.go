@@ -37,6 +37,9 @@ type claim struct {
 	// event lacks its range: there is one event for each of builder.ranges[from:to].
 	event    schema.Event
 	from, to int
+	// There is also one for each of builder.attempts[packedFrom:packedTo].
+	packedFrom, packedTo int
+	ties                 *ties
 	// stream indexes builder.streams.
 	stream int
 	// chunk indexes the batch's chunks once the claim is accepted.
@@ -53,6 +56,8 @@ type claim struct {
 func (c *claim) period() schema.Period {
 	return schema.Period{From: c.event.Began, Until: c.event.Ended}
 }
+
+func (c *claim) events() int { return c.to - c.from + c.packedTo - c.packedFrom }
 
 // endSpan takes the span that a decoder has just filled.
 func (b *builder) endSpan() {
@@ -154,8 +159,17 @@ func (b *builder) readOffsets(c *claim) (err error) {
 	if b.ranges, err = s.appendRanges(b.ranges, event.Op); err != nil {
 		return err
 	}
-	if c.to = len(b.ranges); c.to == c.from {
+	c.to = len(b.ranges)
+	if s.has(fieldAttempts) {
+		if err = b.readAttempts(c); err != nil {
+			return err
+		}
+	}
+	if c.events() == 0 {
 		return fmt.Errorf("%s is empty, and the span's other offset does not fit a %s span", schema.AttrOffsets, event.Op)
+	}
+	if err = b.readMarks(c); err != nil {
+		return err
 	}
 	c.stream, err = b.internStream()
 	return err

@@ -40,6 +40,9 @@ func ReadFile(name string, r io.Reader, emit func(schema.Batch) error) (Tally, e
 		if request.tally.Rejected > 0 {
 			request.tally.FirstRejection = fmt.Sprintf("%s:%d: %s", name, lines.lineAt(request.rejectedAt), request.tally.FirstRejection)
 		}
+		if request.tally.Unlinked > 0 {
+			request.tally.FirstUnlinked = fmt.Sprintf("%s:%d: %s", name, line, request.tally.FirstUnlinked)
+		}
 		if err := emit(request.batch); err != nil {
 			return total, fmt.Errorf("%s:%d: %w", name, line, err)
 		}

@@ -25,6 +25,8 @@ var misspelled = map[string]string{
 	"end_time_unix_nano":          "endTimeUnixNano",
 	"string_value":                "stringValue",
 	"int_value":                   "intValue",
+	"bool_value":                  "boolValue",
+	"bytes_value":                 "bytesValue",
 	"array_value":                 "arrayValue",
 }
 
@@ -269,10 +271,17 @@ func (d *jsonDecoder) readAttributes(into *attributes) {
 				d.skip(key)
 			}
 		}
+		k := findKey(name)
 		if sound && *d.flaw != nil {
+			if k != nil && secretFields.has(k.field) {
+				*d.flaw = errors.New("its value is malformed")
+			}
 			*d.flaw = fmt.Errorf("attribute %.*q: %w", maxShown, name, *d.flaw)
 		}
-		if k := findKey(name); k != nil {
+		if k != nil {
+			if v.kind == bytesValue {
+				v = d.fromBase64(v.text)
+			}
 			into.set(k, &v)
 		}
 	}
@@ -298,10 +307,14 @@ func (d *jsonDecoder) readValue(v *value, array *bounds) {
 				d.readElements(array)
 			}
 		case "boolValue":
-			d.readOther(v, "the bool ")
+			d.readBool(v)
 		case "doubleValue":
 			d.readOther(v, "the double ")
-		case "kvlistValue", "bytesValue":
+		case "bytesValue":
+			if text, present := d.text(); present {
+				*v = value{kind: bytesValue, text: text}
+			}
+		case "kvlistValue":
 			if d.raw() != nil {
 				*v = mapOrBytes
 			}
@@ -324,6 +337,18 @@ func (d *jsonDecoder) readInt(v *value) {
 	// On a resource it matters only if the attribute names the instance.
 	if d.flaw != nil {
 		d.misfit(shown(raw), "a 64-bit integer")
+	}
+}
+
+func (d *jsonDecoder) readBool(v *value) {
+	switch raw := d.raw(); string(raw) {
+	case "":
+	case "true":
+		*v = value{kind: boolValue, number: 1}
+	case "false":
+		*v = value{kind: boolValue}
+	default:
+		*v = other("%s", shown(raw))
 	}
 }
 

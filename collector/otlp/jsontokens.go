@@ -2,6 +2,7 @@ package otlp
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -174,6 +175,19 @@ func (t *jsonTokens) id() []byte {
 		return nil
 	}
 	return t.kept[start:]
+}
+
+// fromBase64 decodes into kept. Protobuf's JSON allows either alphabet, with or without padding.
+func (t *jsonTokens) fromBase64(text []byte) value {
+	encoding, start := base64.RawStdEncoding, len(t.kept)
+	if bytes.ContainsAny(text, "-_") {
+		encoding = base64.RawURLEncoding
+	}
+	var err error
+	if t.kept, err = encoding.AppendDecode(t.kept, bytes.TrimRight(text, "=")); err != nil {
+		return other("not base64")
+	}
+	return value{kind: bytesValue, text: t.kept[start:]}
 }
 
 // parseInt reads a raw number or string exactly. Signs and forms such as 1e3 are left to protojson.

@@ -26,6 +26,22 @@ const (
 	fieldObservation
 	fieldMessageID
 	fieldListener
+	fieldAttempts
+	fieldForwarding
+	fieldInDoubt
+
+	fieldKey
+	fieldKeyHash
+	fieldOperationID
+	fieldOriginCluster
+	fieldOriginGroup
+	fieldOriginTopic
+	fieldOriginPartition
+	fieldOriginOffset
+	fieldCopyCluster
+	fieldCopyTopic
+	fieldCopyPartition
+	fieldCopyOffset
 
 	fieldService
 	fieldInstance
@@ -38,6 +54,20 @@ const (
 
 	fieldCount
 )
+
+// fieldSet has a bit for each field.
+type fieldSet uint64
+
+const (
+	originFields fieldSet = 1<<(fieldOriginOffset+1) - 1<<fieldOriginCluster
+	copyFields   fieldSet = 1<<(fieldCopyOffset+1) - 1<<fieldCopyCluster
+	// secretFields are the application's data. They are hashed, and no error repeats them.
+	secretFields fieldSet = 1<<fieldKey | 1<<fieldKeyHash | 1<<fieldOperationID
+	// ownFields show that a span was written for this product.
+	ownFields fieldSet = 1<<fieldOffsets | 1<<fieldCommitOffset | 1<<fieldEvent | 1<<fieldOutcome | 1<<fieldAttempts
+)
+
+func (s fieldSet) has(f field) bool { return s&(1<<(f%64)) != 0 }
 
 // spellings lists each field's keys. Where a span has several, the earliest wins.
 var spellings = withDialects([fieldCount][]string{
@@ -57,6 +87,22 @@ var spellings = withDialects([fieldCount][]string{
 	fieldObservation:  {attrObservation},
 	fieldMessageID:    {keyMessageID},
 	fieldListener:     {keyListener},
+	fieldAttempts:     {schema.AttrAttempts},
+	fieldForwarding:   {schema.AttrForwarding},
+	fieldInDoubt:      {schema.AttrInDoubt},
+
+	fieldKey:             {schema.AttrKey, "messaging.kafka.message_key"},
+	fieldKeyHash:         {schema.AttrKeyHash},
+	fieldOperationID:     {schema.AttrOperationID},
+	fieldOriginCluster:   {schema.AttrOriginCluster},
+	fieldOriginGroup:     {schema.AttrOriginGroup},
+	fieldOriginTopic:     {schema.AttrOriginTopic},
+	fieldOriginPartition: {schema.AttrOriginPartition},
+	fieldOriginOffset:    {schema.AttrOriginOffset},
+	fieldCopyCluster:     {schema.AttrCopyCluster},
+	fieldCopyTopic:       {schema.AttrCopyTopic},
+	fieldCopyPartition:   {schema.AttrCopyPartition},
+	fieldCopyOffset:      {schema.AttrCopyOffset},
 
 	fieldService:     {schema.AttrService},
 	fieldInstance:    {schema.AttrInstance},

@@ -6,7 +6,7 @@ import (
 )
 
 // linkFields are the attributes that a batch span's link may hold in place of the span.
-var linkFields = [...]field{fieldOffset, fieldTopic, fieldPartition}
+var linkFields = [...]field{fieldOffset, fieldTopic, fieldPartition, fieldKey}
 
 // link is one record of a batch span.
 type link [len(linkFields)]struct {
@@ -21,7 +21,9 @@ func (s *span) endLink() {
 	}
 	var l link
 	for i, f := range linkFields {
-		l[i].key, l[i].value = s.link.keys[f], s.link.values[f]
+		if s.link.has(f) {
+			l[i].key, l[i].value = s.link.keys[f], s.link.values[f]
+		}
 	}
 	s.links = append(s.links, l)
 }
@@ -40,6 +42,7 @@ func (s *span) findOffset() OffsetSource {
 	if _, ok := parseDigits(id[dot+1:]); !ok {
 		return InAttribute
 	}
+	s.present |= 1 << fieldOffset
 	s.keys[fieldOffset], s.values[fieldOffset] = s.keys[fieldMessageID], value{kind: textValue, text: id[dot+1:]}
 	if dot < 0 {
 		return InMessageID
@@ -50,11 +53,17 @@ func (s *span) findOffset() OffsetSource {
 // claimLinks adds a claim for each of the span's links, or rejects the whole span.
 func (b *builder) claimLinks(whole claim) {
 	s, first := &b.span, len(b.claims)
-	keys, values := s.keys, s.values
+	if len(s.links) > 1 {
+		s.present &^= secretFields
+	}
+	present, keys, values := s.present, s.keys, s.values
 	for n, l := range s.links {
+		s.present = present
 		for i, f := range linkFields {
 			if s.keys[f], s.values[f] = l[i].key, l[i].value; l[i].key == nil {
 				s.keys[f], s.values[f] = keys[f], values[f]
+			} else {
+				s.present |= 1 << f
 			}
 		}
 		c := whole

@@ -246,10 +246,12 @@ func (d *protoDecoder) readValue(message []byte, v *value, array *bounds) {
 			}
 			v.kind = arrayValue
 		case tagBool:
-			*v = other("the bool %t", f.number != 0)
+			v.kind, v.number = boolValue, int64(f.number)
 		case tagDouble:
 			*v = other("the double %v", math.Float64frombits(f.number))
-		case tagMap, tagBytes:
+		case tagBytes:
+			v.kind, v.text = bytesValue, f.bytes()
+		case tagMap:
 			*v = mapOrBytes
 		}
 	}

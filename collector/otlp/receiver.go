@@ -39,8 +39,8 @@ type Receiver struct {
 	grpcReaders *semaphore.Weighted
 	readTimeout time.Duration
 
-	log                                          *slog.Logger
-	logSink, logBusy, logRefusals, logRejections rate.Sometimes
+	log                                                       *slog.Logger
+	logSink, logBusy, logRefusals, logRejections, logUnlinked rate.Sometimes
 
 	mu    sync.Mutex
 	total Tally
@@ -57,6 +57,7 @@ func NewReceiver(sink collector.Sink, log *slog.Logger) *Receiver {
 		logSink:       rate.Sometimes{Interval: logEvery},
 		logBusy:       rate.Sometimes{Interval: logEvery},
 		logRefusals:   rate.Sometimes{Interval: logEvery},
+		logUnlinked:   rate.Sometimes{Interval: logEvery},
 		logRejections: rate.Sometimes{Interval: logEvery},
 	}
 }
@@ -92,6 +93,13 @@ func (r *Receiver) store(ctx context.Context, batch schema.Batch, tally Tally) (
 	r.mu.Unlock()
 
 	response := &coltracepb.ExportTraceServiceResponse{}
+	if tally.Unlinked > 0 {
+		r.logUnlinked.Do(func() {
+			r.log.Warn("kept attempts without their malformed origin or copy", "spans", tally.Unlinked, "first", tally.FirstUnlinked)
+		})
+		// With no span rejected, OTLP calls this a warning.
+		response.PartialSuccess = &coltracepb.ExportTracePartialSuccess{ErrorMessage: tally.FirstUnlinked}
+	}
 	if tally.Rejected > 0 {
 		r.logRejections.Do(func() {
 			r.log.Warn("rejected malformed spans", "spans", tally.Rejected, "first", tally.FirstRejection)

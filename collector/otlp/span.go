@@ -47,9 +47,7 @@ func (s *span) reset() {
 }
 
 // ownWords reports whether the span was written for this product.
-func (s *span) ownWords() bool {
-	return s.has(fieldOffsets) || s.has(fieldCommitOffset) || s.has(fieldEvent) || s.has(fieldOutcome)
-}
+func (s *span) ownWords() bool { return s.present&ownFields != 0 }
 
 func (s *span) ofKafka() bool {
 	// Any other word counts as another system without a warning, so case and spaces are forgiven.
@@ -76,6 +74,9 @@ func (s *span) observes() bool { return string(s.word(fieldEvent)) == eventObser
 // namesOffsets is false for an empty poll. A malformed offset counts as named.
 func (s *span) namesOffsets() bool {
 	if s.has(fieldOffset) || s.has(fieldCommitOffset) || s.has(fieldPosition) {
+		return true
+	}
+	if packed := &s.values[fieldAttempts]; s.has(fieldAttempts) && (packed.kind != bytesValue || len(packed.text) > 0) {
 		return true
 	}
 	if !s.has(fieldOffsets) {
@@ -193,7 +194,7 @@ func (s *span) appendRanges(dst []schema.Range, op schema.Op) ([]schema.Range, e
 		return append(dst, schema.Range{Start: n, End: n}), err
 	}
 	first := len(dst)
-	if s.has(fieldOffset) || !s.has(fieldOffsets) {
+	if s.has(fieldOffset) || !s.has(fieldOffsets) && !s.has(fieldAttempts) {
 		n, err := s.natural(fieldOffset, math.MaxInt64)
 		if err != nil {
 			return dst, err

@@ -12,6 +12,10 @@ type Tally struct {
 	Rejected int64
 	// FirstRejection says what was wrong with the first rejected span.
 	FirstRejection string
+	// Unlinked counts the spans, among Evidence, that were kept without their malformed origin or copy.
+	Unlinked int64
+	// FirstUnlinked says what was wrong with the first of them.
+	FirstUnlinked string
 	// Census tells the same spans by their source.
 	Census Census
 }
@@ -23,5 +27,7 @@ func (t *Tally) Add(later Tally) {
 	t.Other += later.Other
 	t.Rejected += later.Rejected
 	t.FirstRejection = cmp.Or(t.FirstRejection, later.FirstRejection)
+	t.Unlinked += later.Unlinked
+	t.FirstUnlinked = cmp.Or(t.FirstUnlinked, later.FirstUnlinked)
 	t.Census.Merge(later.Census)
 }

@@ -1,0 +1,126 @@
+package otlp
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func low48(text string) uint64 { return xxhash.Sum64String(text) % (1 << 48) }
+
+func packed(attempts ...schema.Attempt) []byte {
+	list, previous := []byte{}, schema.Attempt{}
+	for _, a := range attempts {
+		list, previous = schema.AppendAttempt(list, previous, a), a
+	}
+	return list
+}
+
+var fromOrigin = []any{schema.AttrOriginTopic, "first", schema.AttrOriginPartition, "1", schema.AttrOriginOffset, 40}
+
+var toCopy = []any{schema.AttrOutcome, "dead_lettered", schema.AttrCopyTopic, "dlt", schema.AttrCopyPartition, 2, schema.AttrCopyOffset, "90"}
+
+func TestKeysOperationsAndFlags(t *testing.T) {
+	for _, c := range []struct {
+		pairs []any
+		want  schema.Event
+	}{
+		{[]any{schema.AttrKey, "k"}, schema.Event{Key: low48("k")}},
+		{[]any{schema.AttrKey, []byte("\xff\xfek")}, schema.Event{Key: low48("\xff\xfek")}},
+		{[]any{schema.AttrKey, 12}, schema.Event{Key: low48("12")}},
+		{[]any{"messaging.kafka.message_key", "k"}, schema.Event{Key: low48("k")}},
+		{[]any{schema.AttrKey, ""}, schema.Event{}},
+		{[]any{schema.AttrKey, 0.5}, schema.Event{}},
+		{[]any{schema.AttrKey, "k", schema.AttrKeyHash, 1<<50 + 5}, schema.Event{Key: 5}},
+		{[]any{schema.AttrKeyHash, "abc"}, schema.Event{Key: low48("abc")}},
+		{[]any{schema.AttrOperationID, "pay"}, schema.Event{Operation: xxhash.Sum64String("pay")}},
+		{[]any{schema.AttrKey, "k", schema.AttrOperationID, "pay", schema.AttrOffsets, []any{7, 9}}, schema.Event{}},
+		{[]any{schema.AttrKey, "k", schema.AttrInDoubt, true, schema.AttrOperation, "receive"}, schema.Event{}},
+		{[]any{schema.AttrForwarding, true, schema.AttrInDoubt, false}, schema.Event{Flags: schema.Forwarding}},
+		{[]any{schema.AttrInDoubt, "true"}, schema.Event{Flags: schema.InDoubt}},
+	} {
+		batch, _ := decodeBoth(t, fromWorker(attempt(append(c.pairs, schema.AttrOutcome, "ok")...)))
+		e := batch.Chunks[0].Events[0]
+		equal(t, fmt.Sprint(c.pairs), schema.Event{Key: e.Key, Operation: e.Operation, Flags: e.Flags}, c.want)
+	}
+}
+
+func TestNoErrorRepeatsAKey(t *testing.T) {
+	for _, name := range []string{schema.AttrKey, schema.AttrKeyHash, schema.AttrOperationID} {
+		body := bytes.Replace(asJSON(fromWorker(attempt(name, 424242))), []byte("424242"), []byte("secret"), 1)
+		_, tally, err := decodeJSON(body)
+		if err != nil || !strings.Contains(tally.FirstRejection, name) || strings.Contains(tally.FirstRejection, "secret") {
+			t.Errorf("%v, %+v", err, tally)
+		}
+	}
+}
+
+func TestOriginAndCopyBecomeLinks(t *testing.T) {
+	batch, tally := decodeBoth(t, fromWorker(attempt(slices.Concat(fromOrigin, toCopy, []any{schema.AttrKeyHash, 5, schema.AttrCluster, "east", schema.AttrGroup, nil})...)))
+	stream := func(topic string, partition int32) schema.Stream {
+		return schema.Stream{Cluster: "east", Group: "shop", Topic: topic, Partition: partition}
+	}
+	one := func(on, peer schema.Stream, op schema.Op, offset, peerOffset, key uint64) schema.Chunk {
+		e := event(op, offset, offset+1, schema.DeadLettered, schema.OfCopy)
+		e.PeerOffset, e.Key = peerOffset, key
+		return schema.Chunk{Stream: on, Peer: peer, Instance: testWorker, Events: []schema.Event{e}}
+	}
+	own, origin := stream("orders", 3), stream("first", 1)
+	equal(t, "chunks", batch.Chunks, []schema.Chunk{
+		one(own, schema.Stream{}, schema.OpProcess, 7, 0, 5), one(origin, own, schema.OpLinked, 40, 7, 5),
+		one(own, origin, schema.OpOrigin, 7, 40, 0), one(origin, stream("dlt", 2), schema.OpCopied, 40, 90, 0),
+	})
+	equal(t, "tally", tally, Tally{Spans: 1, Evidence: 1})
+
+	batch, _ = decodeBoth(t, fromWorker(attempt(slices.Concat(fromOrigin, []any{schema.AttrOriginGroup, "g", schema.AttrOriginCluster, "c"})...)))
+	equal(t, "another group's origin", batch.Chunks[1].Stream, schema.Stream{Cluster: "c", Group: "g", Topic: "first", Partition: 1})
+}
+
+func TestBadLinkCostsOnlyTheLink(t *testing.T) {
+	for cause, pairs := range map[string][]any{
+		"origin.topic is missing":  slices.Concat(fromOrigin, []any{schema.AttrOriginTopic, nil}),
+		"origin.offset is -1":      slices.Concat(fromOrigin, []any{schema.AttrOriginOffset, -1}),
+		"at most 1024 bytes":       slices.Concat(fromOrigin, []any{schema.AttrOriginGroup, strings.Repeat("g", 1025)}),
+		"names one record":         slices.Concat(fromOrigin, []any{schema.AttrOffsets, []any{7, 9}}),
+		`copy.partition is "part"`: slices.Concat(toCopy, []any{schema.AttrCopyPartition, "part"}),
+	} {
+		batch, tally := decodeBoth(t, fromWorker(attempt(pairs...)))
+		if len(batch.Chunks) != 1 || batch.Chunks[0].Events[0].Flags&schema.OfCopy != 0 ||
+			tally.Evidence != 1 || tally.Unlinked != 1 || !strings.Contains(tally.FirstUnlinked, cause) {
+			t.Errorf("%s: got %+v, %+v", cause, batch, tally)
+		}
+	}
+}
+
+func TestPackedAttempts(t *testing.T) {
+	batch, _ := decodeBoth(t, fromWorker(consumerSpan("process", schema.AttrOutcome, "ok", schema.AttrKey, "ignored", schema.AttrOffsets, []any{8, 10},
+		schema.AttrAttempts, packed(
+			schema.Attempt{Offset: 9, Began: 10, Ended: 20, Key: 5},
+			schema.Attempt{Offset: 3, Began: -50, Ended: math.MaxInt64 - 50, Operation: 6},
+			schema.Attempt{Offset: 4, Began: -9, Ended: -5}))))
+	at := func(offset uint64, began, ended int64, key, operation uint64) schema.Event {
+		e := event(schema.OpProcess, offset, offset+1, schema.OK, 0)
+		e.Began, e.Ended, e.Key, e.Operation = began, ended, key, operation
+		return e
+	}
+	equal(t, "events", batch.Chunks[0].Events, []schema.Event{at(8, 100, 200, 0, 0), at(9, 110, 120, 5, 0), at(3, 100, 200, 0, 6), at(4, 100, 100, 0, 0)})
+
+	for cause, pairs := range map[string][]any{
+		"cut off":           {schema.AttrAttempts, packed(schema.Attempt{Key: 1})[:6]},
+		"less than 2^63":    {schema.AttrAttempts, packed(schema.Attempt{Offset: 1 << 63})},
+		"want bytes":        {schema.AttrAttempts, "text"},
+		"on a process span": {schema.AttrAttempts, packed(schema.Attempt{}), schema.AttrOperation, "receive"},
+		"want a bool":       {schema.AttrOffset, 1, schema.AttrInDoubt, 2},
+	} {
+		if _, tally := decodeBoth(t, fromWorker(consumerSpan("process", pairs...))); !strings.Contains(tally.FirstRejection, cause) {
+			t.Errorf("got %+v, want %s", tally, cause)
+		}
+	}
+}
