@@ -5,7 +5,8 @@
 //
 //   - Observe notes which offsets some new evidence can change (dirty.go).
 //   - Join reads all evidence for those offsets, and leaves a mark on each
-//     record that is not plainly healthy (join.go, records.go).
+//     record that is not plainly healthy (join.go, records.go, links.go).
+//     Keys and operation ids can need a lookup beyond them (keys.go, operations.go).
 //   - Judge turns marks into findings, given how complete each instance's
 //     evidence is and how long a silence has lasted (judge.go, a file per kind).
 package analyzers
@@ -43,6 +44,11 @@ type Auditor struct {
 	sampledAt map[string]int64
 	instances map[schema.ID]*instance
 	groups    map[groupKey]*group
+	// successes and searches wait for the store's answers.
+	successes []schema.Success
+	searches  map[schema.Window]keySearch
+	// whole is set where all evidence is joined at once.
+	whole bool
 	// resumedAt is when a restored auditor started. Spans held back by the outage get a full grace from then.
 	resumedAt int64
 	// sweptDay is the day on which old state was last forgotten.
@@ -58,6 +64,7 @@ func New(config Config) *Auditor {
 		sampledAt: map[string]int64{},
 		instances: map[schema.ID]*instance{},
 		groups:    map[groupKey]*group{},
+		searches:  map[schema.Window]keySearch{},
 	}
 }
 
@@ -105,9 +112,13 @@ func (a *Auditor) observeChunk(chunk schema.Chunk, now int64) {
 			sender.Clock.observe(ended, chunk.Arrived)
 		}
 	}
+	a.observeOperations(&chunk)
 	a.currentEra(chunk.Stream)
 	for _, s := range a.streams[chunk.Stream] {
 		if own := a.ofEra(s, chunk); len(own.Events) > 0 {
+			if !a.whole {
+				s.observeOvertakers(&own, a.skew(s))
+			}
 			a.era(s.ID, s.Era).observe(own, now)
 		}
 	}
@@ -131,7 +142,7 @@ func (a *Auditor) Windows() []schema.Window {
 func (a *Auditor) Questions() []schema.Question {
 	var questions []schema.Question
 	for s := range a.all {
-		if len(s.asked.Holes)+len(s.asked.Stamps) > 0 {
+		if len(s.asked.Holes)+len(s.asked.Stamps)+len(s.asked.Copies) > 0 {
 			questions = append(questions, s.asked)
 		}
 	}
@@ -193,6 +204,13 @@ func (a *Auditor) Coverage() []schema.Coverage {
 // Witnesses returns the watchers' last word on each cluster.
 func (a *Auditor) Witnesses() []schema.Witness {
 	return schema.SortedWitnesses(maps.Values(a.witnesses))
+}
+
+func (a *Auditor) policy(of schema.Stream) schema.Policy {
+	if a.config.Policy == nil {
+		return schema.Policy{}
+	}
+	return a.config.Policy(of)
 }
 
 // instance returns the state of an instance that is about to change.

@@ -24,6 +24,8 @@ type broker struct {
 	Stamps map[uint64]int64 `json:",omitempty"`
 	// stamped holds those that the running watcher has told. It follows only offsets that it was asked about.
 	stamped map[uint64]bool
+	// Copies holds the last word on each place in which records of the stream have waited.
+	Copies []schema.CopyLog `json:",omitempty"`
 	// Holes below Ripe have had time for their spans to arrive. Ripening is the next such bound.
 	Ripe     uint64 `json:",omitempty"`
 	Ripening point
@@ -76,6 +78,8 @@ func (a *Auditor) observeSample(sample schema.Sample, now int64) {
 		s = a.beginEra(s, *reset, now)
 	}
 	b, day := s.Broker, dayOf(now)
+	s.observeCopies(sample.Copies)
+	sample.Copies = nil
 	if sample.Gone != "" {
 		if b.committing() && sample.Gone != schema.TopicDeleted {
 			b.Adrift = &drift{From: b.Live.Committed, Cause: causeExpiredOffsets}

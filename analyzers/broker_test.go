@@ -182,7 +182,7 @@ func TestAPolicyLowersSeverityAndHidesNothing(t *testing.T) {
 	play(repeat).expect(t, withPolicy(schema.Policy{AtMostOnce: true}), "duplicate 0-4 warning confirmed crash_before_commit")
 	play(repeat).expect(t, withPolicy(schema.Policy{IdempotentSink: true}), "duplicate 0-4 info confirmed crash_before_commit")
 	play("A stock 0 failed; wait 1s; A commit 1").expect(t, withPolicy(schema.Policy{DeadLetterTopic: "dlt"}), "lost 0 info probable swallowed_failure")
-	play("a poll 0; a failed 0; a commit 1").expect(t, withPolicy(schema.Policy{DeadLetterTopic: "dlt"}), "lost 0 critical confirmed swallowed_failure")
+	play("a poll 0; a failed 0; a commit 1").expect(t, withPolicy(schema.Policy{DeadLetterTopic: "dlt"}), "lost 0 critical confirmed commit_before_dead_letter")
 	play(repeat).expect(t, withPolicy(schema.Policy{Replays: []schema.Replay{{Offsets: offsets("0-1")}, {Offsets: offsets("4"), Until: scriptTime}}}),
 		"duplicate 0-1 info confirmed crash_before_commit", "duplicate 2-4 warning confirmed crash_before_commit")
 	firstTen().then("a release 10").broker(10, 40, 50).then("b poll 50; b ok 50; b commit 51").broker(51, 40, 51).then("log 40-49").

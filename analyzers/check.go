@@ -17,6 +17,7 @@ func Check(config Config, evidence schema.Batch) *Auditor {
 		last = max(last, witness.At)
 	}
 	now := time.Unix(0, last)
+	a.whole = true
 	a.Observe(evidence, now)
 	chunks := evidence.ByStream()
 	for s := range a.all {
@@ -24,6 +25,7 @@ func Check(config Config, evidence schema.Batch) *Auditor {
 		s.dirty, s.unobserved, s.sealed = nil, false, true
 		a.Join(schema.Window{Stream: s.ID, Era: s.Era, Range: schema.Range{End: schema.MaxEnd}}, chunks[s.ID], now)
 	}
+	a.JoinOperations(a.Successes(), now)
 	a.Judge(now)
 	return a
 }

@@ -113,10 +113,11 @@ func (a *Auditor) forgetOld(now int64) {
 		for _, m := range s.Marks {
 			needed[m.Holder], needed[m.Other] = true, true
 		}
-		had := len(s.Holders)
-		maps.DeleteFunc(s.Holders, func(id schema.ID, h *holder) bool { return !needed[id] && idle(h.HeardAt) })
+		had, forgettable := len(s.Holders)+len(s.Followers), func(id schema.ID, h *holder) bool { return !needed[id] && idle(h.HeardAt) }
+		maps.DeleteFunc(s.Holders, forgettable)
+		maps.DeleteFunc(s.Followers, forgettable)
 		s.updateGroup()
-		if had > 0 && len(s.Holders)+len(s.Marks) == 0 && len(a.streams[s.ID]) == 1 && (s.Broker == nil || !s.Broker.committing()) {
+		if had > 0 && len(s.Holders)+len(s.Followers)+len(s.Marks) == 0 && len(a.streams[s.ID]) == 1 && (s.Broker == nil || !s.Broker.committing()) {
 			delete(a.streams, s.ID)
 		}
 	}

@@ -63,9 +63,15 @@ func (a *Auditor) updateSkew(s *stream) {
 	if s.Broker != nil {
 		low, high = 0, 0
 	}
-	for id := range s.Holders {
+	measure := func(id schema.ID) {
 		offset := min(a.lookUp(id).Clock.offset(), maxSkew)
 		low, high = min(low, offset), max(high, offset)
+	}
+	for id := range s.Holders {
+		measure(id)
+	}
+	for _, f := range s.Followers {
+		measure(f.Instance.ID())
 	}
 	var widened int64
 	if spread := high - low; high > low && spread > int64(a.config.Skew)+int64(time.Second) {

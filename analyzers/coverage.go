@@ -12,6 +12,8 @@ func (a *Auditor) coverage(s *stream) schema.Coverage {
 		Delivered: s.Seen.count(), Undecided: s.Undecided.count(), WithinSkew: s.Doubtful, Pending: s.Pending, UnverifiedRanges: schema.Ranges{},
 		Skew: time.Duration(a.skew(s)), Owed: s.owed,
 	}
+	c.InDoubtRanges = s.inDoubt()
+	c.InDoubt = c.InDoubtRanges.Len()
 	audited := s.Seen.hulls().Hull()
 	for id, h := range s.Holders {
 		c.LoopSpans = c.LoopSpans || h.Flags&schema.EndsWithLoop != 0

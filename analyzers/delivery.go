@@ -18,6 +18,10 @@ type delivery struct {
 	from, until int64
 	// disposal is the first attempt to dispose of the record, and last the last to end.
 	disposal, last *schema.Event
+	// failure is the first attempt to fail.
+	failure *schema.Event
+	// doubtful is set where its work was in a transaction with no answer, and undone if that turned out to have aborted.
+	doubtful, undone bool
 	// successes counts the attempts that ended ok.
 	successes    int
 	hidesFailure bool
@@ -126,6 +130,9 @@ func (d *delivery) add(w witness) {
 	}
 	if w.Outcome.Disposes() && (d.disposal == nil || w.Ended < d.disposal.Ended) {
 		d.disposal = w.Event
+	}
+	if d.doubtful = d.doubtful || w.Flags&schema.InDoubt != 0; d.failure == nil && !w.Outcome.Disposes() {
+		d.failure = w.Event
 	}
 	if w.Outcome == schema.OK {
 		d.successes++

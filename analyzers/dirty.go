@@ -23,6 +23,10 @@ func (s *stream) observe(chunk schema.Chunk, now int64) {
 		}
 		return
 	}
+	if chunk.Peer != (schema.Stream{}) {
+		s.observeLinks(chunk, now)
+		return
+	}
 	h := s.holder(chunk.Instance)
 	h.HeardAt = now
 	all, settling := emptyReach, emptyReach
@@ -41,6 +45,7 @@ func (s *stream) observe(chunk schema.Chunk, now int64) {
 			}
 		case schema.OpProcess:
 			h.Attempted, h.WorkedAt = max(h.Attempted, e.End), now
+			h.Forwards = h.Forwards || e.Flags&schema.Forwarding != 0 || witness{Event: e}.forwards()
 			if e.Outcome != schema.Filtered {
 				h.Effective = max(h.Effective, e.End)
 			}

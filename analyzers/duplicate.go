@@ -43,6 +43,9 @@ func (j *join) cameFirst(a, b *delivery) bool {
 	if gap := b.Began - a.Began; a.by == b.by || gap > j.skew || -gap > j.skew {
 		return gap > 0
 	}
+	if a.undone != b.undone {
+		return a.undone
+	}
 	if a.cover != nil && j.resetBetween(a.cover, b) {
 		return true
 	} else if b.cover != nil && j.resetBetween(b.cover, a) {
@@ -106,7 +109,7 @@ func (j *judgement) duplicates() {
 	rewound := j.marked(func(m *mark) bool { return m.Kind == markRewound || m.Kind == markReset })
 	replayed := j.marked(func(m *mark) bool { return m.Kind == markReset && m.Cause == causeOperatorReset })
 	for _, m := range j.Marks {
-		if m.Kind != markRepeated {
+		if m.Kind != markRepeated && m.Kind != markRepeatedCopy {
 			continue
 		}
 		c := claim{kind: schema.Duplicate, severity: schema.Warning, cause: m.Cause, holder: m.Holder}
@@ -150,10 +153,14 @@ var duplicateReasons = map[schema.Cause]string{
 	causeOffByOne:          "committed the last offset processed, not the next one to read",
 	causeRewind:            "the read position went back",
 	causeOperatorReset:     "the group's offset was reset",
+	causeRepeatedCopy:      "another copy was delivered too",
 	causeRepeatedAttempt:   "the handler ran again after it had succeeded",
 }
 
 func describeDuplicate(d *draft) string {
+	if d.cause == causeSameOperation {
+		return describeSameOperation(d)
+	}
 	repeaters := "the same instance"
 	if len(d.others) > 0 {
 		repeaters = names(d.others)

@@ -19,7 +19,7 @@ func (j *judgement) earlyCommits() {
 	}
 }
 
-var coverCauses = []schema.Cause{causeCommitBeforeProcess, causeCommitBeforeHandOver, causeHighestOffsetWins}
+var coverCauses = []schema.Cause{causeCommitBeforeProcess, causeCommitBeforeHandOver, causeHighestOffsetWins, causeCommitBeforeDeadLetter}
 
 // likeliestCause picks one of coverCauses for some marks. It is a guess that varies by batch, where the fault does not.
 func (s *stream) likeliestCause(match func(*mark) bool) schema.Cause {
@@ -33,6 +33,10 @@ func (s *stream) likeliestCause(match func(*mark) bool) schema.Cause {
 }
 
 func describeEarlyCommit(d *draft) string {
+	if d.cause == causeCommitBeforeDeadLetter {
+		return fmt.Sprintf("%s committed past %s before the broker had %s; a crash in between would have lost %s.",
+			names(d.holders), d.ranges, d.number("its dead letter or retry copy", "their dead letters or retry copies"), d.number("it", "them"))
+	}
 	return fmt.Sprintf("%s committed past %s before processing %s; a crash in between would have lost %[3]s.",
 		names(d.holders), d.ranges, d.number("it", "them"))
 }

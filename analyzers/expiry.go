@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -19,6 +20,9 @@ type debt struct {
 	appended int64
 	// of is the finding that names them, unless they are just unread.
 	of *draft
+	// parked holds the marks of records that wait at copies, oldest first, and place is where, if that is known.
+	parked []*mark
+	place  *schema.Place
 }
 
 // finished is the set of records that were delivered and disposed of.
@@ -103,7 +107,7 @@ func (j *judgement) debts() []debt {
 			debts = append(debts, debt{reason: owedUnread, records: records, appended: b.Live.OldestAt})
 		}
 	}
-	return debts
+	return append(debts, j.parkedDebts()...)
 }
 
 // replayWindow reads every clock for every debt, and claims the records that one has run out on or soon will.
@@ -115,7 +119,7 @@ func (j *judgement) replayWindow(debts []debt) []schema.Owed {
 			order := []schema.ClockState{schema.ClockExpired, schema.ClockRunning, schema.ClockUnknown, schema.ClockStopped}
 			return cmp.Or(slices.Index(order, a.State)-slices.Index(order, b.State), a.Deadline.Compare(b.Deadline))
 		})
-		owed := schema.Owed{Reason: d.reason, Range: d.records.Hull(), Records: d.records.Len()}
+		owed := schema.Owed{Reason: d.reason, Range: d.records.Hull(), Records: d.records.Len(), Copy: d.place}
 		var expired, expiring schema.Ranges
 		for _, r := range readings {
 			owed.Clocks = append(owed.Clocks, r.Clock)
@@ -141,6 +145,17 @@ func (j *judgement) claimExpiry(kind schema.Kind, d debt, r reading, records sch
 		c.severity, c.holder, c.excuse, c.probable = d.of.severity, d.of.holder, d.of.excuse, c.probable || d.of.probable
 		m.Holder, m.Period = d.of.firstHolder, d.of.Period
 	}
+	if d.parked != nil {
+		// Where no attempt at a copy has ever been seen, its reader may be doing its work unaudited.
+		if m.Holder, m.Period = d.parked[0].Holder, d.parked[0].Period; len(j.Followers) == 0 {
+			if c.probable = true; d.reason == schema.Deferred.String() {
+				c.severity = schema.Info
+			}
+		}
+		if d.place != nil {
+			c.copies = d.place.Topic
+		}
+	}
 	if kind == schema.ReplayExpiring && c.severity == schema.Critical {
 		c.severity = schema.Warning
 	}
@@ -163,7 +178,10 @@ func describeExpiry(d *draft) string {
 	noun := d.number("Record", "Records")
 	owed := fmt.Sprintf("%s %s, which the group has not processed,", noun, d.ranges)
 	if d.owed != owedUnread {
-		owed = fmt.Sprintf("%s %s, which %s %s,", noun, d.ranges, cmp.Or(names(d.holders), "the group"), d.owed)
+		owed = fmt.Sprintf("%s %s, which %s %s,", noun, d.ranges, cmp.Or(names(d.holders), "the group"), strings.ReplaceAll(d.owed, "_", "-"))
+	}
+	if d.copies != "" {
+		owed = strings.TrimSuffix(owed, ",") + " to " + d.copies + ","
 	}
 	switch {
 	case d.kind == schema.ReplayExpiring && d.deadline.IsZero():

@@ -21,7 +21,10 @@ func (a *Auditor) Join(window schema.Window, chunks []schema.Chunk, now time.Tim
 		}
 	}
 	j := newJoin(s, window.Range, chunks, a.skew(s))
+	j.policy = a.policy(s.ID)
 	j.sweep(j.markRecords)
+	j.markInverted()
+	a.searchAbove(s, j, window, chunks)
 
 	for _, m := range s.Marks {
 		switch {
@@ -42,6 +45,8 @@ func (a *Auditor) Join(window schema.Window, chunks []schema.Chunk, now time.Tim
 
 // join is one sweep over one window.
 type join struct {
+	stream    schema.Stream
+	policy    schema.Policy
 	window    schema.Range
 	skew      int64
 	day       int32
@@ -53,6 +58,11 @@ type join struct {
 
 	marks                                markSet
 	seen, accounted, undecided, disposed schema.Ranges
+	// resolved holds the records that are owed neither here nor at a copy.
+	resolved schema.Ranges
+	journey  journey
+	applied  []applied
+	copyLogs []schema.CopyLog
 	// deliveries are those of the records at hand, and below those of the last delivered ones, if verifying.
 	deliveries, below []delivery
 	// resets holds the falls that an operator made.
@@ -71,21 +81,26 @@ type witness struct {
 }
 
 func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew int64) *join {
-	j := &join{window: window, skew: skew}
+	j := &join{stream: s.ID, window: window, skew: skew}
 	size := 0
 	for _, chunk := range chunks {
 		size += len(chunk.Events)
 	}
 	j.naming = make([]witness, 0, size)
-	timelines := map[schema.Instance]*timeline{}
+	type source struct {
+		schema.Instance
+		peer schema.Stream
+	}
+	timelines := map[source]*timeline{}
 	for _, chunk := range chunks {
-		t := timelines[chunk.Instance]
+		t := timelines[source{chunk.Instance, chunk.Peer}]
 		if chunk.Instance == schema.Watcher {
 			j.verifying = true
 		} else if t == nil {
-			t = &timeline{holder: s.holder(chunk.Instance)}
-			timelines[chunk.Instance] = t
-			j.timelines = append(j.timelines, t)
+			t = s.timeline(&chunk)
+			if timelines[source{chunk.Instance, chunk.Peer}] = t; t.peer == (schema.Stream{}) {
+				j.timelines = append(j.timelines, t)
+			}
 		}
 		if t != nil {
 			t.chunks = append(t.chunks, chunk.Events)
@@ -111,6 +126,9 @@ func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew int64) 
 			}
 		}
 	}
+	if s.Broker != nil {
+		j.copyLogs = s.Broker.Copies
+	}
 	if s.Broker != nil && s.needsStoredCommits() {
 		j.stored, j.storedFromStart = s.Broker.Stored, s.Broker.FromStart
 		for _, commit := range j.stored {
@@ -122,14 +140,14 @@ func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew int64) 
 		if a.Start != b.Start {
 			return cmp.Compare(a.Start, b.Start)
 		}
-		if order := compareSpans(a.Event, b.Event); order != 0 || a.by == nil || b.by == nil {
+		if order := cmp.Or(cmp.Compare(a.Op, b.Op), compareSpans(a.Event, b.Event)); order != 0 || a.by == nil || b.by == nil {
 			return order
 		}
 		return cmp.Compare(a.by.id, b.by.id)
 	})
 	// A resent span changes nothing.
 	j.naming = slices.CompactFunc(j.naming, func(a, b witness) bool {
-		return a.by != nil && a.Start == b.Start && compareSpans(a.Event, b.Event) == 0
+		return a.by != nil && a.Start == b.Start && a.Op == b.Op && compareSpans(a.Event, b.Event) == 0
 	})
 	return j
 }
@@ -173,6 +191,10 @@ func (j *join) sweep(visit func(records schema.Range, evidence []witness)) {
 func (j *join) keepExpired(m *mark) {
 	kept := *m
 	kept.HolderUntil, kept.OtherUntil = 0, 0
+	if m.Kind == markParked {
+		j.marks.add(kept, m.Ranges.Subtract(j.resolved)...)
+		return
+	}
 	if (m.Kind != markUndisposed && m.Kind != markUnseen) || m.Disposed {
 		j.marks.add(kept, m.Ranges...)
 		return

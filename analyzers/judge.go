@@ -34,9 +34,7 @@ type judgement struct {
 
 func (a *Auditor) judge(s *stream, now int64) []schema.Finding {
 	j := &judgement{Auditor: a, stream: s, now: now, waiting: map[schema.ID]int64{}, byClaim: map[claim]*draft{}}
-	if a.config.Policy != nil {
-		j.policy = a.config.Policy(s.ID)
-	}
+	j.policy = a.policy(s.ID)
 	j.grace = cmp.Or(j.policy.Grace, a.config.Grace)
 	j.reported = s.publishedAs(unprocessed...)
 	j.fell = s.marked(func(m *mark) bool { return m.Kind == markReset })
@@ -51,6 +49,10 @@ func (a *Auditor) judge(s *stream, now int64) []schema.Finding {
 	j.overtaken()
 	j.skips()
 	j.duplicates()
+	j.operations()
+	j.deadLetters()
+	j.amplifications()
+	j.inversions()
 	j.rewinds()
 	j.concurrentOwners()
 	j.abortedReads()

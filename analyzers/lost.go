@@ -27,7 +27,7 @@ func (j *judgement) losses() {
 		}
 		covered, own := j.covered(m)
 		c := j.lossOrBlindSpot(m, own)
-		if slices.Contains(coverCauses, c.cause) {
+		if slices.Contains(coverCauses, c.cause) && !m.Failed {
 			c.cause = silent
 		}
 		patient := j.patient(m, len(covered) > 0)
@@ -86,7 +86,7 @@ func (j *judgement) lossOrBlindSpot(m *mark, own bool) claim {
 		}
 		lost.cause = causeSilentTail
 	case m.Failed:
-		lost.cause, lost.probable = causeSwallowedFailure, m.Probable || rival
+		lost.cause, lost.probable = j.failureCause(m), m.Probable || rival
 	case h.Flags&schema.Sampled != 0:
 		return blind(causeSampling)
 	case h.Flags&schema.Stock != 0 && !sender.sequenced() && len(j.group.early) == 0:
@@ -153,6 +153,10 @@ func describeLoss(d *draft) string {
 	switch d.cause {
 	case causeSwallowedFailure:
 		return fmt.Sprintf("Processing failed in %s and the commit moved on; %s %s.", who, d.ranges, fate)
+	case causeCommitBeforeDeadLetter:
+		return fmt.Sprintf("Processing failed in %s, which committed %d before it had written a dead letter; %s %s.", who, d.commit, d.ranges, fate)
+	case causeDeadLetterFailed:
+		return fmt.Sprintf("%s could not write a dead letter or retry copy, and the commit moved on; %s %s.", who, d.ranges, fate)
 	case causeSilentTail:
 		return fmt.Sprintf("%s went silent in a group that commits early, and the commit moved on; %s %s.", who, d.ranges, fate)
 	case causeHighestOffsetWins:

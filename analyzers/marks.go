@@ -19,6 +19,18 @@ const (
 	// markUnseen holds records that the watcher found in the log and no span names.
 	markUnseen  markKind = "unseen"
 	markAborted markKind = "aborted"
+	markInDoubt markKind = "in_doubt"
+	// markParked holds records that wait at a copy. Its cause is the outcome that put them there.
+	markParked       markKind = "parked"
+	markDeadLetters  markKind = "dead_letters"
+	markRepeatedCopy markKind = "repeated_copy"
+	markNewOperation markKind = "new_operation"
+	markAmplified    markKind = "amplified"
+	// markInverted holds overtaken records. Other had them before, and showed no attempt.
+	markInverted markKind = "inverted"
+
+	// JoinOperations leaves this one.
+	markSameOperation markKind = "same_operation"
 
 	// No later evidence removes these.
 	markRewound markKind = "rewound"
@@ -41,10 +53,20 @@ type mark struct {
 	schema.Period
 	// Commit is the highest covering commit, for the summary.
 	Commit uint64 `json:",omitempty"`
+	// Attempts is the most that one of the records took.
+	Attempts int      `json:",omitempty"`
+	Example  *example `json:",omitempty"`
+	Parking  *parking `json:",omitempty"`
 	// HolderUntil and OtherUntil bound the events, by Holder and by other
 	// instances, that can still change the mark: those that began no later.
 	HolderUntil int64 `json:",omitempty"`
 	OtherUntil  int64 `json:",omitempty"`
+}
+
+// example is one of a mark's records, and the record that it is marked because of.
+type example struct {
+	Offset uint64
+	Other  schema.Record
 }
 
 // fact is what a mark says. Marks with equal facts fold into one.
@@ -67,6 +89,9 @@ type fact struct {
 	Open bool `json:",omitempty"`
 	// Reread is set when Holder read the records again.
 	Reread bool `json:",omitempty"`
+	// Copy identifies the place of Parking, and Gone is set once the copies have left it.
+	Copy schema.ID `json:",omitempty"`
+	Gone bool      `json:",omitempty"`
 	abandonment
 }
 
@@ -89,15 +114,21 @@ type abandonment struct {
 	// OtherReleased is set when Other gave the partition up, so that its spans had time to leave.
 	OtherReleased bool `json:",omitempty"`
 	Failed        bool `json:",omitempty"`
-	Dropped       bool `json:",omitempty"`
-	Disposed      bool `json:",omitempty"`
-	Recovered     bool `json:",omitempty"`
+	// Unwritten is set where what failed last was the write of a copy.
+	Unwritten bool `json:",omitempty"`
+	Dropped   bool `json:",omitempty"`
+	Disposed  bool `json:",omitempty"`
+	Recovered bool `json:",omitempty"`
 	// Settled marks have outlived every doubt about time, and keep none so that they fold.
 	Settled bool `json:",omitempty"`
 }
 
 func (m *mark) fromJoin() bool {
-	return slices.Contains([]markKind{markEarly, markUndisposed, markRepeated, markShared, markUnseen, markAborted}, m.Kind)
+	switch m.Kind {
+	case markRewound, markLate, markReset, markOvertaken, markForgotten, markJumped, markSameOperation:
+		return false
+	}
+	return true
 }
 
 // reopenedBelow is the offset below which new events by sender can change m, or 0.
@@ -146,6 +177,13 @@ func (set *markSet) add(m mark, ranges ...schema.Range) {
 	}
 	folded.Period = folded.Extend(m.Period)
 	folded.Commit = max(folded.Commit, m.Commit)
+	folded.Attempts = max(folded.Attempts, m.Attempts)
+	if folded.Example == nil || (m.Example != nil && m.Example.Offset < folded.Example.Offset && schema.Ranges(ranges).Contains(m.Example.Offset)) {
+		folded.Example = m.Example
+	}
+	if m.Parking != nil {
+		folded.Parking = &parking{m.Parking.Place, m.Parking.Offsets.Hull(folded.Parking.Offsets)}
+	}
 	folded.HolderUntil = max(folded.HolderUntil, m.HolderUntil)
 	folded.OtherUntil = max(folded.OtherUntil, m.OtherUntil)
 	for _, r := range ranges {
@@ -178,6 +216,17 @@ func (s *stream) addMark(m mark, r schema.Range) {
 	folded := s.Marks[i]
 	folded.Period = folded.Extend(m.Period)
 	folded.Ranges = folded.Ranges.Insert(r)
+}
+
+// addMarks folds a set into the stream's marks.
+func (s *stream) addMarks(set *markSet) {
+	if len(set.marks) == 0 {
+		return
+	}
+	for _, m := range s.Marks {
+		set.add(*m, m.Ranges...)
+	}
+	s.Marks = set.done()
 }
 
 // marked is the set of offsets under the marks that match.

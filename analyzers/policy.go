@@ -18,7 +18,7 @@ func (j *judgement) excuse(c claim) string {
 		return c.excuse
 	case p.AtMostOnce && is(schema.EarlyCommit, schema.Lost):
 		return "at-most-once"
-	case p.IdempotentSink && is(schema.Duplicate, schema.Rewind, schema.ConcurrentOwners):
+	case p.IdempotentSink && (is(schema.Duplicate, schema.Rewind, schema.ConcurrentOwners) || c.cause == causeRedelivery):
 		return "idempotent-sink"
 	case p.ExternalCheckpoints && (replay || is(schema.EarlyCommit, schema.Lost, schema.Skipped, schema.Rewind, schema.Stalled)):
 		return "external-checkpoints"

@@ -24,6 +24,8 @@ type claim struct {
 	recovered bool
 	// owed is why the records of a replay finding are owed.
 	owed string
+	// copies is the topic that holds them, if it is not the stream's own.
+	copies string
 	// episode tells apart the times that a condition has held.
 	episode int64
 	// excuse names the policy that lowered the severity.
@@ -40,6 +42,10 @@ type draft struct {
 	first       uint64
 	firstHolder schema.ID
 	commit      uint64
+	attempts    int
+	example     *example
+	stream      schema.Stream
+	policy      *schema.Policy
 	deadline    time.Time
 	id          string
 }
@@ -54,12 +60,12 @@ func (j *judgement) claim(c claim, m *mark, records schema.Ranges) *draft {
 	}
 	// A fault in the code is one fault, whichever instances run it. A crash or a rebalance is each one's own.
 	holder := c.holder
-	if slices.Contains([]schema.Cause{causeSwallowedFailure, causeOffByOne, causeRepeatedAttempt}, c.cause) {
+	if slices.Contains([]schema.Cause{causeSwallowedFailure, causeDeadLetterFailed, causeOffByOne, causeRepeatedAttempt, causeRepeatedCopy}, c.cause) {
 		c.holder = 0
 	}
 	d := j.byClaim[c]
 	if d == nil {
-		d = &draft{claim: c}
+		d = &draft{claim: c, stream: j.ID, policy: &j.policy}
 		j.byClaim[c], j.drafts = d, append(j.drafts, d)
 	}
 	if first := records[0].Start; len(d.ranges) == 0 || first < d.first || (first == d.first && holder < d.firstHolder) {
@@ -67,10 +73,14 @@ func (j *judgement) claim(c claim, m *mark, records schema.Ranges) *draft {
 	}
 	d.ranges = append(d.ranges, records...)
 	d.Period, d.commit = d.Extend(m.Period), max(d.commit, m.Commit)
-	if h := j.Holders[m.Holder]; h != nil {
+	d.attempts = max(d.attempts, m.Attempts)
+	if e := m.Example; e != nil && records.Contains(e.Offset) && (d.example == nil || e.Offset < d.example.Offset) {
+		d.example = e
+	}
+	if h := j.named(m.Holder); h != nil {
 		d.holders = append(d.holders, h)
 	}
-	if h := j.Holders[m.Other]; h != nil && (m.Kind == markRepeated || m.Kind == markShared) && m.Other != m.Holder {
+	if h := j.named(m.Other); h != nil && m.Kind != markUndisposed && m.Kind != markInverted && m.Other != m.Holder {
 		d.others = append(d.others, h)
 	}
 	return d

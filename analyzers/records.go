@@ -9,9 +9,13 @@ import (
 // markRecords marks a run of records that share all of their evidence.
 func (j *join) markRecords(records schema.Range, evidence []witness) {
 	evidence, read := partition(evidence, func(w witness) bool { return w.by == nil })
-	all := j.deliveriesOf(records.Start, withoutShadows(evidence))
+	evidence, links := partition(evidence, func(w witness) bool { return w.Op.Links() })
+	spans := withoutShadows(evidence)
+	all := j.deliveriesOf(records.Start, spans)
+	j.settleDoubts(records, all)
+	j.markJourney(records, j.journeyOf(spans, links, all))
 	j.markRead(records, read, all)
-	disposed, successes := false, 0
+	disposed, successes := j.journey.linkedDisposal() != nil, 0
 	for i := range all {
 		d := &all[i]
 		disposed = disposed || d.disposal != nil
@@ -35,7 +39,7 @@ func (j *join) markRecords(records schema.Range, evidence []witness) {
 	recovered := false
 	for i := range all {
 		// A delivery that its holder repeated without committing leaves the record to the repeat.
-		if d := &all[i]; d.disposal == nil && (d.cover != nil || d.until == never) {
+		if d := &all[i]; d.disposal == nil && !d.undone && (d.cover != nil || d.until == never) {
 			recovered = j.markUndisposed(records, d, all) || recovered
 		}
 	}
@@ -126,11 +130,12 @@ func (j *join) markEarly(records schema.Range, d *delivery, all []delivery) {
 		j.undecided = j.undecided.Append(records)
 		return
 	}
+	cause := coverCause(d)
+	if forwardedLate(d) {
+		cause = causeCommitBeforeDeadLetter
+	}
 	j.marks.add(mark{
-		fact: fact{
-			Kind: markEarly, Holder: d.by.id, Day: d.day,
-			Cause: coverCause(d), Probable: j.unanswered(d, all),
-		},
+		fact:   fact{Kind: markEarly, Holder: d.by.id, Day: d.day, Cause: cause, Probable: j.unanswered(d, all)},
 		Period: schema.Period{From: d.cover.Began, Until: d.disposal.Ended},
 	}, records)
 }
@@ -159,13 +164,13 @@ func coverCause(d *delivery) schema.Cause {
 // The mark is left even where it gives no finding, so that a late commit finds the records it bears on.
 func (j *join) markUndisposed(records schema.Range, d *delivery, all []delivery) bool {
 	m := mark{
-		fact:        fact{Kind: markUndisposed, Holder: d.by.id, Day: d.day, Reread: d.until != never},
+		fact:        fact{Kind: markUndisposed, Holder: d.by.id, Day: d.day},
 		Period:      schema.Period{From: d.Began, Until: d.Ended},
 		HolderUntil: d.knownBy(),
 	}
 	m.Since, m.Seq, m.Dropped = d.Ended, d.Seq, d.dropped
 	if d.last != nil {
-		m.Failed, m.Stock = true, d.last.Flags&schema.Stock != 0
+		m.Failed, m.Stock, m.Unwritten = true, d.last.Flags&schema.Stock != 0, d.last.Flags&schema.Forwarding != 0
 		m.Since, m.Seq, m.Until = d.last.Ended, d.last.Seq, d.last.Ended
 		if m.Stock {
 			m.Trace, m.Attempted = schema.TraceKey(d.last.TraceID), d.last.Began
@@ -175,7 +180,7 @@ func (j *join) markUndisposed(records schema.Range, d *delivery, all []delivery)
 	for i := range all {
 		if other := &all[i]; other.disposal != nil {
 			m.Disposed, disposedAt = true, min(disposedAt, other.Began)
-		} else if other.by != d.by && (d.cover == nil || other.Began-j.skew <= d.cover.Began) && (m.Other == 0 || m.OtherReleased) {
+		} else if other.by != d.by && !other.undone && (d.cover == nil || other.Began-j.skew <= d.cover.Began) && (m.Other == 0 || m.OtherReleased) {
 			m.Other, m.OtherReleased = other.by.id, other.release != nil
 		}
 	}
@@ -205,6 +210,11 @@ func (j *join) markUndisposed(records schema.Range, d *delivery, all []delivery)
 				m.OtherUntil = max(m.OtherUntil, min(other.knownBy(), other.disposal.Ended+lateAttempt))
 			}
 		}
+	}
+	if w := j.journey.linkedDisposal(); w != nil && !m.Disposed {
+		// A framework that stock spans show failing wrote the copy before it committed.
+		m.Disposed, m.OtherUntil = true, 0
+		m.Recovered = d.cover != nil && !m.Probable && !m.Stock && j.isAfter(w.Ended, w.by, d.cover.Began, d.by)
 	}
 	m.Open = m.HolderUntil == never || m.OtherUntil == never
 	if m.Seq == 0 {

@@ -40,8 +40,11 @@ func (j *judgement) readClocks(d debt) []reading {
 		}
 		return readings
 	}
-	readings := append(j.topicClocks(d), j.offsetsClock(d),
-		j.ageClock(schema.ClockSource, j.policy.SourceHistory, d), j.ageClock(schema.ClockSink, j.policy.SinkMemory, d))
+	outside := []reading{j.ageClock(schema.ClockSource, j.policy.SourceHistory, d), j.ageClock(schema.ClockSink, j.policy.SinkMemory, d)}
+	if d.parked != nil {
+		return append(j.copyClocks(d), outside...)
+	}
+	readings := append(append(j.topicClocks(d), j.offsetsClock(d)), outside...)
 
 	gone, by := d.records.Intersect(below(j.Broker.log().LogStart)), j.deletedBy()
 	if j.Ended != nil || j.Broker.latest().Gone == schema.TopicDeleted {

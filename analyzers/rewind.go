@@ -76,6 +76,10 @@ func (j *judgement) rewinds() {
 			if j.Holders[m.Holder].anonymous() && len(j.consult(m.Holder).sequences()) > 1 {
 				continue
 			}
+			// After a transaction with no answer, a lower commit shows that it aborted.
+			if m.Probable && j.Holders[m.Holder].Flags&schema.InDoubt != 0 {
+				continue
+			}
 			j.claimUnlessDeclared(c, m, j.afterSample(schema.Rewind, m))
 		case markReset:
 			if c.cause = m.Cause; c.cause == causeOperatorReset {

@@ -24,6 +24,8 @@ var (
 // hole for a span that never arrives. An instance named in capitals has no
 // sequence. "wait 5m" passes time, and "a clock 50s" sets a clock ahead. The
 // watcher reads the log with "log 5-8", "empty 5", "aborted 5-8" and "marker 5".
+// An attempt can add key=K, op=ID, from=OFFSET for an origin, to=TOPIC@OFFSET for a copy, forwarding and doubt.
+// Any step can add on=TOPIC and as=GROUP.
 type script struct {
 	batches []schema.Batch
 	now     time.Time
@@ -124,8 +126,35 @@ func (s *script) step(words []string) {
 		e.Op = schema.OpProcess
 	}
 	batch := schema.Batch{Presence: []schema.Presence{presence}}
+	add := func(on, peer schema.Stream, e schema.Event) {
+		batch.Chunks = append(batch.Chunks, schema.Chunk{Stream: on, Peer: peer, Instance: instance, Events: []schema.Event{e}, Imported: true})
+	}
+	own, origin, copied := testStream, schema.Record{}, schema.Record{}
+	for _, word := range words {
+		switch name, value, _ := strings.Cut(word, "="); name {
+		case "key":
+			e.Key = schema.KeyHash([]byte(value))
+		case "op":
+			e.Operation = schema.OperationHash([]byte(value))
+		case "on":
+			own.Topic = value
+		case "as":
+			own.Group = value
+		case "from":
+			origin = schema.Record{Stream: testStream, Offset: offsets(value).Start}
+		case "to":
+			topic, offset, _ := strings.Cut(value, "@")
+			copied = schema.Record{Stream: own, Offset: offsets(offset).Start}
+			copied.Topic = topic
+		case "forwarding":
+			e.Flags |= schema.Forwarding
+		case "doubt":
+			e.Flags |= schema.InDoubt
+		}
+	}
 	if e.Op != 0 {
-		batch.Chunks = []schema.Chunk{{Stream: testStream, Instance: instance, Events: []schema.Event{e}, Imported: true}}
+		schema.Link(&e, own, origin, copied, add)
+		add(own, schema.Stream{}, e)
 	}
 	s.batches = append(s.batches, batch)
 }

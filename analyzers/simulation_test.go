@@ -45,14 +45,15 @@ func TestCheckFindsTheSimulatorsTruth(t *testing.T) {
 
 // service stands in for serve. It gives each join the least evidence that the store promises.
 type service struct {
-	t        *testing.T
-	config   Config
-	auditor  *Auditor
-	now      time.Time
-	chunks   []schema.Chunk
-	saved    map[[2]any]schema.Saved
-	unsaved  []schema.Batch
-	findings map[string]schema.Finding
+	t         *testing.T
+	config    Config
+	auditor   *Auditor
+	now       time.Time
+	chunks    []schema.Chunk
+	saved     map[[2]any]schema.Saved
+	unsaved   []schema.Batch
+	findings  map[string]schema.Finding
+	successes []schema.Success
 	// joined counts the events that joins were given.
 	joined int
 }
@@ -81,6 +82,16 @@ func (s *service) pass(after time.Duration) {
 		}
 		s.auditor.Join(window, chunks, s.now)
 	}
+	for lookups := s.auditor.KeyLookups(); len(lookups) > 0; lookups = s.auditor.KeyLookups() {
+		for _, lookup := range lookups {
+			s.auditor.JoinKeys(lookup, s.readKeys(lookup))
+		}
+	}
+	news := s.auditor.Successes()
+	s.successes = append(s.successes, news...)
+	s.auditor.JoinOperations(slices.DeleteFunc(slices.Clone(s.successes), func(old schema.Success) bool {
+		return !slices.ContainsFunc(news, func(one schema.Success) bool { return one.Operation == old.Operation })
+	}), s.now)
 	for _, f := range s.auditor.Judge(s.now) {
 		s.findings[f.ID] = f
 	}
@@ -115,6 +126,29 @@ func (s *service) read(window schema.Window) []schema.Chunk {
 		}
 	}
 	return chunks
+}
+
+func (s *service) readKeys(lookup schema.KeyLookup) (found []schema.Chunk) {
+	end := func(chunk schema.Chunk) (end uint64) {
+		for _, e := range chunk.Events {
+			end = max(end, e.End)
+		}
+		return end
+	}
+	taken := map[uint64]int{}
+	for _, chunk := range slices.SortedStableFunc(slices.Values(s.chunks), func(a, b schema.Chunk) int { return cmp.Compare(end(a), end(b)) }) {
+		wanted := false
+		for _, key := range lookup.Keys {
+			if chunk.Stream == lookup.Stream && end(chunk) > lookup.End && slices.ContainsFunc(chunk.Events, func(e schema.Event) bool { return e.Key == key }) {
+				taken[key]++
+				wanted = wanted || taken[key] <= schema.ChunksAbove
+			}
+		}
+		if wanted {
+			found = append(found, chunk)
+		}
+	}
+	return found
 }
 
 func (s *service) checkpoint() {

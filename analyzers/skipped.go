@@ -24,7 +24,7 @@ const (
 func (j *join) markUnseen(records schema.Range, logged witness, empty bool, all []delivery) {
 	m := seenAt(logged.Began, fact{Kind: markUnseen, Day: logged.day})
 	m.CoveredAt, m.Empty = roundUp(logged.Began), empty
-	m.Recovered = slices.ContainsFunc(all, func(d delivery) bool { return d.disposal != nil })
+	m.Recovered = slices.ContainsFunc(all, func(d delivery) bool { return d.disposal != nil }) || j.journey.linkedDisposal() != nil
 	for i := range j.below {
 		d := &j.below[i]
 		next := d.by.pollPast(records.Start, d.Began)
@@ -145,6 +145,9 @@ func (j *judgement) question(owed []debt) schema.Question {
 		return q
 	}
 	for _, d := range owed {
+		if d.place != nil && !slices.Contains(q.Copies, *d.place) {
+			q.Copies = append(q.Copies, *d.place)
+		}
 		first := d.records[0].Start
 		if !b.stamped[first] && d.of != nil && first >= b.log().LogStart {
 			q.Stamps = append(q.Stamps, first)

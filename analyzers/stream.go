@@ -23,7 +23,11 @@ type stream struct {
 	// Widened is the skew bound, where the clocks were measured to differ by more than the configured one.
 	Widened int64 `json:",omitempty"`
 	Holders map[schema.ID]*holder
-	Marks   []*mark `json:",omitempty"`
+	// Followers have attempted copies of the records. They are known by followerID.
+	Followers map[schema.ID]*holder `json:",omitempty"`
+	// KeyedUntil is the end of the latest attempt with a key, or at a copy.
+	KeyedUntil int64   `json:",omitempty"`
+	Marks      []*mark `json:",omitempty"`
 	// Top is the highest end of any event.
 	Top uint64 `json:",omitempty"`
 	// Seen holds the delivered offsets, Accounted also those that the watcher
@@ -75,6 +79,8 @@ type holder struct {
 	Attempted uint64 `json:",omitempty"`
 	// Effective is the same, leaving out records that were filtered.
 	Effective uint64 `json:",omitempty"`
+	// Forwards is set once it has dead-lettered or deferred a record, or tried to.
+	Forwards bool `json:",omitempty"`
 	// Flags is every flag that its spans have had.
 	Flags schema.Flags `json:",omitempty"`
 	// LastAt is the end of the latest event, on the instance's clock.
@@ -114,3 +120,6 @@ func (s *stream) holder(of schema.Instance) *holder {
 	h.id = id
 	return h
 }
+
+// named returns the holder or follower that a mark names, if it is known.
+func (s *stream) named(id schema.ID) *holder { return cmp.Or(s.Holders[id], s.Followers[id]) }

@@ -13,6 +13,9 @@ import (
 // faults only, so each is built on first use.
 type timeline struct {
 	*holder
+	// clock is the id of its instance. peer is set where the events are links.
+	clock  schema.ID
+	peer   schema.Stream
 	chunks [][]schema.Event
 
 	// rewound holds the offsets that the holder's commits went back over.
@@ -21,6 +24,15 @@ type timeline struct {
 	polls, commits, answered, refused, releases firsts
 	reads, disposals                            peaks
 	commitsAt                                   map[uint64][]int64
+}
+
+// timeline starts the timeline that a chunk belongs to.
+func (s *stream) timeline(chunk *schema.Chunk) *timeline {
+	if chunk.Peer != (schema.Stream{}) {
+		return &timeline{holder: &holder{Instance: chunk.Instance, id: followerID(chunk)}, clock: chunk.Instance.ID(), peer: chunk.Peer}
+	}
+	h := s.holder(chunk.Instance)
+	return &timeline{holder: h, clock: h.id}
 }
 
 func (t *timeline) filter(match func(*schema.Event) bool) []*schema.Event {

@@ -44,6 +44,22 @@ const (
 	causeSharedPartition      schema.Cause = "shared_partition"
 	causeReadUncommitted      schema.Cause = "read_uncommitted"
 	causeFaultyFilter         schema.Cause = "faulty_filter"
+
+	causeCommitBeforeDeadLetter schema.Cause = "commit_before_dead_letter"
+	causeDeadLetterFailed       schema.Cause = "dead_letter_failed"
+	causeUncommittedDeadLetter  schema.Cause = "redelivered"
+	causeFailedAgain            schema.Cause = "failed_again"
+	causeRepeatedCopy           schema.Cause = "repeated_copy"
+	causeSameOperation          schema.Cause = "same_operation"
+	causeChangedID              schema.Cause = "changed_id"
+	causeOverBudget             schema.Cause = "over_budget"
+	causePastDeadline           schema.Cause = "past_deadline"
+	causeRedelivery             schema.Cause = "redelivery_loop"
+	causeWorkerPool             schema.Cause = "worker_pool"
+	causeLateRetry              schema.Cause = "late_retry"
+	causeLaterDelivery          schema.Cause = "later_delivery"
+	causeRetryTopic             schema.Cause = "retry_topic"
+	causeRedrive                schema.Cause = "redrive"
 )
 
 var describe = map[schema.Kind]func(*draft) string{
@@ -60,6 +76,11 @@ var describe = map[schema.Kind]func(*draft) string{
 	schema.CommitBeyondEnd:  describeBeyondEnd,
 	schema.LogWasReset:      describeLogReset,
 	schema.AbortedRead:      describeAbortedRead,
+
+	schema.DuplicateDeadLetter: describeDeadLetters,
+	schema.OrderInversion:      describeInversion,
+	schema.RetryAmplification:  describeAmplification,
+	schema.NewOperation:        describeNewOperation,
 }
 
 var remedies = map[schema.Cause]string{
@@ -98,6 +119,22 @@ var remedies = map[schema.Cause]string{
 	causeSharedPartition:      "Give each partition to one instance, or let the group assign them.",
 	causeReadUncommitted:      "Set isolation.level to read_committed, and undo the effects of these records.",
 	causeFaultyFilter:         "The client is read_committed and still handed these over: upgrade it, and undo their effects.",
+
+	causeCommitBeforeDeadLetter: "Commit only once the broker has acknowledged the dead letter, or do both in one transaction.",
+	causeDeadLetterFailed:       "Treat a failed dead-letter write as a failure: retry it, and hold the commit back.",
+	causeUncommittedDeadLetter:  "Redrive only one copy of each. Write the dead letter and the commit in one transaction, or deduplicate by origin.",
+	causeFailedAgain:            "Mend the cause before the next redrive, and redrive only the latest copy.",
+	causeRepeatedCopy:           "Redrive each record once, and make the handler idempotent on the record's origin.",
+	causeSameOperation:          "Check whether the producer sent the operation twice, and have the sink refuse an id that it has applied.",
+	causeChangedID:              "Carry the operation id unchanged through retries and redrives, and check the sink for a second effect.",
+	causeOverBudget:             "Retry in one layer only, and carry the attempt count along; or raise the group's retry-budget.",
+	causePastDeadline:           "Dead-letter a record once its deadline has passed; or raise the group's retry-deadline.",
+	causeRedelivery:             "Find why the commit does not hold: these records succeed and are then read again.",
+	causeWorkerPool:             "Give all records of a key to one worker, or have the sink refuse an older version.",
+	causeLateRetry:              "Hold back a key's later records while one is retried, or have the sink refuse an older version.",
+	causeLaterDelivery:          "Check that the older value has not replaced the newer one, and have the sink refuse an older version.",
+	causeRetryTopic:             "Send a key's later records after the one that waits, or have the sink refuse an older version.",
+	causeRedrive:                "Check that the older value has not replaced the newer one, and have the sink refuse an older version.",
 }
 
 var expiryRemedies = map[schema.Cause]string{
@@ -122,6 +159,8 @@ func advise(d *draft) string {
 		advice = "The log now holds the only copy: process these records before it drops them."
 	case d.kind == schema.ReplayExpiring && d.owed == owedUnread:
 		advice = "Get the consumer to catch up, or " + expiryRemedies[d.cause] + " now."
+	case d.kind == schema.ReplayExpiring && d.copies != "":
+		advice = "Process the copies in " + d.copies + ", or " + expiryRemedies[d.cause] + " now."
 	case d.kind == schema.ReplayExpiring:
 		advice = "Replay these records, or " + expiryRemedies[d.cause] + " now."
 	case (d.kind != schema.Lost && d.kind != schema.Skipped) || d.recovered:
@@ -144,6 +183,18 @@ func (d *draft) owner(prefix string) string {
 		return ""
 	}
 	return prefix + names(d.holders)
+}
+
+// cite gives the draft's example in brackets. The format takes its offset and the other record.
+func (d *draft) cite(format string) string {
+	if d.example == nil || !d.ranges.Contains(d.example.Offset) {
+		return ""
+	}
+	other := fmt.Sprint(d.example.Other.Offset)
+	if at := d.example.Other.Stream; at != d.stream {
+		other = fmt.Sprintf("%s of %s/%d", other, at.Topic, at.Partition)
+	}
+	return " (" + fmt.Sprintf(format, d.example.Offset, other) + ")"
 }
 
 // number picks the word that agrees with how many records d holds.

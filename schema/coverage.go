@@ -23,7 +23,8 @@ type Coverage struct {
 	// Undecided records were committed inside a stock process span.
 	Undecided uint64 `json:"undecided,string"`
 	// InDoubt records were processed in a transaction whose end neither the broker nor a later owner has shown.
-	InDoubt uint64 `json:"in_doubt,string,omitempty"`
+	InDoubt       uint64 `json:"in_doubt,string,omitempty"`
+	InDoubtRanges Ranges `json:"in_doubt_ranges,omitempty"`
 	// WithinSkew records were begun after the broker had stored their commit, but by less than the clocks may differ.
 	WithinSkew uint64 `json:"within_skew,string"`
 	// Unverified offsets lie between the first delivery and the highest read or

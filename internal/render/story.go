@@ -9,15 +9,19 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/schema"
 )
 
 var verdicts = map[string]string{
-	analyzers.VerdictProcessed:   "It was processed and committed.",
-	analyzers.VerdictUncommitted: "It was processed, and no span shows a commit that covers it.",
-	analyzers.VerdictUndecided:   "It was committed inside a stock process span, which does not show whether the work was done by then.",
-	analyzers.VerdictPending:     "It was delivered and has not been disposed of. No commit covers it, or the grace is still running.",
-	analyzers.VerdictNoRecord:    "The log has nothing to deliver there: a transaction marker, an aborted record, or a compacted one.",
-	analyzers.VerdictUnseen:      "No span names it: it may be unread, no record at all, or older than the stored evidence.",
+	analyzers.VerdictProcessed:    "It was processed and committed.",
+	analyzers.VerdictUncommitted:  "It was processed, and no span shows a commit that covers it.",
+	analyzers.VerdictUndecided:    "It was committed inside a stock process span, which does not show whether the work was done by then.",
+	analyzers.VerdictPending:      "It was delivered and has not been disposed of. No commit covers it, or the grace is still running.",
+	analyzers.VerdictInDoubt:      "It was processed in a transaction whose commit got no answer, and neither the broker nor a later owner has shown how it ended.",
+	analyzers.VerdictDeadLettered: "It waits as a dead letter: no attempt at its copy has resolved it.",
+	analyzers.VerdictDeferred:     "It waits in a retry topic: no attempt at its copy has resolved it.",
+	analyzers.VerdictNoRecord:     "The log has nothing to deliver there: a transaction marker, an aborted record, or a compacted one.",
+	analyzers.VerdictUnseen:       "No span names it: it may be unread, no record at all, or older than the stored evidence.",
 }
 
 // Story writes one record's story.
@@ -27,13 +31,13 @@ func Story(w io.Writer, format Format, story analyzers.Story) error {
 	}
 	out := bufio.NewWriter(w)
 	if format == CSV {
-		rows := newGrid(out, CSV, "delivery", "op", "began_at", "ended_at", "instance", "host", "outcome", "commit", "trace_id", "verdict")
+		rows := newGrid(out, CSV, "delivery", "op", "began_at", "ended_at", "instance", "host", "outcome", "commit", "trace_id", "verdict", "at", "copy")
 		for _, s := range story.Steps {
 			commit := ""
 			if s.Commit > 0 {
 				commit = strconv.FormatUint(s.Commit, 10)
 			}
-			rows.add(s.Delivery, s.Op, s.Began.Format(time.RFC3339Nano), s.Ended.Format(time.RFC3339Nano), s.Instance, s.Host, s.Outcome, commit, s.TraceID, story.Verdict)
+			rows.add(s.Delivery, s.Op, s.Began.Format(time.RFC3339Nano), s.Ended.Format(time.RFC3339Nano), s.Instance, s.Host, s.Outcome, commit, s.TraceID, story.Verdict, recordName(s.At), recordName(s.Copy))
 		}
 		return errors.Join(rows.flush(), out.Flush())
 	}
@@ -46,6 +50,12 @@ func Story(w io.Writer, format Format, story analyzers.Story) error {
 			if s.Commit > 0 {
 				at, event = s.Began, fmt.Sprintf("commit %d", s.Commit)
 			}
+			if s.At != nil {
+				event += " " + recordName(s.At)
+			}
+			if s.Copy != nil {
+				event += " to " + recordName(s.Copy)
+			}
 			rows.add(s.Delivery, at.Format("2006-01-02 15:04:05.000000"), s.Instance, s.Host, event, s.Outcome, s.TraceID)
 		}
 		if err := rows.flush(); err != nil {
@@ -56,4 +66,11 @@ func Story(w io.Writer, format Format, story analyzers.Story) error {
 	paragraph(out, "", "Verdict: "+story.Verdict+". "+verdicts[story.Verdict])
 	explain(out, story.Findings)
 	return out.Flush()
+}
+
+func recordName(r *schema.Record) string {
+	if r == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s@%d", partitionName(r.Stream), r.Offset)
 }
