@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
-	str2duration "github.com/xhit/go-str2duration/v2"
 
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/config"
 	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
 )
@@ -136,27 +136,15 @@ func useDSN(ctx context.Context, dsn string, migrate bool, work func(context.Con
 type duration time.Duration
 
 func (d *duration) UnmarshalText(text []byte) error {
-	parsed, err := str2duration.ParseDuration(string(text))
-	if err != nil || parsed < 0 {
-		return fmt.Errorf("%q is not a duration such as 90s, 2h or 30d", text)
-	}
+	parsed, err := query.ParseDuration(string(text))
 	*d = duration(parsed)
-	return nil
+	return err
 }
 
 // moment is a time given as an age, a date in UTC, or in RFC 3339.
 type moment struct{ at time.Time }
 
 func (m *moment) UnmarshalText(text []byte) (err error) {
-	var age duration
-	if age.UnmarshalText(text) == nil {
-		m.at = time.Now().Add(-time.Duration(age))
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
-		if m.at, err = time.Parse(layout, string(text)); err == nil {
-			return nil
-		}
-	}
-	return fmt.Errorf("%q is not a time such as 2h, 2026-12-24 or 2026-12-24T18:00:00Z", text)
+	m.at, err = query.ParseTime(string(text), time.Now())
+	return err
 }

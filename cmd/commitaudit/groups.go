@@ -5,6 +5,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
 )
@@ -27,7 +28,7 @@ Examples:
 
 func (c groupsCommand) Run(ctx context.Context) error {
 	return c.use(ctx, reading, func(ctx context.Context, db *store.Store) error {
-		result, err := stored(ctx, db, c.filter())
+		result, err := query.Audit(ctx, db, c.filter())
 		if err != nil {
 			return err
 		}

@@ -1,16 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"os"
-	"slices"
-	"strconv"
-	"time"
 
-	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
@@ -35,46 +30,19 @@ Example:
 }
 
 func (c traceCommand) Run(ctx context.Context) error {
-	offset, err := strconv.ParseUint(c.Offset, 10, 63)
+	offset, err := query.ParseOffset(c.Offset)
 	if err != nil {
-		return fmt.Errorf("offset %q is not a whole number from 0 to %d", c.Offset, math.MaxInt64)
+		return err
 	}
+	record := schema.Record{Stream: schema.Stream{Cluster: c.Cluster, Group: c.Group, Topic: c.Topic, Partition: c.Partition}, Offset: offset}
 	return c.use(ctx, reading, func(ctx context.Context, db *store.Store) error {
-		known, err := stored(ctx, db, store.Filter{Groups: []string{c.Group}, Topics: []string{c.Topic}})
+		story, known, err := query.Trace(ctx, db, record)
 		if err != nil {
 			return err
 		}
-		stream, err := c.stream(known.Coverage.Streams)
-		if err != nil {
-			return err
+		if !known {
+			fmt.Fprintln(os.Stderr, "commitaudit: the store has no evidence for this group, topic and partition; `commitaudit groups --partitions` lists what it has")
 		}
-		var evidence []schema.Chunk
-		window := schema.Window{Stream: stream, Range: schema.Range{Start: offset, End: offset + 1}}
-		if err := db.ReadWindows(ctx, []schema.Window{window}, func(_ schema.Window, chunks []schema.Chunk) { evidence = chunks }); err != nil {
-			return err
-		}
-		eras := slices.DeleteFunc(known.Coverage.Streams, func(era schema.Coverage) bool { return era.Stream != stream })
-		if len(eras) == 0 {
-			if len(evidence) == 0 {
-				fmt.Fprintln(os.Stderr, "commitaudit: the store has no evidence for this group, topic and partition; `commitaudit groups --partitions` lists what it has")
-			}
-			eras = []schema.Coverage{{Stream: stream, Skew: time.Minute}}
-		}
-		return render.Story(os.Stdout, c.Format, analyzers.Tell(eras, offset, evidence, known.Findings))
+		return render.Story(os.Stdout, c.Format, story)
 	})
-}
-
-// stream works out the cluster, where none is given.
-func (c traceCommand) stream(known []schema.Coverage) (schema.Stream, error) {
-	var clusters []string
-	for _, stream := range known {
-		if stream.Partition == c.Partition && !stream.Superseded {
-			clusters = append(clusters, stream.Cluster)
-		}
-	}
-	if c.Cluster == "" && len(clusters) > 1 {
-		return schema.Stream{}, fmt.Errorf("several clusters have this partition: give --cluster as one of %q", clusters)
-	}
-	cluster := cmp.Or(c.Cluster, cmp.Or(clusters...), schema.DefaultCluster)
-	return schema.Stream{Cluster: cluster, Group: c.Group, Topic: c.Topic, Partition: c.Partition}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
 )
@@ -26,10 +27,10 @@ Examples:
 
 func (c windowsCommand) Run(ctx context.Context) error {
 	return c.use(ctx, reading, func(ctx context.Context, db *store.Store) error {
-		result, err := stored(ctx, db, c.filter())
+		coverage, err := query.Coverage(ctx, db, c.filter())
 		if err != nil {
 			return err
 		}
-		return render.Windows(os.Stdout, os.Stderr, c.Format, result.Coverage, time.Now())
+		return render.Windows(os.Stdout, os.Stderr, c.Format, coverage, time.Now())
 	})
 }

@@ -21,6 +21,7 @@ var doubts = []struct {
 	{"Spans end when the poll loop moves on, so failures and work handed to other threads go unseen", func(c schema.Coverage) (string, bool) { return "", c.LoopSpans }},
 	{"Spans are missing", func(c schema.Coverage) (string, bool) { return "", c.Gaps > 0 }},
 	{"Delivered, with no outcome and no verdict yet", func(c schema.Coverage) (string, bool) { return count(c.Pending, "record"), c.Pending > 0 }},
+	{"Processed in a transaction whose end nobody has shown", func(c schema.Coverage) (string, bool) { return count(c.InDoubt, "record"), c.InDoubt > 0 }},
 	{"Committed inside a stock process span, so undecided", func(c schema.Coverage) (string, bool) { return count(c.Undecided, "record"), c.Undecided > 0 }},
 	{"Begun after the broker's commit, by less than the clocks may differ; where they are in sync, lower --skew to judge", func(c schema.Coverage) (string, bool) {
 		return count(c.WithinSkew, "record"), c.WithinSkew > 0
@@ -36,26 +37,10 @@ func (c Coverage) watched(cluster string, now time.Time) bool {
 	})
 }
 
-func (c Coverage) writeClusters(w io.Writer) {
-	for _, witness := range c.Clusters {
-		if !c.watched(witness.Cluster, time.Now()) {
-			paragraph(w, "  ", fmt.Sprintf("Cluster %s has not been watched since %s.", witness.Cluster, time.Unix(0, witness.At).UTC().Format(time.RFC3339)))
-			continue
-		}
-		if !witness.Tailing {
-			paragraph(w, "  ", fmt.Sprintf("Cluster %s is polled, since its offsets topic cannot be read: commits between two samples go unseen.", witness.Cluster))
-		}
-		for _, problem := range witness.Problems {
-			paragraph(w, "  ", fmt.Sprintf("Cluster %s: %s", witness.Cluster, problem))
-		}
-	}
-}
-
-func (c Coverage) write(w io.Writer) {
-	defer c.writeClusters(w)
+// Summary says in a sentence how much was audited.
+func (c Coverage) Summary() string {
 	if len(c.Streams) == 0 {
-		fmt.Fprintln(w, "Coverage: none. There is no evidence here, so nothing was audited.")
-		return
+		return "Coverage: none. There is no evidence here, so nothing was audited."
 	}
 	groups, partitions, delivered := map[[2]string]bool{}, 0, new(big.Int)
 	for _, s := range c.Streams {
@@ -67,9 +52,13 @@ func (c Coverage) write(w io.Writer) {
 			delivered.Add(delivered, new(big.Int).SetUint64(s.Delivered))
 		}
 	}
-	fmt.Fprintf(w, "Coverage: %s, %s, delivered records: %s.\n", count(len(groups), "group"), count(partitions, "partition"), delivered)
+	return fmt.Sprintf("Coverage: %s, %s, delivered records: %s.", count(len(groups), "group"), count(partitions, "partition"), delivered)
+}
+
+// Doubts has a sentence for each way in which the evidence or a watcher falls short.
+func (c Coverage) Doubts(now time.Time) (notes []string) {
 	if c.Spans != nil && c.Spans.Rejected > 0 {
-		fmt.Fprintf(w, "  Rejected as malformed: %s.\n", count(c.Spans.Rejected, "span"))
+		notes = append(notes, fmt.Sprintf("Rejected as malformed: %s.", count(c.Spans.Rejected, "span")))
 	}
 	for _, doubt := range doubts {
 		const shown = 3
@@ -83,7 +72,27 @@ func (c Coverage) write(w io.Writer) {
 			places = append(places[:shown], fmt.Sprintf("%d more (see --format json)", len(places)-shown))
 		}
 		if len(places) > 0 {
-			paragraph(w, "  ", doubt.label+": "+strings.Join(places, "; ")+".")
+			notes = append(notes, doubt.label+": "+strings.Join(places, "; ")+".")
 		}
+	}
+	for _, witness := range c.Clusters {
+		if !c.watched(witness.Cluster, now) {
+			notes = append(notes, fmt.Sprintf("Cluster %s has not been watched since %s.", witness.Cluster, time.Unix(0, witness.At).UTC().Format(time.RFC3339)))
+			continue
+		}
+		if !witness.Tailing {
+			notes = append(notes, fmt.Sprintf("Cluster %s is polled, since its offsets topic cannot be read: commits between two samples go unseen.", witness.Cluster))
+		}
+		for _, problem := range witness.Problems {
+			notes = append(notes, fmt.Sprintf("Cluster %s: %s", witness.Cluster, problem))
+		}
+	}
+	return notes
+}
+
+func (c Coverage) write(w io.Writer) {
+	fmt.Fprintln(w, c.Summary())
+	for _, doubt := range c.Doubts(time.Now()) {
+		paragraph(w, "  ", doubt)
 	}
 }

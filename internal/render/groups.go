@@ -11,8 +11,8 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// group is one row of `groups`.
-type group struct {
+// Group is one row of `groups`.
+type Group struct {
 	Cluster string `json:"cluster"`
 	Group   string `json:"group"`
 	// State is that of its liveliest partition.
@@ -68,14 +68,15 @@ func (p partition) coverage() string {
 	switch {
 	case !p.Spans:
 		return "unaudited"
-	case !p.Commits || p.Gaps > 0 || p.Unverified > 0 || p.Undecided+p.WithinSkew > 0 || p.LoopSpans:
+	case !p.Commits || p.Gaps > 0 || p.Unverified > 0 || p.Undecided+p.WithinSkew+p.InDoubt > 0 || p.LoopSpans:
 		return "partial"
 	}
 	return "audited"
 }
 
-func groupsOf(audit Audit, now time.Time) []*group {
-	groups, byName := []*group{}, map[[2]string]*group{}
+// GroupsOf sums up each group, the one with the worst finding first.
+func GroupsOf(audit Audit, now time.Time) []*Group {
+	groups, byName := []*Group{}, map[[2]string]*Group{}
 	for _, c := range audit.Coverage.Streams {
 		if c.Superseded {
 			continue
@@ -83,7 +84,7 @@ func groupsOf(audit Audit, now time.Time) []*group {
 		p, name := partitionOf(c, audit.Coverage.watched(c.Cluster, now), now), [2]string{c.Cluster, c.Group}
 		g := byName[name]
 		if g == nil {
-			g = &group{Cluster: c.Cluster, Group: c.Group, State: p.State, Coverage: p.coverage()}
+			g = &Group{Cluster: c.Cluster, Group: c.Group, State: p.State, Coverage: p.coverage()}
 			groups, byName[name] = append(groups, g), g
 		}
 		if slices.Index(groupStates, p.State) < slices.Index(groupStates, g.State) {
@@ -115,13 +116,13 @@ func groupsOf(audit Audit, now time.Time) []*group {
 			}
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b *group) int { return b.Worst.Rank() - a.Worst.Rank() })
+	slices.SortStableFunc(groups, func(a, b *Group) int { return b.Worst.Rank() - a.Worst.Rank() })
 	return groups
 }
 
 // Groups writes each group's state, lag and coverage, the one with the worst finding first.
 func Groups(w, notes io.Writer, format Format, audit Audit, perPartition bool, now time.Time) error {
-	groups := groupsOf(audit, now)
+	groups := GroupsOf(audit, now)
 	if format == JSON {
 		return writeJSON(w, map[string]any{"groups": groups, "clusters": append([]schema.Witness{}, audit.Coverage.Clusters...)})
 	}

@@ -65,12 +65,18 @@ func Windows(w, notes io.Writer, format Format, coverage Coverage, now time.Time
 }
 
 func clockCell(clock schema.Clock, format Format, now time.Time) string {
+	if format == CSV && clock.State == schema.ClockRunning {
+		return clock.Deadline.Format(time.RFC3339)
+	}
+	return TimeLeft(clock, now)
+}
+
+// TimeLeft is that on a running clock, and otherwise the clock's state.
+func TimeLeft(clock schema.Clock, now time.Time) string {
 	left, _ := margin(clock, now)
 	switch {
 	case clock.State != schema.ClockRunning:
 		return string(clock.State)
-	case format == CSV:
-		return clock.Deadline.Format(time.RFC3339)
 	case left == 0:
 		return "due"
 	case left >= 24*time.Hour:

@@ -1,0 +1,45 @@
+// Package query answers the questions that the command line, the API and the page share.
+package query
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// Mistake is an error in a question, as against a failure to answer it.
+type Mistake string
+
+func (m Mistake) Error() string { return string(m) }
+
+// Mistakef formats a Mistake.
+func Mistakef(format string, args ...any) error { return Mistake(fmt.Sprintf(format, args...)) }
+
+// Audit reads findings together with the coverage that they rest on. The state "all" picks every state.
+func Audit(ctx context.Context, db *store.Store, filter store.Filter) (result render.Audit, err error) {
+	if slices.Contains(filter.States, "all") {
+		filter.States = store.EveryState
+	}
+	if result.Findings, err = db.Findings(ctx, filter); err == nil {
+		result.Coverage, err = Coverage(ctx, db, filter)
+	}
+	return result, err
+}
+
+// Coverage reads that of the filter's groups and topics.
+func Coverage(ctx context.Context, db *store.Store, filter store.Filter) (coverage render.Coverage, err error) {
+	coverage.Live = true
+	if coverage.Streams, err = db.Coverage(ctx, filter); err == nil {
+		coverage.Clusters, err = db.Witnesses(ctx)
+	}
+	return coverage, err
+}
+
+// Eras picks one stream's coverage, oldest era first.
+func Eras(all []schema.Coverage, stream schema.Stream) []schema.Coverage {
+	return slices.DeleteFunc(slices.Clone(all), func(era schema.Coverage) bool { return era.Stream != stream })
+}

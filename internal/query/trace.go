@@ -1,0 +1,58 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// Trace tells a record's story, and whether the store knows its partition at all. The cluster may be left out.
+func Trace(ctx context.Context, db *store.Store, record schema.Record) (story analyzers.Story, known bool, err error) {
+	audit, err := Audit(ctx, db, store.Filter{Groups: []string{record.Group}, Topics: []string{record.Topic}})
+	if err != nil {
+		return story, false, err
+	}
+	if record.Cluster == "" {
+		if record.Cluster, err = onlyCluster(audit.Coverage.Streams, record.Partition); err != nil {
+			return story, false, err
+		}
+	}
+	evidence, err := Evidence(ctx, db, record)
+	if err != nil {
+		return story, false, err
+	}
+	eras := Eras(audit.Coverage.Streams, record.Stream)
+	return Tell(record, eras, evidence, audit.Findings), len(eras)+len(evidence) > 0, nil
+}
+
+// Evidence reads what Tell needs.
+func Evidence(ctx context.Context, db *store.Store, record schema.Record) (evidence []schema.Chunk, err error) {
+	window := schema.Window{Stream: record.Stream, Range: schema.Range{Start: record.Offset, End: record.Offset + 1}}
+	err = db.ReadWindows(ctx, []schema.Window{window}, func(_ schema.Window, chunks []schema.Chunk) { evidence = chunks })
+	return evidence, err
+}
+
+// Tell is analyzers.Tell, also for a stream that has no coverage yet.
+func Tell(record schema.Record, eras []schema.Coverage, evidence []schema.Chunk, findings []schema.Finding) analyzers.Story {
+	if len(eras) == 0 {
+		eras = []schema.Coverage{{Stream: record.Stream, Skew: time.Minute}}
+	}
+	return analyzers.Tell(eras, record.Offset, evidence, findings)
+}
+
+func onlyCluster(known []schema.Coverage, partition int32) (string, error) {
+	var clusters []string
+	for _, stream := range known {
+		if stream.Partition == partition && !stream.Superseded {
+			clusters = append(clusters, stream.Cluster)
+		}
+	}
+	if len(clusters) > 1 {
+		return "", Mistakef("several clusters have this partition: give --cluster, or cluster in the API, as one of %q", clusters)
+	}
+	return cmp.Or(cmp.Or(clusters...), schema.DefaultCluster), nil
+}
