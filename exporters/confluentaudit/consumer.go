@@ -24,7 +24,7 @@ type Options = recorder.Options
 // it, not through the embedded consumer or the one that a rebalance callback is given.
 type Consumer struct {
 	*kafka.Consumer
-	recorder.Attempts[*kafka.Message]
+	recorder.Attempts[*kafka.Message, kafka.Header]
 	recorder *recorder.Recorder
 	settings settings
 	commits  *commits
@@ -46,7 +46,7 @@ func NewConsumerWith(options Options, config *kafka.ConfigMap) (*Consumer, error
 	if err != nil {
 		return nil, err
 	}
-	c := &Consumer{Attempts: recorder.NewAttempts(r, locate), recorder: r, settings: user, commits: newCommits(r)}
+	c := &Consumer{Attempts: recorder.NewAttempts(r, messageAccess), recorder: r, settings: user, commits: newCommits(r)}
 	if user.autoCommit {
 		c.logs, config = followLogs(*config, c.commits.chosen)
 	}
@@ -143,6 +143,18 @@ func (c *Consumer) finish() {
 	}
 	c.recorder.ReleaseAll()
 	_ = c.recorder.Close() // It reports its own errors.
+}
+
+var messageAccess = recorder.Records[*kafka.Message, kafka.Header]{
+	Locate: locate,
+	Key:    func(message *kafka.Message) []byte { return message.Key },
+	Header: func(message *kafka.Message, i int) (recorder.Header, bool) {
+		if i >= len(message.Headers) {
+			return recorder.Header{}, false
+		}
+		return recorder.Header(message.Headers[i]), true
+	},
+	NewHeader: func(h recorder.Header) kafka.Header { return kafka.Header(h) },
 }
 
 func locate(message *kafka.Message) (recorder.Partition, int64, bool) {

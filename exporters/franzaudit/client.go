@@ -7,6 +7,7 @@ package franzaudit
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -34,9 +35,10 @@ const (
 // through the embedded client.
 type Client struct {
 	*kgo.Client
-	recorder.Attempts[*kgo.Record]
+	recorder.Attempts[*kgo.Record, kgo.RecordHeader]
 	recorder *recorder.Recorder
 	tap      *tap.Tap
+	cluster  string
 
 	// releasing keeps a partition from being assigned again between the look
 	// that finds it gone and its release.
@@ -53,13 +55,20 @@ func NewClientWith(options Options, opts ...kgo.Opt) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{}
+	if user.transactional {
+		return nil, errors.New("franzaudit: a consumer with kgo.TransactionalID needs NewGroupTransactSession, which follows its transactions")
+	}
+	return newClient(options, user, opts, kgo.NewClient)
+}
+
+func newClient(options Options, user settings, opts []kgo.Opt, create func(...kgo.Opt) (*kgo.Client, error)) (_ *Client, err error) {
+	c := &Client{cluster: options.Cluster}
 	if c.recorder, err = recorder.New(user.consumer, options); err != nil {
 		return nil, err
 	}
-	c.Attempts = recorder.NewAttempts(c.recorder, locate)
+	c.Attempts = recorder.NewAttempts(c.recorder, recordAccess)
 	c.tap = &tap.Tap{Recorder: c.recorder, Group: user.consumer.Group}
-	c.Client, err = kgo.NewClient(slices.Concat(opts, []kgo.Opt{
+	c.Client, err = create(slices.Concat(opts, []kgo.Opt{
 		kgo.DialTLSConfig(nil), // user.dial includes it, and kgo refuses both
 		kgo.Dialer(c.tap.Dialer(user.dial)),
 		kgo.AdjustFetchOffsetsFn(c.releaseOnAssign(user.adjust)),
@@ -108,6 +117,7 @@ func (c *Client) FlushEvidence(ctx context.Context) error {
 // wait for them in OnPartitionsRevoked: a later Done is discarded.
 func (c *Client) Close() {
 	c.Client.Close()
+	c.abandonTransaction()
 	c.releaseRevoked()
 	_ = c.recorder.Close() // It reports its own errors.
 }
@@ -120,6 +130,18 @@ func (c *Client) CloseAllowingRebalance() {
 
 func partitionOf(record *kgo.Record) recorder.Partition {
 	return recorder.Partition{Topic: record.Topic, ID: record.Partition}
+}
+
+var recordAccess = recorder.Records[*kgo.Record, kgo.RecordHeader]{
+	Locate: locate,
+	Key:    func(record *kgo.Record) []byte { return record.Key },
+	Header: func(record *kgo.Record, i int) (recorder.Header, bool) {
+		if i >= len(record.Headers) {
+			return recorder.Header{}, false
+		}
+		return recorder.Header(record.Headers[i]), true
+	},
+	NewHeader: func(h recorder.Header) kgo.RecordHeader { return kgo.RecordHeader(h) },
 }
 
 func locate(record *kgo.Record) (recorder.Partition, int64, bool) {

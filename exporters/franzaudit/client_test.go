@@ -135,7 +135,6 @@ func TestSettings(t *testing.T) {
 		"{billing read_uncommitted none}":     {member, kgo.ConsumeStartOffset(kgo.NewOffset().AtCommitted())},
 		"{billing read_uncommitted other}":    {member, kgo.ConsumeStartOffset(kgo.NewOffset().At(5))},
 		"no kgo.ConsumerGroup":                {},
-		"TransactionalID is not supported":    {member, kgo.TransactionalID("t")},
 		"autocommit":                          {member, manual, kgo.GreedyAutoCommit()},
 	} {
 		s, err := readSettings(opts)

@@ -39,8 +39,6 @@ func readSettings(opts []kgo.Opt) (settings, error) {
 		return s, err
 	case s.consumer.Group == "":
 		return s, errors.New("franzaudit: the options name no kgo.ConsumerGroup, so there are no commits to audit")
-	case s.transactional:
-		return s, errors.New("franzaudit: kgo.TransactionalID is not supported: commits inside a transaction would not be seen")
 	}
 	return s, nil
 }

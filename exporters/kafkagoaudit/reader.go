@@ -25,7 +25,7 @@ type Options = recorder.Options
 // through the embedded reader.
 type Reader struct {
 	*kafka.Reader
-	recorder.Attempts[kafka.Message]
+	recorder.Attempts[kafka.Message, kafka.Header]
 	recorder *recorder.Recorder
 }
 
@@ -46,7 +46,7 @@ func NewReaderWith(options Options, config kafka.ReaderConfig) (*Reader, error) 
 		return nil, err
 	}
 	config.Dialer = dialThrough(&tap.Tap{Recorder: r, Group: config.GroupID, ReleaseOnJoin: true}, *cmp.Or(config.Dialer, kafka.DefaultDialer))
-	return &Reader{kafka.NewReader(config), recorder.NewAttempts(r, locate), r}, nil
+	return &Reader{kafka.NewReader(config), recorder.NewAttempts(r, messageAccess), r}, nil
 }
 
 // FetchMessage is kafka.Reader.FetchMessage, and records what it returns.
@@ -83,6 +83,18 @@ func dialThrough(t *tap.Tap, d kafka.Dialer) *kafka.Dialer {
 	}
 	d.DialFunc, d.TLS = t.Dialer(tap.WithTLS(d.DialFunc, d.TLS)), nil
 	return &d
+}
+
+var messageAccess = recorder.Records[kafka.Message, kafka.Header]{
+	Locate: locate,
+	Key:    func(message kafka.Message) []byte { return message.Key },
+	Header: func(message kafka.Message, i int) (recorder.Header, bool) {
+		if i >= len(message.Headers) {
+			return recorder.Header{}, false
+		}
+		return recorder.Header(message.Headers[i]), true
+	},
+	NewHeader: func(h recorder.Header) kafka.Header { return kafka.Header(h) },
 }
 
 func locate(message kafka.Message) (recorder.Partition, int64, bool) {

@@ -10,15 +10,21 @@ import (
 // maxRanges bounds a span's size, and the time to insert an offset out of order.
 const maxRanges = 512
 
+// maxPackedBytes bounds the size of a span in the dense form.
+const maxPackedBytes = 16 << 10
+
 // batch gathers the records of one future span.
 type batch struct {
 	offsets    schema.Ranges
 	start, end int64
+	// packed is schema.AttrAttempts, in a batch whose records keep their own times. It ends with last.
+	packed []byte
+	last   schema.Attempt
 }
 
 func (b *batch) empty() bool { return len(b.offsets) == 0 }
 
-func (b *batch) full() bool { return len(b.offsets) >= maxRanges }
+func (b *batch) full() bool { return len(b.offsets) >= maxRanges || len(b.packed) >= maxPackedBytes }
 
 // past is one more than the highest offset in b.
 func (b *batch) past() uint64 {
@@ -52,9 +58,15 @@ func (b *batch) add(r schema.Range, now int64) {
 	b.offsets = slices.Replace(set, from, to, r)
 }
 
+// pack gives the record that was just added an entry of its own.
+func (b *batch) pack(a *Attempt) {
+	next := schema.Attempt{Offset: uint64(a.Offset), Began: b.end - b.start, Ended: b.end - b.start, Key: a.Key, Operation: a.Operation}
+	b.packed, b.last = schema.AppendAttempt(b.packed, b.last, next), next
+}
+
 // take empties b, which keeps its storage, and returns a copy of what it held.
-func (b *batch) take() batch {
-	taken := batch{slices.Clone(b.offsets), b.start, b.end}
-	b.offsets = b.offsets[:0]
-	return taken
+func (b *batch) take(op schema.Op, outcome schema.Outcome) span {
+	s := span{op: op, outcome: outcome, offsets: slices.Clone(b.offsets), packed: slices.Clone(b.packed), start: b.start, end: b.end}
+	*b = batch{offsets: b.offsets[:0], packed: b.packed[:0]}
+	return s
 }

@@ -38,6 +38,9 @@ type Options struct {
 	Instance string
 	// Cluster tells Kafka clusters apart, where one collector audits several.
 	Cluster string
+	// HashKeys sends a hash of each record's key, and the time at which it was done, so that
+	// the order within a key is audited. It costs about 10 bytes a record.
+	HashKeys bool
 
 	// BufferBytes bounds the evidence that waits for the collector. The default is 16 MiB.
 	BufferBytes int

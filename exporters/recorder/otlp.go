@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -12,9 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -65,12 +64,8 @@ func otlpVariable(name string) string {
 	return cmp.Or(strings.TrimSpace(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name)), strings.TrimSpace(os.Getenv("OTEL_EXPORTER_OTLP_"+name)))
 }
 
-// newOTLPExporter leaves retries to the sender, because the exporters' own give up in silence.
-func newOTLPExporter(options Options) (sdktrace.SpanExporter, error) {
-	d, err := findDestination(options)
-	if err != nil {
-		return nil, err
-	}
+// newOTLPClient leaves retries to the sender, because the exporters' own give up in silence.
+func newOTLPClient(d destination) otlptrace.Client {
 	if d.protocol == protocolGRPC {
 		reconnect := grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: 20 * time.Second}
 		reconnect.Backoff.MaxDelay = maxRetryDelay
@@ -81,7 +76,7 @@ func newOTLPExporter(options Options) (sdktrace.SpanExporter, error) {
 		if d.url != "" {
 			settings = append(settings, otlptracegrpc.WithEndpointURL(d.url))
 		}
-		return otlptracegrpc.New(context.Background(), settings...)
+		return otlptracegrpc.NewClient(settings...)
 	}
 	encoding := otlptracehttp.EncodingProtobuf
 	if d.protocol == protocolJSON {
@@ -91,7 +86,7 @@ func newOTLPExporter(options Options) (sdktrace.SpanExporter, error) {
 	if d.url != "" {
 		settings = append(settings, otlptracehttp.WithEndpointURL(d.url))
 	}
-	return otlptracehttp.New(context.Background(), settings...)
+	return otlptracehttp.NewClient(settings...)
 }
 
 // httpRefusal reads the status from the HTTP exporter's text, the only place that has it.

@@ -9,7 +9,7 @@ import (
 )
 
 // partition orders one partition's events, and decides which may share a span.
-// Each event reads the clock under mu, so the order of times is the order of calls.
+// Each event gets its time under mu, so the order of times is the order of calls.
 type partition struct {
 	recorder *Recorder
 	name     Partition
@@ -21,10 +21,19 @@ type partition struct {
 	covered  uint64 // the offset of the last commit sent
 	late     bool   // in recorder.late
 	polls    batch
-	attempts [schema.RolledBack + 1]batch // by outcome; no offset is in two
+	attempts []attemptBatch // no offset is in two
+	// attemptsPast is above every offset in attempts.
+	attemptsPast uint64
+}
+
+type attemptBatch struct {
+	batch
+	outcome schema.Outcome
+	dense   bool
 }
 
 func (p *partition) polled(offsets schema.Range) {
+	now := p.recorder.now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.recorder.closed.Load() {
@@ -36,32 +45,59 @@ func (p *partition) polled(offsets schema.Range) {
 	if p.polls.empty() || p.polls.full() || offsets.Start < p.polls.past() || p.attempted(offsets) {
 		p.cut()
 	}
-	p.add(&p.polls, offsets)
+	p.add(&p.polls, offsets, now)
 	p.position = max(p.position, offsets.End)
 }
 
 // done reports whether it came in time to be recorded.
-func (p *partition) done(offset uint64, outcome schema.Outcome, parent trace.SpanContext) bool {
-	record := schema.Range{Start: offset, End: offset + 1}
+func (p *partition) done(a *Attempt, parent *trace.SpanContext) bool {
+	record := schema.Range{Start: uint64(a.Offset), End: uint64(a.Offset) + 1}
+	now := p.recorder.now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.recorder.closed.Load() {
 		return false
 	}
-	if p.attempts[outcome].full() || p.attempted(record) {
+	if p.batchFor(a).full() || p.attempted(record) {
 		p.cut()
 	}
-	if offset < p.covered && !p.late {
+	if record.Start < p.covered && !p.late {
 		p.late = true
 		p.recorder.listLate(p)
 	}
-	if !parent.IsValid() {
-		p.add(&p.attempts[outcome], record)
+	if parent == nil && a.Origin == nil && !a.Forwarding {
+		into := p.batchFor(a)
+		p.add(into, record, now)
+		if a.dense() {
+			into.pack(a)
+		}
+		p.attemptsPast = max(p.attemptsPast, record.End)
 		return true
 	}
-	now := p.tick()
-	p.push(span{op: schema.OpProcess, outcome: outcome, parent: new(parent), offsets: schema.Ranges{record}, start: now, end: now})
+	var alone batch
+	alone.add(record, p.tickAt(now))
+	if a.dense() {
+		alone.pack(a)
+	}
+	s := alone.take(schema.OpProcess, a.Outcome)
+	s.parent, s.origin, s.copy, s.forwarding = parent, a.Origin, a.Copy, a.Forwarding
+	if a.Forwarding { // After a kill, only this span would show that a second copy is the second.
+		p.cut()
+		defer p.recorder.queue.hurry()
+	}
+	p.push(s)
 	return true
+}
+
+// batchFor makes batches on demand, since most partitions only ever need one.
+func (p *partition) batchFor(a *Attempt) *batch {
+	for i := range p.attempts {
+		if b := &p.attempts[i]; b.outcome == a.Outcome && b.dense == a.dense() {
+			return &b.batch
+		}
+	}
+	p.attempts = append(p.attempts, attemptBatch{outcome: a.Outcome, dense: a.dense()})
+	return &p.attempts[len(p.attempts)-1].batch
 }
 
 func (p *partition) held() bool {
@@ -118,6 +154,9 @@ func (p *partition) flush() {
 }
 
 func (p *partition) attempted(offsets schema.Range) bool {
+	if offsets.Start >= p.attemptsPast {
+		return false
+	}
 	for i := range p.attempts {
 		if p.attempts[i].overlaps(offsets) {
 			return true
@@ -126,8 +165,8 @@ func (p *partition) attempted(offsets schema.Range) bool {
 	return false
 }
 
-func (p *partition) add(to *batch, offsets schema.Range) {
-	to.add(offsets, p.tick())
+func (p *partition) add(to *batch, offsets schema.Range, now int64) {
+	to.add(offsets, p.tickAt(now))
 	if !p.listed {
 		p.listed = true
 		p.recorder.listOpen(p)
@@ -136,15 +175,15 @@ func (p *partition) add(to *batch, offsets schema.Range) {
 
 func (p *partition) cut() {
 	p.cutBatch(&p.polls, schema.OpPoll, schema.OK)
-	for outcome := range p.attempts {
-		p.cutBatch(&p.attempts[outcome], schema.OpProcess, schema.Outcome(outcome))
+	for i := range p.attempts {
+		p.cutBatch(&p.attempts[i].batch, schema.OpProcess, p.attempts[i].outcome)
 	}
+	p.attemptsPast = 0
 }
 
 func (p *partition) cutBatch(open *batch, op schema.Op, outcome schema.Outcome) {
 	if !open.empty() {
-		b := open.take()
-		p.push(span{op: op, outcome: outcome, offsets: b.offsets, start: b.start, end: b.end})
+		p.push(open.take(op, outcome))
 	}
 }
 
@@ -153,8 +192,11 @@ func (p *partition) push(s span) {
 	p.recorder.queue.push(s)
 }
 
-// tick never repeats, however coarse the system's clock is.
-func (p *partition) tick() int64 {
-	p.lastTime = max(p.lastTime+1, p.recorder.now())
+func (p *partition) tick() int64 { return p.tickAt(p.recorder.now()) }
+
+// tickAt never repeats or goes back, however coarse the system's clock is. So
+// the calls for each record can read the clock before they take the lock.
+func (p *partition) tickAt(now int64) int64 {
+	p.lastTime = max(p.lastTime+1, now)
 	return p.lastTime
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"github.com/commitaudit/commitaudit/schema"
 )
 
 // requestBytes bounds the spans of one request, by span.size. Encoded, they
@@ -24,6 +26,7 @@ type queue struct {
 	size     int
 	seq      int64
 	gap      gap           // set while dropping
+	held     *transaction  // set during a transaction
 	dropped  bool          // since the last takeDropped
 	progress chan struct{} // closed and replaced when spans leave
 }
@@ -35,6 +38,14 @@ func newQueue(limit int) *queue {
 func (q *queue) push(s span) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.held != nil && s.op == schema.OpProcess {
+		q.holdBack(s)
+	} else {
+		q.admit(s)
+	}
+}
+
+func (q *queue) admit(s span) {
 	if q.gap == nil && q.size >= q.limit {
 		q.gap = gap{}
 	}

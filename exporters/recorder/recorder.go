@@ -32,19 +32,39 @@ type Partition struct {
 	ID    int32
 }
 
+// Attempt is one run of a handler on a record, or the write of its copy.
+type Attempt struct {
+	Partition Partition
+	Offset    int64
+	Outcome   schema.Outcome
+	// Forwarding is schema.AttrForwarding.
+	Forwarding bool
+	// Key and Operation are a schema.KeyHash and a schema.OperationHash, or 0.
+	Key, Operation uint64
+	// Origin is where the record first came from, and Copy is where a forwarding was stored. Either may be nil.
+	Origin, Copy *schema.Record
+}
+
+// dense reports whether a has more to say than a range of offsets can.
+func (a *Attempt) dense() bool { return a.Key|a.Operation != 0 }
+
 // Recorder holds one consumer's evidence until it is exported. Its methods are
 // safe from any goroutine.
 //
 // Locks nest in this order: mu, a partition's, then openMu or the queue's.
 type Recorder struct {
-	epoch        time.Time
-	queue        *queue
-	sender       *sender
-	misuse       func(error)
-	closeTimeout time.Duration
+	cluster, group string
+	hashKeys       bool
+	epoch          time.Time
+	queue          *queue
+	sender         *sender
+	misuse         func(error)
+	closeTimeout   time.Duration
 
 	partitions sync.Map // Partition to *partition
-	closed     atomic.Bool
+	// recent spares most calls the hashing of a topic's name.
+	recent [64]atomic.Pointer[partition]
+	closed atomic.Bool
 
 	// mu serializes cuts, so that none overtakes another, and guards inFlight.
 	mu       sync.Mutex
@@ -62,6 +82,9 @@ func New(consumer Consumer, options Options) (*Recorder, error) {
 		return nil, fmt.Errorf("commitaudit: %w", err)
 	}
 	r := &Recorder{
+		cluster:      options.Cluster,
+		group:        consumer.Group,
+		hashKeys:     options.HashKeys,
 		epoch:        time.Now(),
 		queue:        newQueue(options.BufferBytes),
 		misuse:       rateLimited(options.OnError),
@@ -83,14 +106,25 @@ func (r *Recorder) Polled(at Partition, first, last int64) {
 	}
 }
 
-// Done records that an attempt at one record has ended. If ctx holds a span,
-// the attempt gets a span of its own under it; otherwise it joins a batch.
+// Done is Record for an attempt that has only an outcome.
 func (r *Recorder) Done(ctx context.Context, at Partition, offset int64, outcome schema.Outcome) {
-	if outcome > schema.RolledBack {
-		r.misuse(fmt.Errorf("commitaudit: outcome %d is not that of an attempt, and is recorded as failed", outcome))
-		outcome = schema.Failed
+	r.Record(ctx, &Attempt{Partition: at, Offset: offset, Outcome: outcome})
+}
+
+// Record records that an attempt has ended. It joins a batch, unless it is a forwarding
+// or has an origin, or ctx holds a span, which becomes its parent.
+func (r *Recorder) Record(ctx context.Context, a *Attempt) {
+	if a.Outcome > schema.RolledBack {
+		r.misuse(fmt.Errorf("commitaudit: outcome %d is not that of an attempt, and is recorded as failed", a.Outcome))
+		a.Outcome = schema.Failed
 	}
-	if r.valid(at, offset, offset) && !r.partition(at).done(uint64(offset), outcome, trace.SpanContextFromContext(ctx)) {
+	var parent *trace.SpanContext
+	if ctx != context.Background() {
+		if found := trace.SpanContextFromContext(ctx); found.IsValid() {
+			parent = new(found)
+		}
+	}
+	if r.valid(a.Partition, a.Offset, a.Offset) && !r.partition(a.Partition).done(a, parent) {
 		r.misuse(ErrClosed)
 	}
 }
@@ -155,6 +189,7 @@ func (r *Recorder) seal() bool {
 	for _, p := range r.partitions.Range {
 		p.(*partition).flush()
 	}
+	r.queue.unhold(schema.Unknown)
 	for commit := range r.inFlight {
 		commit.settle(Always(schema.Unknown))
 	}
@@ -169,9 +204,13 @@ func (r *Recorder) seal() bool {
 // now is Unix nanoseconds on a clock that ignores changes to the wall clock.
 func (r *Recorder) now() int64 { return r.epoch.UnixNano() + int64(time.Since(r.epoch)) }
 
-// valid refuses the highest offset too, because the end of its range does not fit an int attribute.
+// exists refuses the highest offset too, because the end of its range does not fit an int attribute.
+func exists(at Partition, first, last int64) bool {
+	return at.Topic != "" && at.ID >= 0 && 0 <= first && first <= last && last < math.MaxInt64
+}
+
 func (r *Recorder) valid(at Partition, first, last int64) bool {
-	ok := at.Topic != "" && at.ID >= 0 && 0 <= first && first <= last && last < math.MaxInt64
+	ok := exists(at, first, last)
 	if !ok {
 		r.misuse(fmt.Errorf("commitaudit: ignored offsets %d-%d of topic %q, partition %d: no such records can be consumed", first, last, at.Topic, at.ID))
 	}
@@ -179,10 +218,15 @@ func (r *Recorder) valid(at Partition, first, last int64) bool {
 }
 
 func (r *Recorder) partition(at Partition) *partition {
+	recent := &r.recent[uint(at.ID)%uint(len(r.recent))]
+	if p := recent.Load(); p != nil && p.name == at {
+		return p
+	}
 	p, ok := r.partitions.Load(at)
 	if !ok {
 		p, _ = r.partitions.LoadOrStore(at, &partition{recorder: r, name: at})
 	}
+	recent.Store(p.(*partition))
 	return p.(*partition)
 }
 

@@ -68,7 +68,7 @@ func TestARefusedRequestKeepsItsReleaseAndClose(t *testing.T) {
 		{seq: 4, op: schema.OpRelease, partition: orders, position: 9},
 		{seq: 5, op: opClose},
 	}) {
-		name, _, _ := describe(&s)
+		name, _, _ := (&encoder{pairs: plainPairs}).describe(&s)
 		got = append(got, fmt.Sprint(s.seq, " ", name, " ", s.offsets))
 	}
 	if want := "0 dropped orders 0-4, 8|4 release orders |5 close "; strings.Join(got, "|") != want {

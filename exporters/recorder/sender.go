@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v7"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
@@ -51,7 +52,15 @@ func newSender(q *queue, consumer Consumer, options Options) (*sender, error) {
 		onRefusal:    rateLimited(options.OnError),
 	}
 	if s.ownsExporter {
-		if s.exporter, err = newOTLPExporter(options); err != nil {
+		d, err := findDestination(options)
+		if err != nil {
+			return nil, err
+		}
+		client := newOTLPClient(d)
+		if d.protocol != protocolJSON {
+			client, s.encoder.pairs = arrayRestorer{client}, encodedPairs
+		}
+		if s.exporter, err = otlptrace.New(context.Background(), client); err != nil {
 			return nil, err
 		}
 	}

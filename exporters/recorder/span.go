@@ -22,29 +22,41 @@ const opClose schema.Op = 0
 
 // span is the compact form in which evidence waits to be exported.
 type span struct {
-	op         schema.Op
-	outcome    schema.Outcome
-	partition  Partition
-	offsets    schema.Ranges
-	position   uint64 // of a commit or a release
-	start, end int64
-	seq        int64
-	parent     *trace.SpanContext
+	op                  schema.Op
+	outcome             schema.Outcome
+	forwarding, inDoubt bool
+	partition           Partition
+	offsets             schema.Ranges
+	packed              []byte // schema.AttrAttempts, which is sent instead of offsets
+	position            uint64 // of a commit or a release
+	start, end          int64
+	seq                 int64
+	parent              *trace.SpanContext
+	origin, copy        *schema.Record
 }
 
 // size is roughly the memory that s takes in the queue.
-func (s *span) size() int { return 192 + len(s.partition.Topic) + 16*len(s.offsets) }
+func (s *span) size() int {
+	size := 192 + len(s.partition.Topic) + 16*len(s.offsets) + len(s.packed)
+	for _, place := range [...]*schema.Record{s.origin, s.copy} {
+		if place != nil {
+			size += 64 + len(place.Cluster) + len(place.Group) + len(place.Topic)
+		}
+	}
+	return size
+}
 
 // encoder builds SDK spans with a TracerProvider of its own, so the application's
 // sampler and span limits have no say. It is that provider's only SpanProcessor.
 type encoder struct {
 	tracer trace.Tracer
 	common []attribute.KeyValue
+	pairs  func(schema.Ranges) attribute.KeyValue
 	ended  []sdktrace.ReadOnlySpan
 }
 
 func newEncoder(instance *resource.Resource, group, cluster string) *encoder {
-	e := &encoder{common: []attribute.KeyValue{
+	e := &encoder{pairs: plainPairs, common: []attribute.KeyValue{
 		attribute.String(schema.AttrSystem, schema.SystemKafka),
 		text(schema.AttrGroup, group),
 	}}
@@ -68,7 +80,7 @@ func (e *encoder) encode(spans []span) []sdktrace.ReadOnlySpan {
 		if s.parent != nil {
 			ctx = trace.ContextWithSpanContext(ctx, *s.parent)
 		}
-		name, kind, attributes := describe(s)
+		name, kind, attributes := e.describe(s)
 		_, started := e.tracer.Start(ctx, name, trace.WithSpanKind(kind), trace.WithTimestamp(time.Unix(0, s.start)),
 			trace.WithAttributes(append(attributes, e.common...)...))
 		if s.outcome == schema.Failed {
@@ -84,7 +96,7 @@ func (*encoder) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
 func (*encoder) ForceFlush(context.Context) error                { return nil }
 func (*encoder) Shutdown(context.Context) error                  { return nil }
 
-func describe(s *span) (name string, kind trace.SpanKind, attributes []attribute.KeyValue) {
+func (e *encoder) describe(s *span) (name string, kind trace.SpanKind, attributes []attribute.KeyValue) {
 	attributes = append(make([]attribute.KeyValue, 0, 9), attribute.Int64(schema.AttrSeq, s.seq))
 	if s.op == opClose {
 		return schema.EventClose, trace.SpanKindInternal, append(attributes, attribute.String(schema.AttrEvent, schema.EventClose))
@@ -95,10 +107,10 @@ func describe(s *span) (name string, kind trace.SpanKind, attributes []attribute
 	switch s.op {
 	case schema.OpPoll:
 		kind = trace.SpanKindClient
-		attributes = append(attributes, attribute.String(schema.AttrOperation, schema.OperationReceive), pairs(s.offsets))
+		attributes = append(attributes, attribute.String(schema.AttrOperation, schema.OperationReceive), e.pairs(s.offsets))
 	case schema.OpProcess:
 		kind = trace.SpanKindConsumer
-		attributes = append(attributes, attribute.String(schema.AttrOperation, schema.OperationProcess), pairs(s.offsets), outcome)
+		attributes = e.describeAttempts(s, append(attributes, attribute.String(schema.AttrOperation, schema.OperationProcess), outcome))
 	case schema.OpCommit:
 		kind = trace.SpanKindClient
 		attributes = append(attributes, attribute.String(schema.AttrOperation, schema.OperationSettle), attribute.Int64(schema.AttrCommitOffset, int64(s.position)), outcome)
@@ -107,17 +119,38 @@ func describe(s *span) (name string, kind trace.SpanKind, attributes []attribute
 		attributes = append(attributes, attribute.String(schema.AttrEvent, schema.EventRelease), attribute.Int64(schema.AttrPosition, int64(s.position)))
 	case schema.OpDropped:
 		kind = trace.SpanKindInternal
-		attributes = append(attributes, attribute.String(schema.AttrEvent, schema.EventDropped), pairs(s.offsets))
+		attributes = append(attributes, attribute.String(schema.AttrEvent, schema.EventDropped), e.pairs(s.offsets))
 	}
 	return s.op.String() + " " + topic.Value.AsString(), kind, attributes
 }
 
-func pairs(offsets schema.Ranges) attribute.KeyValue {
-	flat := make([]int64, 0, 2*len(offsets))
-	for _, r := range offsets {
-		flat = append(flat, int64(r.Start), int64(r.End))
+func (e *encoder) describeAttempts(s *span, attributes []attribute.KeyValue) []attribute.KeyValue {
+	if len(s.packed) > 0 {
+		attributes = append(attributes, attribute.ByteSlice(schema.AttrAttempts, s.packed))
+	} else {
+		attributes = append(attributes, e.pairs(s.offsets))
 	}
-	return attribute.Int64Slice(schema.AttrOffsets, flat)
+	if s.forwarding {
+		attributes = append(attributes, attribute.Bool(schema.AttrForwarding, true))
+	}
+	if s.inDoubt {
+		attributes = append(attributes, attribute.Bool(schema.AttrInDoubt, true))
+	}
+	if s.origin != nil {
+		attributes = append(attributes, text(schema.AttrOriginGroup, s.origin.Group))
+		attributes = appendPlace(attributes, s.origin, schema.AttrOriginCluster, schema.AttrOriginTopic, schema.AttrOriginPartition, schema.AttrOriginOffset)
+	}
+	if s.copy != nil {
+		attributes = appendPlace(attributes, s.copy, schema.AttrCopyCluster, schema.AttrCopyTopic, schema.AttrCopyPartition, schema.AttrCopyOffset)
+	}
+	return attributes
+}
+
+func appendPlace(attributes []attribute.KeyValue, at *schema.Record, cluster, topic, partition, offset string) []attribute.KeyValue {
+	if at.Cluster != "" {
+		attributes = append(attributes, text(cluster, at.Cluster))
+	}
+	return append(attributes, text(topic, at.Topic), attribute.Int(partition, int(at.Partition)), attribute.Int64(offset, int64(at.Offset)))
 }
 
 // text repairs invalid UTF-8, which protobuf would refuse on every retry.

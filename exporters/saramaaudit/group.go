@@ -7,6 +7,7 @@ package saramaaudit
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/IBM/sarama"
 
@@ -21,7 +22,7 @@ type Options = recorder.Options
 // ConsumerGroup is a sarama.ConsumerGroup that leaves evidence.
 type ConsumerGroup struct {
 	sarama.ConsumerGroup
-	recorder.Attempts[*sarama.ConsumerMessage]
+	recorder.Attempts[*sarama.ConsumerMessage, sarama.RecordHeader]
 	recorder *recorder.Recorder
 }
 
@@ -47,7 +48,7 @@ func NewConsumerGroupWith(options Options, addrs []string, groupID string, confi
 		_ = r.Close() // It reports its own errors.
 		return nil, err
 	}
-	return &ConsumerGroup{group, recorder.NewAttempts(r, locate), r}, nil
+	return &ConsumerGroup{group, recorder.NewAttempts(r, messageAccess), r}, nil
 }
 
 // Close closes the group, declares the evidence complete, and waits up to
@@ -67,6 +68,25 @@ type polls struct{ recorder *recorder.Recorder }
 func (p polls) OnConsume(message *sarama.ConsumerMessage) {
 	at, offset, _ := locate(message)
 	p.recorder.Polled(at, offset, offset)
+}
+
+var messageAccess = recorder.Records[*sarama.ConsumerMessage, sarama.RecordHeader]{
+	Locate: locate,
+	Key:    func(message *sarama.ConsumerMessage) []byte { return message.Key },
+	Header: func(message *sarama.ConsumerMessage, i int) (recorder.Header, bool) {
+		if i >= len(message.Headers) {
+			return recorder.Header{}, false
+		}
+		h := message.Headers[i]
+		if h == nil {
+			return recorder.Header{}, true
+		}
+		// The key is only compared, or copied by NewHeader. A copy here would allocate for every header.
+		return recorder.Header{Key: unsafe.String(unsafe.SliceData(h.Key), len(h.Key)), Value: h.Value}, true
+	},
+	NewHeader: func(h recorder.Header) sarama.RecordHeader {
+		return sarama.RecordHeader{Key: []byte(h.Key), Value: h.Value}
+	},
 }
 
 func locate(message *sarama.ConsumerMessage) (recorder.Partition, int64, bool) {

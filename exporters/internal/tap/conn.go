@@ -26,7 +26,7 @@ type tappedConn struct {
 // exchange is a request whose answer matters.
 type exchange struct {
 	response kmsg.Response
-	commit   *recorder.Commit // nil for metadata
+	commit   *recorder.Commit // set for an OffsetCommit
 }
 
 func (c *tappedConn) Write(data []byte) (int, error) {
@@ -94,6 +94,18 @@ func (c *tappedConn) onRequest(message []byte) {
 			c.tap.releaseUnclaimed(request)
 		}
 		return
+	case *kmsg.TxnOffsetCommitRequest:
+		if request.ReadFrom(reader.Src) == nil && request.Group == c.tap.Group {
+			c.tap.addOffsets(request)
+		}
+		return
+	case *kmsg.EndTxnRequest:
+		if request.ReadFrom(reader.Src) != nil {
+			return
+		}
+		if c.tap.sendingEnd(request); !request.Commit {
+			return
+		}
 	case *kmsg.OffsetCommitRequest:
 		if request.ReadFrom(reader.Src) != nil || request.Group != c.tap.Group {
 			return
@@ -119,6 +131,10 @@ func (c *tappedConn) onResponse(message []byte) {
 	switch response := e.response.(type) {
 	case *kmsg.MetadataResponse:
 		c.tap.learnTopics(response)
+	case *kmsg.EndTxnResponse:
+		if err == nil {
+			c.tap.commitAnswered(response)
+		}
 	case *kmsg.OffsetCommitResponse:
 		if err != nil {
 			response.Topics = nil

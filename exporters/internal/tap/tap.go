@@ -33,6 +33,7 @@ type Tap struct {
 	// topics maps ids to names, since from version 10 a commit carries only ids.
 	// The client learns them from metadata responses, and so does the tap.
 	topics sync.Map
+	txn    transaction
 }
 
 // Dialer taps the connections that dial opens.
@@ -54,7 +55,8 @@ func (t *Tap) Sent() uint64 { return t.sent.Load() }
 
 func (t *Tap) wants(keyAndVersion uint32) bool {
 	key := kmsg.Key(keyAndVersion >> 16)
-	return key == kmsg.OffsetCommit || key == kmsg.Metadata || (key == kmsg.JoinGroup && t.ReleaseOnJoin)
+	return key == kmsg.OffsetCommit || key == kmsg.TxnOffsetCommit || key == kmsg.EndTxn || key == kmsg.Metadata ||
+		(key == kmsg.JoinGroup && t.ReleaseOnJoin)
 }
 
 // releaseUnclaimed releases everything for an eager member, which claims nothing.
