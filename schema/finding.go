@@ -104,6 +104,15 @@ type Finding struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	Summary  string    `json:"summary"`
 	Advice   string    `json:"advice"`
+	// Acknowledgement is set while the state is Acknowledged.
+	Acknowledgement *Acknowledgement `json:"acknowledgement,omitempty"`
+}
+
+// Acknowledgement is a person's decision on a finding. By and Note are their own text.
+type Acknowledgement struct {
+	By   string    `json:"by"`
+	At   time.Time `json:"at"`
+	Note string    `json:"note"`
 }
 
 // SortFindings puts open findings first, then the more severe, then orders by stream and offset.

@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
 )
@@ -18,6 +20,8 @@ type findingsCommand struct {
 	Until    moment   `placeholder:"TIME" help:"Only faults that began before this."`
 	storeFlags
 	formatFlag
+
+	Ack ackCommand `cmd:"" help:"Record a person's decision on an open finding."`
 }
 
 func (findingsCommand) Help() string {
@@ -25,13 +29,17 @@ func (findingsCommand) Help() string {
 
   commitaudit findings
   commitaudit findings --group billing --kind lost,duplicate --since 2h
-  commitaudit findings --severity critical --state open --format json`
+  commitaudit findings --severity critical --state open --format json
+  commitaudit findings ack 9f2c41d07ab3 --note "Refunded by hand"`
 }
 
-func (c findingsCommand) Run(ctx context.Context) error {
+func (c findingsCommand) Run(ctx context.Context, parsed *kong.Context) error {
+	if parsed.Selected().Name == "ack" {
+		return c.use(ctx, writing, func(ctx context.Context, db *store.Store) error { return c.Ack.record(ctx, db, c.Format) })
+	}
 	filter := store.Filter{Groups: c.Group, Topics: c.Topic, Kinds: c.Kind, Severities: c.Severity, States: c.State, Since: c.Since.at, Until: c.Until.at}
 	if slices.Contains(c.State, "all") {
-		filter.States = store.EveryState
+		filter.States = store.AllStates
 	}
 	return c.use(ctx, reading, func(ctx context.Context, db *store.Store) error {
 		result, err := stored(ctx, db, filter)

@@ -82,6 +82,9 @@ func explain(w io.Writer, findings []schema.Finding) {
 		fmt.Fprintf(w, "\n%s  %s, %s (%s)\n", f.ID, f.Kind, f.Confidence, f.Cause)
 		paragraph(w, "  ", f.Summary)
 		paragraph(w, "  ", f.Advice)
+		if ack := f.Acknowledgement; ack != nil {
+			paragraph(w, "  ", fmt.Sprintf("Acknowledged by %s at %s: %s", ack.By, ack.At.Format(time.RFC3339), ack.Note))
+		}
 	}
 }
 
@@ -93,7 +96,7 @@ func paragraph(w io.Writer, indent, words string) {
 
 func findingsCSV(w io.Writer, findings []schema.Finding) error {
 	rows := newGrid(w, CSV, "id", "kind", "severity", "confidence", "state", "cause", "cluster", "group", "topic", "partition",
-		"ranges", "records", "instances", "hosts", "first_at", "last_at", "deadline", "summary", "advice")
+		"ranges", "records", "instances", "hosts", "first_at", "last_at", "deadline", "summary", "advice", "acknowledged_at", "acknowledged_by", "note")
 	for _, f := range findings {
 		ranges := make([]string, len(f.Ranges))
 		for i, r := range f.Ranges {
@@ -103,9 +106,13 @@ func findingsCSV(w io.Writer, findings []schema.Finding) error {
 		if !f.Deadline.IsZero() {
 			deadline = f.Deadline.Format(time.RFC3339)
 		}
+		var acknowledgedAt, by, note string
+		if ack := f.Acknowledgement; ack != nil {
+			acknowledgedAt, by, note = ack.At.Format(time.RFC3339), ack.By, ack.Note
+		}
 		rows.add(f.ID, f.Kind, f.Severity, f.Confidence, f.State, f.Cause, f.Cluster, f.Group, f.Topic, f.Partition,
 			strings.Join(ranges, " "), f.Records, strings.Join(f.Instances, " "), strings.Join(f.Hosts, " "),
-			f.FirstAt.Format(time.RFC3339Nano), f.LastAt.Format(time.RFC3339Nano), deadline, f.Summary, f.Advice)
+			f.FirstAt.Format(time.RFC3339Nano), f.LastAt.Format(time.RFC3339Nano), deadline, f.Summary, f.Advice, acknowledgedAt, by, note)
 	}
 	return rows.flush()
 }

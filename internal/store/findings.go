@@ -19,14 +19,17 @@ const findingColumns = "id, kind, severity, confidence, state, cause, cluster, `
 
 // Filter picks findings. An empty field picks everything, except that retracted findings must be asked for.
 type Filter struct {
-	Groups, Topics            []string
+	IDs, Groups, Topics       []string
 	Kinds, Severities, States []string
 	// Since and Until pick the faults that overlap this period.
 	Since, Until time.Time
 }
 
-// EveryState picks retracted findings too.
-var EveryState = []string{string(schema.Open), string(schema.Recovered), string(schema.Resolved), string(schema.Retracted)}
+// EveryState picks every finding in the state that the analyzers gave it, so an acknowledged one is open. It is for the analysis.
+var EveryState = []string{"as judged"}
+
+// AllStates picks every finding as people see it: acknowledged and retracted ones too.
+var AllStates = []string{string(schema.Open), string(schema.Acknowledged), string(schema.Recovered), string(schema.Resolved), string(schema.Retracted)}
 
 type conditions struct {
 	sql  []string
@@ -57,12 +60,9 @@ func (s *Store) SaveFindings(ctx context.Context, findings []schema.Finding) err
 	if len(findings) == 0 {
 		return nil
 	}
-	return s.insert(ctx, "finding_revisions ("+findingColumns+")", func(batch driver.Batch) error {
+	err := s.insert(ctx, "finding_revisions ("+findingColumns+")", func(batch driver.Batch) error {
 		for _, f := range findings {
-			starts, ends := make([]uint64, len(f.Ranges)), make([]uint64, len(f.Ranges))
-			for i, r := range f.Ranges {
-				starts[i], ends[i] = r.Start, r.End
-			}
+			starts, ends := rangeColumns(f.Ranges)
 			var deadline *time.Time
 			if !f.Deadline.IsZero() {
 				deadline = &f.Deadline
@@ -75,14 +75,30 @@ func (s *Store) SaveFindings(ctx context.Context, findings []schema.Finding) err
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return s.renewAcknowledgements(ctx, findings)
+}
+
+func rangeColumns(ranges schema.Ranges) (starts, ends []uint64) {
+	starts, ends = make([]uint64, len(ranges)), make([]uint64, len(ranges))
+	for i, r := range ranges {
+		starts[i], ends[i] = r.Start, r.End
+	}
+	return starts, ends
 }
 
 // Findings returns the latest revision of the findings that match, worst first.
 func (s *Store) Findings(ctx context.Context, filter Filter) ([]schema.Finding, error) {
 	where := filter.streams()
+	where.oneOf("id", filter.IDs)
 	where.oneOf("kind", filter.Kinds)
 	where.oneOf("severity", filter.Severities)
-	if where.oneOf("state", filter.States); len(filter.States) == 0 {
+	source := "acknowledged_at, acknowledged_by, note FROM finding_states"
+	if slices.Equal(filter.States, EveryState) {
+		source = "CAST(NULL AS Nullable(DateTime)), '', '' FROM finding_revisions FINAL"
+	} else if where.oneOf("state", filter.States); len(filter.States) == 0 {
 		where.add("state != ?", string(schema.Retracted))
 	}
 	if !filter.Since.IsZero() {
@@ -95,9 +111,14 @@ func (s *Store) Findings(ctx context.Context, filter Filter) ([]schema.Finding, 
 	err := s.each(ctx, func(rows driver.Rows) error {
 		var f schema.Finding
 		var starts, ends []uint64
-		var deadline *time.Time
+		var deadline, decidedAt *time.Time
+		var by, note string
 		err := rows.Scan(&f.ID, (*string)(&f.Kind), (*string)(&f.Severity), (*string)(&f.Confidence), (*string)(&f.State), (*string)(&f.Cause),
-			&f.Cluster, &f.Group, &f.Topic, &f.Partition, &starts, &ends, &f.Records, &f.Instances, &f.Hosts, &f.FirstAt, &f.LastAt, &f.Summary, &f.Advice, &f.Era, &deadline)
+			&f.Cluster, &f.Group, &f.Topic, &f.Partition, &starts, &ends, &f.Records, &f.Instances, &f.Hosts, &f.FirstAt, &f.LastAt, &f.Summary, &f.Advice, &f.Era, &deadline,
+			&decidedAt, &by, &note)
+		if decidedAt != nil {
+			f.Acknowledgement = &schema.Acknowledgement{By: by, At: decidedAt.UTC(), Note: note}
+		}
 		if deadline != nil {
 			f.Deadline = deadline.UTC()
 		}
@@ -107,7 +128,7 @@ func (s *Store) Findings(ctx context.Context, filter Filter) ([]schema.Finding, 
 		f.FirstAt, f.LastAt = f.FirstAt.UTC(), f.LastAt.UTC()
 		findings = append(findings, f)
 		return err
-	}, "SELECT "+findingColumns+" FROM finding_revisions FINAL WHERE "+where.String(), where.args...)
+	}, "SELECT "+findingColumns+", "+source+" WHERE "+where.String(), where.args...)
 	if err != nil {
 		return nil, fmt.Errorf("read findings: %w", err)
 	}

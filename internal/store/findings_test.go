@@ -50,21 +50,21 @@ func TestFiltersPickAmongTheLatestRevisions(t *testing.T) {
 		return pick(random, nil, nil, []string{pick(random, values...)}, []string{pick(random, values...), pick(random, values...)})
 	}
 	hour := func() time.Time { return pick(random, time.Time{}, noon.Add(time.Duration(random.IntN(10))*time.Hour)) }
-	filters := []Filter{{}, {States: EveryState}, {Since: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}, {Since: time.Date(1800, 1, 1, 0, 0, 0, 0, time.UTC)}}
+	filters := []Filter{{}, {States: AllStates}, {IDs: []string{"7", "11", "it's"}}, {Since: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}, {Since: time.Date(1800, 1, 1, 0, 0, 0, 0, time.UTC)}}
 	for _, name := range awkwardNames {
 		filters = append(filters, Filter{Groups: []string{name}})
 	}
 	for range 100 {
 		filters = append(filters, Filter{
 			Groups: some(awkwardNames...), Topics: some(awkwardNames[:5]...), Kinds: some("lost", "duplicate", "rewind"),
-			Severities: some("info", "warning", "critical"), States: some(EveryState...), Since: hour(), Until: hour(),
+			Severities: some("info", "warning", "critical"), States: some(AllStates...), Since: hour(), Until: hour(),
 		})
 	}
 	picks := func(values []string, value string) bool { return len(values) == 0 || slices.Contains(values, value) }
 	for _, filter := range filters {
 		var want []schema.Finding
 		for _, f := range latest {
-			if picks(filter.Groups, f.Group) && picks(filter.Topics, f.Topic) && picks(filter.Kinds, string(f.Kind)) &&
+			if picks(filter.IDs, f.ID) && picks(filter.Groups, f.Group) && picks(filter.Topics, f.Topic) && picks(filter.Kinds, string(f.Kind)) &&
 				picks(filter.Severities, string(f.Severity)) && picks(filter.States, string(f.State)) &&
 				(len(filter.States) > 0 || f.State != schema.Retracted) &&
 				!f.LastAt.Before(filter.Since) && (filter.Until.IsZero() || !f.FirstAt.After(filter.Until)) {
@@ -89,7 +89,7 @@ func TestFindingsViewShowsWhatStands(t *testing.T) {
 				ranges, f.Records, f.Instances, f.Hosts, f.FirstAt, f.LastAt, f.Summary, f.Advice))
 		}
 	}
-	requireRows(t, lines(t, s, "SELECT * EXCEPT (updated_at, era, deadline) FROM findings"), want)
+	requireRows(t, lines(t, s, "SELECT * EXCEPT (updated_at, era, deadline, acknowledged_at, acknowledged_by, note) FROM findings"), want)
 }
 
 func TestCheckpointKeepsTheLatestOfEachState(t *testing.T) {
