@@ -38,7 +38,7 @@ func (a *Auditor) coverage(s *stream) schema.Coverage {
 
 func (b *broker) position() *schema.Position {
 	latest, log := b.latest(), b.log()
-	p := &schema.Position{SampledAt: moment(latest.At), Gone: latest.Gone, LogStart: log.LogStart, LogEnd: log.LogEnd}
+	p := &schema.Position{SampledAt: moment(latest.At), Gone: latest.Gone, TopicID: log.TopicID, LogStart: log.LogStart, LogEnd: log.LogEnd}
 	if !b.committing() {
 		return p
 	}

@@ -50,6 +50,7 @@ type Position struct {
 	Gone      Gone      `json:"gone,omitempty"`
 	Members   Members   `json:"members,omitempty"`
 	Owner     Member    `json:"owner,omitzero"`
+	TopicID   string    `json:"topic_id,omitempty"`
 	Committed uint64    `json:"committed,string"`
 	LogStart  uint64    `json:"log_start,string"`
 	LogEnd    uint64    `json:"log_end,string"`
