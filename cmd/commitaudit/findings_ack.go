@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/user"
+	account "os/user"
 	"strings"
 	"unicode/utf8"
 
@@ -40,7 +40,7 @@ func (c *ackCommand) AfterApply() error {
 	case c.By != "":
 		return nil
 	}
-	login, err := user.Current()
+	login, err := account.Current()
 	if err != nil {
 		return fmt.Errorf("give --by, since your login name is unknown: %w", err)
 	}
