@@ -55,6 +55,9 @@ func (j *judgement) concurrentOwners() {
 			steps = append(steps, m)
 		}
 	}
+	if len(steps) == 0 {
+		return
+	}
 	slices.SortFunc(steps, func(a, b *mark) int {
 		return cmp.Or(cmp.Compare(a.Holder, b.Holder), cmp.Compare(a.Other, b.Other), cmp.Compare(a.Since, b.Since))
 	})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -21,6 +22,7 @@ func (a *Auditor) Join(window schema.Window, chunks []schema.Chunk, now time.Tim
 		}
 	}
 	j := newJoin(s, window.Range, chunks, a.skew(s))
+	defer spareJoins.Put(j)
 	j.policy = a.policy(s.ID)
 	j.sweep(j.markRecords)
 	j.markInverted()
@@ -80,13 +82,20 @@ type witness struct {
 	day int32
 }
 
+// spareJoins lends the slices that grow with a window, which would otherwise be most of a pass's garbage.
+var spareJoins = sync.Pool{New: func() any { return new(join) }}
+
 func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew int64) *join {
-	j := &join{stream: s.ID, window: window, skew: skew}
+	j := spareJoins.Get().(*join)
+	*j = join{
+		stream: s.ID, window: window, skew: skew, naming: j.naming[:0], applied: j.applied[:0],
+		seen: j.seen[:0], accounted: j.accounted[:0], disposed: j.disposed[:0], resolved: j.resolved[:0],
+	}
 	size := 0
 	for _, chunk := range chunks {
 		size += len(chunk.Events)
 	}
-	j.naming = make([]witness, 0, size)
+	j.naming = slices.Grow(j.naming, size)
 	type source struct {
 		schema.Instance
 		peer schema.Stream

@@ -42,7 +42,7 @@ func (a *Auditor) searchAbove(s *stream, j *join, window schema.Window, chunks [
 		}
 		j.applied = slices.DeleteFunc(j.applied, func(one applied) bool { return !suspects[one.offset] })
 	}
-	a.search(window, keySearch{&join{stream: j.stream, window: j.window, skew: j.skew, applied: j.applied}, s})
+	a.search(window, keySearch{&join{stream: j.stream, window: j.window, skew: j.skew, applied: slices.Clone(j.applied)}, s})
 }
 
 func (a *Auditor) search(above schema.Window, search keySearch) {

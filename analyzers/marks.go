@@ -159,13 +159,18 @@ func (m *mark) reopenedBelow(sender schema.ID, all, settling reach) uint64 {
 type markSet struct {
 	marks  []*mark
 	byFact map[fact]*mark
+	// last spares a run of like records the hashing.
+	last *mark
 }
 
 func (set *markSet) add(m mark, ranges ...schema.Range) {
 	if len(ranges) == 0 {
 		return
 	}
-	folded := set.byFact[m.fact]
+	folded := set.last
+	if folded == nil || folded.fact != m.fact {
+		folded = set.byFact[m.fact]
+	}
 	if folded == nil {
 		if set.byFact == nil {
 			set.byFact = map[fact]*mark{}
@@ -175,7 +180,7 @@ func (set *markSet) add(m mark, ranges ...schema.Range) {
 		set.byFact[m.fact] = folded
 		set.marks = append(set.marks, folded)
 	}
-	folded.Period = folded.Extend(m.Period)
+	set.last, folded.Period = folded, folded.Extend(m.Period)
 	folded.Commit = max(folded.Commit, m.Commit)
 	folded.Attempts = max(folded.Attempts, m.Attempts)
 	if folded.Example == nil || (m.Example != nil && m.Example.Offset < folded.Example.Offset && schema.Ranges(ranges).Contains(m.Example.Offset)) {

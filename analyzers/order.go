@@ -3,6 +3,7 @@ package analyzers
 import (
 	"cmp"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -28,6 +29,9 @@ func (j *join) noteApplied(records schema.Range, l *journey) {
 	}
 	if key == 0 {
 		return
+	}
+	if len(j.applied) == cap(j.applied) {
+		j.applied = slices.Grow(j.applied, len(j.naming))
 	}
 	one := applied{offset: records.Start, key: key, route: causeWorkerPool, fresh: len(j.deliveries) == 1}
 	for i := range j.deliveries {
@@ -115,10 +119,11 @@ func (j *join) markInverted() {
 	if slices.IsSortedFunc(j.applied, func(a, b applied) int { return cmp.Compare(a.Ended, b.Ended) }) {
 		return
 	}
-	// Only the keys of records that ended after some higher one need following.
-	suspects, earliest := map[uint64]bool{}, never
-	for _, a := range slices.Backward(j.applied) {
-		if a.Ended > earliest {
+	// Only a key that comes again, on a record that ended after some higher one, needs following.
+	suspects, earliest, higher := map[uint64]bool{}, never, newKeyFilter(len(j.applied))
+	for i := len(j.applied) - 1; i >= 0; i-- {
+		a := &j.applied[i]
+		if higher.add(a.key) && a.Ended > earliest {
 			suspects[a.key] = true
 		}
 		earliest = min(earliest, a.Ended)
@@ -140,6 +145,19 @@ func (j *join) markInverted() {
 		end = start
 	}
 	j.applied = slices.DeleteFunc(j.applied, func(a applied) bool { return overtaken[a.offset] })
+}
+
+// keyFilter is a set of keys that may seem to hold others too.
+type keyFilter []uint64
+
+func newKeyFilter(keys int) keyFilter { return make(keyFilter, 1<<bits.Len(uint(keys/4))) }
+
+// add reports whether the key may have been there.
+func (f keyFilter) add(key uint64) bool {
+	word, bit := &f[key>>6&uint64(len(f)-1)], uint64(1)<<(key&63)
+	had := *word&bit != 0
+	*word |= bit
+	return had
 }
 
 // observeOvertakers marks dirty the lower records that are already known to have succeeded after a chunk's keyed ones.

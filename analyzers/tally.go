@@ -73,7 +73,7 @@ func (t tally) widen(r schema.Range) schema.Range {
 
 // replace sets the offsets inside window, which splits no sparse stretch.
 func (t tally) replace(window schema.Range, offsets schema.Ranges) tally {
-	var next tally
+	next := slices.Grow(tally(nil), len(t)+len(offsets))
 	part := func(s stretch, side schema.Range) {
 		if r := s.Intersect(side); r == s.Range {
 			next = next.add(s)
