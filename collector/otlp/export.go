@@ -108,6 +108,8 @@ type jsonAttribute struct {
 type jsonValue struct {
 	Text  string `json:"stringValue,omitempty"`
 	Int   string `json:"intValue,omitempty"`
+	Bool  bool   `json:"boolValue,omitempty"`
+	Bytes []byte `json:"bytesValue,omitempty"`
 	Array struct {
 		Values []jsonValue `json:"values"`
 	} `json:"arrayValue,omitzero"`

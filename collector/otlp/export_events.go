@@ -3,7 +3,9 @@ package otlp
 import (
 	"cmp"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
@@ -14,6 +16,8 @@ const (
 	exportScope = "commitaudit.export"
 	// dialectFlags come from a span's scope or trace state, so an export keeps them in the name of its own.
 	dialectFlags = schema.HidesFailure | schema.EndsWithLoop | schema.BootSampled | schema.Sampled | schema.ReceiptOnly
+	// scopeFlags adds the flag of an attempt whose origin is in a linkChunk.
+	scopeFlags = dialectFlags | schema.OfCopy
 )
 
 func exportScopeOf(flags schema.Flags) string {
@@ -23,6 +27,9 @@ func exportScopeOf(flags schema.Flags) string {
 			scope += suffix
 		}
 	}
+	if flags&schema.OfCopy != 0 {
+		scope += ".of_copy"
+	}
 	return scope
 }
 
@@ -30,8 +37,8 @@ func exportScopeOf(flags schema.Flags) string {
 // some of an instance's, in any order. In a file, an observation says which numbers arrived, so theirs make no runs.
 var exportScopes = func() map[string]schema.Flags {
 	scopes := map[string]schema.Flags{}
-	for flags := range dialectFlags + 1 {
-		scopes[exportScopeOf(flags)] = flags & dialectFlags
+	for flags := range scopeFlags + 1 {
+		scopes[exportScopeOf(flags)] = flags & scopeFlags
 	}
 	return scopes
 }()
@@ -43,6 +50,8 @@ type spanEvents struct {
 	// event has a range only if it is a commit or a release.
 	event  schema.Event
 	ranges []schema.Range
+	// attempts are timed from the epoch. With them, event has no times or hashes.
+	attempts []schema.Attempt
 }
 
 // regroup gathers the consumers' events by span, and the spans by source, each in the order of first appearance.
@@ -50,7 +59,7 @@ func regroup(chunks []schema.Chunk) []*spanEvents {
 	bySource, sourceIndex := [][]*spanEvents{}, map[source]int{}
 	byChunk := map[chunkKey]map[schema.Event]*spanEvents{}
 	for _, chunk := range chunks {
-		if chunk.Instance == schema.Watcher {
+		if chunk.Instance == schema.Watcher || chunk.Peer != (schema.Stream{}) {
 			continue
 		}
 		key := chunkKey{chunk.Stream, chunk.Instance}
@@ -61,6 +70,11 @@ func regroup(chunks []schema.Chunk) []*spanEvents {
 		}
 		for _, event := range chunk.Events {
 			records := event.Range
+			entry := schema.Attempt{Offset: event.Start, Began: event.Began, Ended: event.Ended, Key: event.Key, Operation: event.Operation}
+			packs := event.Op == schema.OpProcess && records.Len() == 1
+			if packs {
+				event.Began, event.Ended, event.Key, event.Operation = 0, 0, 0, 0
+			}
 			if event.Op != schema.OpCommit && event.Op != schema.OpRelease {
 				event.Range = schema.Range{}
 			}
@@ -73,7 +87,11 @@ func regroup(chunks []schema.Chunk) []*spanEvents {
 				i := sourceIndex[s.source]
 				spans[event], bySource[i] = s, append(bySource[i], s)
 			}
-			s.ranges = append(s.ranges, records)
+			if packs {
+				s.attempts = append(s.attempts, entry)
+			} else {
+				s.ranges = append(s.ranges, records)
+			}
 		}
 	}
 	return slices.Concat(bySource...)
@@ -97,15 +115,29 @@ func checkExportable(e *schema.Event) error {
 	if _, known := wordings[e.Op]; !known || !slices.Contains(outcomes[e.Op], e.Outcome) {
 		return fmt.Errorf("no consumer's span has operation %d with outcome %d", e.Op, e.Outcome)
 	}
-	stock := e.Op == schema.OpProcess && e.Flags&^dialectFlags == schema.Stock && (e.Outcome == schema.OK || e.Outcome == schema.Failed)
+	flags := e.Flags
+	if e.Op == schema.OpProcess {
+		flags &^= attemptFlags | schema.OfCopy
+	}
+	stock := e.Op == schema.OpProcess && flags&^dialectFlags == schema.Stock && (e.Outcome == schema.OK || e.Outcome == schema.Failed)
 	return cmp.Or(
 		require(e.TraceID != [16]byte{} && e.SpanID != [8]byte{}, "an event lacks its span's ids"),
 		require(0 < e.Began && e.Began <= e.Ended, "an event's times are missing or reversed"),
-		require(e.Flags&^(schema.Sampled|schema.ReceiptOnly) == 0 || stock, "an event's flags fit no span"))
+		require(e.Key == 0 && e.Operation == 0, "an event that is no attempt at one record has a key or an operation"),
+		require(flags&^(schema.Sampled|schema.ReceiptOnly) == 0 || stock, "an event's flags fit no span"))
 }
 
 func (f *FileWriter) addEvents(s *spanEvents) error {
 	e := &s.event
+	if len(s.attempts) > 0 {
+		e.Began = math.MaxInt64
+	}
+	for _, a := range s.attempts {
+		if a.Ended < a.Began {
+			return errors.New("an event's times are reversed")
+		}
+		e.Began, e.Ended = min(e.Began, a.Began), max(e.Ended, a.Ended)
+	}
 	if err := checkExportable(e); err != nil {
 		return err
 	}
@@ -118,6 +150,12 @@ func (f *FileWriter) addEvents(s *spanEvents) error {
 		schema.AttrTopic, s.stream.Topic, schema.AttrPartition, strconv.Itoa(int(s.stream.Partition)))
 	if e.Seq != 0 {
 		common = append(common, jsonAttribute{schema.AttrSeq, numberValue(e.Seq, e.Seq)})
+	}
+	if e.Flags&schema.Forwarding != 0 {
+		common = append(common, jsonAttribute{schema.AttrForwarding, jsonValue{Bool: true}})
+	}
+	if e.Flags&schema.InDoubt != 0 {
+		common = append(common, jsonAttribute{schema.AttrInDoubt, jsonValue{Bool: true}})
 	}
 	out := jsonSpan{
 		TraceID: hex.EncodeToString(e.TraceID[:]), SpanID: hex.EncodeToString(e.SpanID[:]),
@@ -133,12 +171,30 @@ func (f *FileWriter) addEvents(s *spanEvents) error {
 	if wording.position != "" {
 		return add(jsonAttribute{wording.position, numberValue(e.Start, e.Start)})
 	}
+	for attempts := range slices.Chunk(s.attempts, maxSpanParts) {
+		if err := add(attemptsAttribute(attempts, e)); err != nil {
+			return err
+		}
+	}
 	for ranges := range slices.Chunk(schema.Normalize(s.ranges), maxSpanParts) {
 		if err := add(offsetsAttribute(ranges)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func attemptsAttribute(attempts []schema.Attempt, span *schema.Event) jsonAttribute {
+	if a := attempts[0]; len(attempts) == 1 && a == (schema.Attempt{Offset: a.Offset, Began: span.Began, Ended: span.Ended}) {
+		return jsonAttribute{schema.AttrOffset, numberValue(a.Offset, a.Offset)}
+	}
+	var packed []byte
+	var previous schema.Attempt
+	for _, a := range attempts {
+		a.Began, a.Ended = a.Began-span.Began, a.Ended-span.Began
+		packed, previous = schema.AppendAttempt(packed, previous, a), a
+	}
+	return jsonAttribute{schema.AttrAttempts, jsonValue{Bytes: packed}}
 }
 
 func offsetsAttribute(ranges schema.Ranges) jsonAttribute {

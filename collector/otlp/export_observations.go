@@ -27,6 +27,8 @@ func observationsOf(batch *schema.Batch) []observation {
 	for _, chunk := range batch.Chunks {
 		if chunk.Instance == schema.Watcher && len(chunk.Events) > 0 {
 			all = appendReadings(all, chunk.Stream, chunk.Events)
+		} else if chunk.Peer != (schema.Stream{}) {
+			all = appendLinks(all, &chunk)
 		}
 	}
 	for i := range batch.Samples {
@@ -101,6 +103,8 @@ func (o *observation) time() int64 {
 		return o.Witness.At
 	case o.Log != nil:
 		return o.Log.Events[0].From
+	case o.Links != nil:
+		return o.Links.Events[0].From
 	case len(o.Presence.Runs) > 0:
 		return o.Presence.Runs[0].From
 	default:

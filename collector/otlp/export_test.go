@@ -78,7 +78,22 @@ func randomSpan(r *rand.Rand, id uint64) (events []schema.Event) {
 		e.End = e.Start
 		return []schema.Event{e}
 	}
+	// Attempts at single records are packed into a span of their own, so a span here has one sort or the other.
+	packs := e.Op == schema.OpProcess && r.IntN(2) == 0
+	if e.Op == schema.OpProcess {
+		e.Flags |= schema.Flags(r.IntN(8)) * schema.Forwarding
+	}
 	for _, e.Range = range randomRanges(r, 1+r.IntN(3)) {
+		if packs {
+			e.Start, e.Began = e.End-1, e.Began+r.Int64N(2)
+			e.Ended, e.Key, e.Operation = e.Began+r.Int64N(2), pick(r, 0, schema.GivenKeyHash(r.Uint64())), pick(r, 0, r.Uint64())
+		} else if e.Op == schema.OpProcess && e.Len() == 1 {
+			e.Start--
+			if len(events) > 0 || e.Start > schema.MaxEnd {
+				continue
+			}
+			return []schema.Event{e}
+		}
 		events = append(events, e)
 	}
 	return events

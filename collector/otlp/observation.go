@@ -25,6 +25,7 @@ type observation struct {
 	Witness  *schema.Witness  `json:"witness,omitempty"`
 	Presence *schema.Presence `json:"presence,omitempty"`
 	Log      *logReading      `json:"log,omitempty"`
+	Links    *linkChunk       `json:"links,omitempty"`
 }
 
 // logReading is one of the watcher's chunks. Its events only mean something together.
@@ -81,8 +82,12 @@ func (o *observation) check() error {
 	if o.Log != nil {
 		checks = append(checks, o.Log.check())
 	}
+	if o.Links != nil {
+		_, err := o.Links.chunk()
+		checks = append(checks, err)
+	}
 	if len(checks) != 1 {
-		return errors.New("want exactly one of sample, stamp, witness, presence and log")
+		return errors.New("want exactly one of sample, stamp, witness, presence, log and links")
 	}
 	return checks[0]
 }
@@ -97,7 +102,21 @@ func require(holds bool, otherwise string) error {
 func checkPlaces(stream schema.Stream, offsets ...uint64) error {
 	return cmp.Or(
 		require(stream.Cluster != "" && stream.Topic != "" && stream.Partition >= 0, "the stream needs a cluster, a topic and a partition from 0"),
+		checkNames(stream.Cluster, stream.Topic),
 		require(!slices.ContainsFunc(offsets, func(n uint64) bool { return n > schema.MaxEnd }), "an offset is above 2^63"))
+}
+
+func checkInstance(i schema.Instance) error {
+	return cmp.Or(require(i.Name != "", "it names no instance"), checkNames(i.Service, i.Host, i.Run),
+		// A default name is a host's and a process id.
+		require(len(i.Name) <= 2*maxNameBytes+1, "the instance's name is too long"))
+}
+
+func checkNames(names ...string) error {
+	if slices.ContainsFunc(names, func(name string) bool { return len(name) > maxNameBytes }) {
+		return fmt.Errorf("a name has more than %d bytes", maxNameBytes)
+	}
+	return nil
 }
 
 func checkSample(s *schema.Sample) error {
@@ -119,7 +138,7 @@ func reversed(p schema.Period) bool { return p.Until < p.From }
 func checkPresence(p *schema.Presence) error {
 	badRun := func(run schema.SeqRun) bool { return run.Seqs.Empty() || reversed(run.Period) }
 	return cmp.Or(
-		require(p.Instance.Name != "", "the presence names no instance"),
+		checkInstance(p.Instance),
 		require(!slices.ContainsFunc(p.Runs, badRun) && !slices.ContainsFunc(p.Rejected, reversed), "a run is empty, or a period ends before it starts"))
 }
 
@@ -145,6 +164,9 @@ func (o *observation) addTo(batch *schema.Batch) {
 		batch.Witnesses = append(batch.Witnesses, *o.Witness)
 	case o.Presence != nil:
 		batch.Presence = append(batch.Presence, *o.Presence)
+	case o.Links != nil:
+		chunk, _ := o.Links.chunk() // It has been checked.
+		batch.Chunks = append(batch.Chunks, chunk)
 	default:
 		chunk := schema.Chunk{Stream: o.Log.Stream, Instance: schema.Watcher, Imported: true}
 		for _, e := range o.Log.Events {

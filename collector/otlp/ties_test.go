@@ -124,3 +124,31 @@ func TestPackedAttempts(t *testing.T) {
 		}
 	}
 }
+
+func TestExportOfOneGroupKeepsItsLinks(t *testing.T) {
+	pairs := slices.Concat(fromOrigin, toCopy, []any{schema.AttrOriginGroup, "shipping", schema.AttrKey, "secret-key", schema.AttrOperationID, "secret-id"})
+	whole, _ := decodeBoth(t, fromWorker(attempt(pairs...), attempt(append(pairs, schema.AttrOffset, 8, schema.AttrForwarding, true, schema.AttrOriginGroup, nil)...)))
+	byPeer := func(batch schema.Batch) map[linkKey][]schema.Event {
+		events := map[linkKey][]schema.Event{}
+		for _, c := range batch.Chunks {
+			key := linkKey{chunkKey{c.Stream, c.Instance}, c.Peer}
+			events[key] = append(events[key], c.Events...)
+		}
+		return events
+	}
+	for group, chunks := range map[string]int{"billing": 5, "shipping": 2} {
+		part := schema.Batch{Chunks: slices.DeleteFunc(slices.Clone(whole.Chunks), func(c schema.Chunk) bool { return c.Stream.Group != group })}
+		equal(t, "chunks of "+group, len(part.Chunks), chunks)
+		file := exported(t, part)
+		equal(t, "a secret shows", bytes.Contains(file, []byte("secret")), false)
+		read, tally := imported(t, file)
+		equal(t, "rejection", tally.FirstRejection, "")
+		equal(t, group, byPeer(read), byPeer(part))
+	}
+	file := exported(t, whole)
+	for old, damaged := range map[string]string{`linked\"`: `process\"`, `\"dead_lettered\"`: `\"unknown\"`, `\"span_id\":\"cd`: `\"span_id\":\"`, `\"from\":100`: `\"from\":0`} {
+		if _, tally := imported(t, bytes.Replace(file, []byte(old), []byte(damaged), 1)); tally.Rejected != 1 {
+			t.Errorf("with %s: %+v", damaged, tally)
+		}
+	}
+}
