@@ -35,8 +35,7 @@ var releases = map[string]release{
 
 // findLibrary returns the absolute path of libchdb, and fetches it if the machine has none.
 func findLibrary(ctx context.Context, progress io.Writer) (string, error) {
-	r, supported := releases[platform]
-	if !supported {
+	if _, supported := releases[platform]; !supported {
 		return "", errUnsupported
 	}
 	if chosen := os.Getenv(libraryVariable); chosen != "" {
@@ -46,11 +45,24 @@ func findLibrary(ctx context.Context, progress io.Writer) (string, error) {
 		return filepath.Abs(chosen)
 	}
 	self, err := os.Executable()
+	if err == nil {
+		// On macOS it is the link on the PATH, and not the unpacked archive.
+		self, err = filepath.EvalSymlinks(self)
+	}
 	if err != nil {
 		return "", err
 	}
 	if beside := filepath.Join(filepath.Dir(self), libraryName); exists(beside) {
 		return beside, nil
+	}
+	return FetchLibrary(ctx, platform, progress)
+}
+
+// FetchLibrary returns the path of a platform's libchdb in the user's cache, and downloads it if it is not there.
+func FetchLibrary(ctx context.Context, platform string, progress io.Writer) (string, error) {
+	r, supported := releases[platform]
+	if !supported {
+		return "", fmt.Errorf("no embedded ClickHouse is published for %s", platform)
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
