@@ -227,4 +227,14 @@ func TestEachMissingACLIsNamedAndTheRestGoesOn(t *testing.T) {
 	if n := strings.Count(r.log.String(), "missing ACL"); n != 7 {
 		t.Errorf("want each of the seven ACLs logged once, got:\n%s", &r.log)
 	}
+
+	dead := r.stream(anHour)
+	r.askCopies([]schema.Place{placeOf(dead)}, s)
+	grant(nil, describe, acl("Describe", "Topic", dead.Topic))
+	r.passes(2)
+	r.wantCopies(s, "")
+	grant(kadm.NewACLs().Topics(dead.Topic), describe, acl("DescribeConfigs", "Topic", dead.Topic))
+	r.wantCopies(s, "0 from 0")
+	grant(kadm.NewACLs().Topics(dead.Topic), configs)
+	r.wantCopies(s, "0 from 0 for 1h0m0s")
 }

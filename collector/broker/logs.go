@@ -22,6 +22,13 @@ type topic struct {
 	added      map[int32]int64
 }
 
+// topic starts to remember a topic if need be.
+func (w *Watcher) topic(name string) {
+	if w.topics[name] == nil {
+		w.topics[name] = &topic{added: map[int32]int64{}}
+	}
+}
+
 func (t *topic) update(d description, at int64) {
 	count := int32(len(d.leaders))
 	if t.id != d.id || t.partitions == 0 {

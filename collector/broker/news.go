@@ -14,7 +14,8 @@ const eagerPasses = 4
 // What drifts all the time, such as rates and ages, is news only when it matters.
 func (w *Watcher) news(s *stream, next *schema.Sample) bool {
 	last := &s.last
-	if !s.sampled() || len(next.Commits) > 0 || next.Reset != nil || factsOf(last) != factsOf(next) {
+	if !s.sampled() || len(next.Commits) > 0 || next.Reset != nil || factsOf(last) != factsOf(next) ||
+		!sameCopies(last.Copies, next.Copies) {
 		return true
 	}
 	if wait := time.Duration(next.At - next.WaitingSince); next.WaitingSince != 0 {

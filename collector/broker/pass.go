@@ -20,12 +20,14 @@ type view struct {
 // pass looks at the cluster once, and sends what changed.
 func (w *Watcher) pass(ctx context.Context, sink collector.Sink) {
 	w.passes++
+	w.followCopies()
 	v, settled := w.look(ctx)
 	if !settled {
 		v, _ = w.look(ctx)
 	}
 	w.reader.refill(v.at)
 	w.updateLogs(ctx, v)
+	w.readCopies(ctx)
 	w.readSettings(ctx)
 	w.readSizes(ctx)
 	w.updateEdges(ctx, v.at)

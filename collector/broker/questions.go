@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -24,7 +25,7 @@ func (w *Watcher) readLogs(ctx context.Context, at int64) schema.Batch {
 			delete(r.inquiries, key)
 		}
 	}
-	for _, question := range *w.questions.Load() {
+	for _, question := range *cmp.Or(w.questions.Load(), new([]schema.Question)) {
 		key := question.Stream
 		if w.streams[key] == nil {
 			continue

@@ -17,6 +17,7 @@ func (w *Watcher) resume(known []schema.Sample) {
 		s, log := w.stream(key.Group, p), w.logs[p]
 		s.last, s.topicID, s.waitingSince = sample, sample.TopicID, sample.WaitingSince
 		s.exists, s.committed = sample.Gone == "", sample.Committed
+		w.resumeCopies(s)
 		if s.committed > sample.LogEnd {
 			s.beyond = s.committed
 		}

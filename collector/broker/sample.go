@@ -37,8 +37,14 @@ func (w *Watcher) sample(v view, s *stream, samples []schema.Sample) []schema.Sa
 			samples, s.commits = s.tell(samples, sample), nil
 		}
 	case s.reset != nil:
-		sample := schema.Sample{Stream: s.key, At: v.at, Gone: s.last.Gone, Reset: s.reset}
+		sample := schema.Sample{Stream: s.key, At: v.at, Gone: s.last.Gone, Reset: s.reset, Copies: w.copiesOf(s)}
 		log.fill(&sample)
+		samples = s.tell(samples, sample)
+	}
+	// Copies outlive the commit, and the topic that they came from.
+	if !s.exists && s.last.Gone != "" && !sameCopies(s.last.Copies, w.copiesOf(s)) {
+		sample := s.last
+		sample.At, sample.Reset, sample.Copies = v.at, nil, w.copiesOf(s)
 		samples = s.tell(samples, sample)
 	}
 	return samples
@@ -67,7 +73,7 @@ func (w *Watcher) tellEnding(v view, s *stream, log *partitionLog, samples []sch
 		sample.Probed, sample.NextRecord, sample.OldestAt, sample.WaitingSince = false, 0, 0, 0
 		samples = s.tell(samples, sample)
 	}
-	gone := schema.Sample{Stream: s.key, At: v.at, Gone: schema.OffsetsDeleted}
+	gone := schema.Sample{Stream: s.key, At: v.at, Gone: schema.OffsetsDeleted, Copies: w.copiesOf(s)}
 	switch {
 	case !log.current || s.reset != nil && !s.reset.Truncated:
 		gone.Gone = schema.TopicDeleted
@@ -92,6 +98,7 @@ func (w *Watcher) liveSample(at int64, s *stream, log *partitionLog) (schema.Sam
 		Stream: s.key, At: at, Committed: s.committed, Commits: s.commits, Reset: s.reset,
 		Fresh: s.fresh, Added: s.fresh && t.added[p.index] > s.group.consuming[p.topic],
 		Members: s.group.towards(p.topic), Settings: t.settings, LogBytes: log.bytes, OffsetsExpireAt: w.offsetsExpireAt(s, at),
+		Copies: w.copiesOf(s),
 	}
 	log.fill(&sample)
 	if owner := s.group.owners[p]; owner != nil {

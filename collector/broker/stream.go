@@ -51,6 +51,8 @@ type stream struct {
 	rate   meter
 	// marks are the offsets whose stamps were asked for, in order.
 	marks []uint64
+	// places are where its copies wait, in order.
+	places []schema.Place
 }
 
 // ending is the removal of a commit.
@@ -68,9 +70,7 @@ func (w *Watcher) stream(group string, p partition) *stream {
 		g, now := w.group(group), w.now().UnixNano()
 		w.streams[key] = &stream{key: key, group: g, since: now, fresh: g.blankAt != 0}
 		g.consuming[p.topic] = cmp.Or(g.consuming[p.topic], now)
-		if w.topics[p.topic] == nil {
-			w.topics[p.topic] = &topic{added: map[int32]int64{}}
-		}
+		w.topic(p.topic)
 		if w.logs[p] == nil {
 			w.logs[p] = &partitionLog{}
 		}
@@ -123,14 +123,21 @@ func (s *stream) mark(offset uint64) {
 func (w *Watcher) forget(at int64) {
 	before := len(w.streams)
 	maps.DeleteFunc(w.streams, func(_ schema.Stream, s *stream) bool {
-		return !s.exists && s.ended == nil && !w.tailKnows(s) && time.Duration(at-s.last.At) >= keepGone
+		return !s.exists && s.ended == nil && len(s.places) == 0 && !w.tailKnows(s) && time.Duration(at-s.last.At) >= keepGone
 	})
-	if len(w.streams) == before {
-		return
+	if len(w.streams) < before {
+		w.forgetLogs()
 	}
+}
+
+// forgetLogs drops the logs and topics that no stream reads or has copies in.
+func (w *Watcher) forgetLogs() {
 	logs, topics := map[partition]*partitionLog{}, map[string]*topic{}
 	for key := range w.streams {
 		logs[partitionOf(key)], topics[key.Topic] = w.logs[partitionOf(key)], w.topics[key.Topic]
+	}
+	for place := range w.copies {
+		topics[place.Topic] = w.topics[place.Topic]
 	}
 	w.logs, w.topics = logs, topics
 }

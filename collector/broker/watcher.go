@@ -47,8 +47,9 @@ type Config struct {
 
 // Watcher turns one Kafka cluster's state into evidence.
 type Watcher struct {
-	cfg       Config
-	now       func() time.Time
+	cfg Config
+	now func() time.Time
+	// questions is nil until Ask is called.
 	questions atomic.Pointer[[]schema.Question]
 
 	// The rest belongs to the goroutine that makes the passes.
@@ -62,6 +63,7 @@ type Watcher struct {
 	streams map[schema.Stream]*stream
 	topics  map[string]*topic
 	logs    map[partition]*partitionLog
+	copies  map[schema.Place]*copyLog
 	// open holds the commits of transactions that have not ended.
 	open map[transaction][]pendingCommit
 	// described is the latest answer about the topics.
@@ -93,11 +95,10 @@ func New(cfg Config) (*Watcher, error) {
 	}
 	w := &Watcher{
 		cfg: cfg, now: time.Now, kafka: kafka, reader: newReader(kafka, cfg), outbox: &outbox{limit: backlogLimit},
-		groups: map[string]*group{}, streams: map[schema.Stream]*stream{},
+		groups: map[string]*group{}, streams: map[schema.Stream]*stream{}, copies: map[schema.Place]*copyLog{},
 		topics: map[string]*topic{}, logs: map[partition]*partitionLog{}, open: map[transaction][]pendingCommit{},
 	}
 	w.tail = &tail{kafka: kafka, now: func() int64 { return w.now().UnixNano() }}
-	w.Ask(nil)
 	w.resume(cfg.Known)
 	w.cfg.Known = nil
 	return w, nil
