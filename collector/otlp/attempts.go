@@ -20,6 +20,9 @@ func (b *builder) readAttempts(c *claim) error {
 	duration := c.event.Ended - c.event.Began
 	var entry schema.Attempt
 	for packed := s.values[fieldAttempts].text; len(packed) > 0; c.packedTo++ {
+		if c.packedTo-c.packedFrom == maxSpanEvents {
+			return tooMany("entries in " + schema.AttrAttempts)
+		}
 		var err error
 		if entry, packed, err = schema.NextAttempt(packed, entry); err != nil {
 			return fmt.Errorf("%s: %w", schema.AttrAttempts, err)
@@ -63,6 +66,7 @@ func (b *builder) readMarks(c *claim) error {
 		event.Key, event.Operation = s.hashes()
 	}
 	if s.present&(originFields|copyFields) != 0 && !c.laterLink {
+		b.events += maxLinks
 		c.ties = s.ties(oneRecord && (c.source != InLinks || len(s.links) == 1))
 	}
 	return nil

@@ -8,11 +8,8 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-const (
-	maxNameBytes = 1024
-	// maxShown is how many characters of a bad value an error repeats.
-	maxShown = 64
-)
+// maxShown is how many characters of a bad value an error repeats.
+const maxShown = 64
 
 type valueKind uint8
 
@@ -86,14 +83,20 @@ type bounds struct {
 	numbers []uint64
 	// misfit describes the first element that is no offset.
 	misfit string
+	first  value
+	// length counts the elements. Those past the limit are not kept.
+	length int
 }
 
-func (b *bounds) reset() { b.numbers, b.misfit = b.numbers[:0], "" }
+func (b *bounds) reset() { *b = bounds{numbers: b.numbers[:0]} }
 
 func (b *bounds) add(element *value) {
-	if n, ok := element.natural(schema.MaxEnd); ok {
+	if b.length++; b.length == 1 {
+		b.first = *element
+	}
+	if n, ok := element.natural(schema.MaxEnd); ok && b.length <= 2*maxSpanEvents {
 		b.numbers = append(b.numbers, n)
-	} else if b.misfit == "" {
+	} else if !ok && b.misfit == "" {
 		b.misfit = element.String()
 	}
 }
@@ -112,14 +115,25 @@ type attributes struct {
 func (a *attributes) reset() { a.present = 0 }
 
 func (a *attributes) set(k *key, v *value) {
-	if v.kind == absent || a.has(k.field) && a.keys[k.field].rank < k.rank {
+	if v.kind == absent || !a.takes(k) {
 		return
 	}
-	a.present |= 1 << k.field
-	a.keys[k.field], a.values[k.field] = k, *v
-	if k.field == fieldOffsets {
+	a.values[k.field] = *v
+	if k.header {
+		a.values[k.field] = k.headerValue(v, &a.array)
+	} else if k.field == fieldOffsets {
 		a.offsets, a.array = a.array, a.offsets
 	}
+}
+
+// takes reports whether k outranks what its field holds. If so, the caller sets the value.
+func (a *attributes) takes(k *key) bool {
+	if a.has(k.field) && a.keys[k.field].rank < k.rank {
+		return false
+	}
+	a.present |= 1 << (k.field % 64)
+	a.keys[k.field] = k
+	return true
 }
 
 func (a *attributes) has(f field) bool { return a.present.has(f) }

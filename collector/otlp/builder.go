@@ -24,30 +24,27 @@ type builder struct {
 	// resources counts the resources that have ended.
 	resources int
 
-	streams     []spanStream
-	streamIndex map[string]int
-	streamKey   []byte
+	streamTable
 
-	batch         schema.Batch
-	chunkIndex    map[chunkKey]int
-	chunkSizes    []int
-	linkIndex     map[linkKey]int
-	presenceIndex map[schema.Instance]int
+	batch      schema.Batch
+	chunkIndex map[chunkKey]int
+	chunkSizes []int
+	linkIndex  map[linkKey]int
+	presences  presences
 
 	sends []send
 
 	census censusTaker
 
 	tally Tally
-	// rejectedAt is where the span of tally.FirstRejection starts in JSON input.
-	rejectedAt int64
-}
+	// rejectedAt is the line of the span of tally.FirstRejection in a file.
+	rejectedAt int
 
-// spanStream is a stream as spans name it, so its group may be empty.
-type spanStream struct {
-	schema.Stream
-	// chunk is where its events go while builder.resources equals resource.
-	chunk, resource int
+	// events counts at least one for each claim, and reserved is the part of share that is held for them.
+	events, reserved int
+	share            *share
+	// stopped is why the request must be read no further.
+	stopped error
 }
 
 type chunkKey struct {
@@ -57,29 +54,40 @@ type chunkKey struct {
 
 var builders = sync.Pool{New: func() any {
 	return &builder{
-		streamIndex:   map[string]int{},
-		chunkIndex:    map[chunkKey]int{},
-		presenceIndex: map[schema.Instance]int{},
+		streamTable: streamTable{nameIndex: map[string]int{}, streamIndex: map[uint64]int{}},
+		chunkIndex:  map[chunkKey]int{},
+		presences:   presences{},
 	}
 }}
 
-func newBuilder() *builder { return builders.Get().(*builder) }
+func newBuilder(held *share) *builder {
+	b := builders.Get().(*builder)
+	b.share = held
+	return b
+}
 
 // release keeps the builder's memory for another request, unless a huge one grew it.
 func (b *builder) release() {
-	const maxPooled = 1 << 16
-	if cap(b.claims)+cap(b.ranges)+cap(b.attempts)+cap(b.span.array.numbers)+cap(b.span.offsets.numbers) > maxPooled {
+	const maxPooled = 1 << 15
+	if cap(b.claims)+cap(b.ranges)+cap(b.attempts)/4+cap(b.span.links)+cap(b.span.array.numbers)+cap(b.span.offsets.numbers) > maxPooled {
 		return
 	}
-	clear(b.streamIndex)
-	clear(b.chunkIndex)
-	clear(b.presenceIndex)
-	*b = builder{
-		span:   span{attributes: attributes{array: b.span.array, offsets: b.span.offsets}},
-		claims: b.claims[:0], ranges: b.ranges[:0], attempts: b.attempts[:0], streams: b.streams[:0], chunkSizes: b.chunkSizes[:0],
-		streamKey: b.streamKey, streamIndex: b.streamIndex, chunkIndex: b.chunkIndex, presenceIndex: b.presenceIndex,
-	}
+	b.restart()
+	// What the attributes borrow would keep the request's body alive.
+	b.span = span{attributes: attributes{array: bounds{numbers: b.span.array.numbers}, offsets: bounds{numbers: b.span.offsets.numbers}}}
+	b.resource, b.share, b.fromFile = attributes{}, nil, false
 	builders.Put(b)
+}
+
+// restart forgets all evidence, and keeps the resource that is being read.
+func (b *builder) restart() {
+	b.streamTable.reset()
+	clear(b.chunkIndex)
+	clear(b.presences)
+	b.claims, b.ranges, b.attempts, b.chunkSizes, b.sends = b.claims[:0], b.ranges[:0], b.attempts[:0], b.chunkSizes[:0], b.sends[:0]
+	b.census = censusTaker{scopes: b.census.scopes[:0]}
+	b.batch, b.tally, b.linkIndex, b.stopped = schema.Batch{}, Tally{}, nil, nil
+	b.scopeStart, b.resourceStart, b.events, b.reserved = 0, 0, 0, 0
 }
 
 // endScope applies their emitter's dialect to the spans since the last scope.
@@ -98,20 +106,26 @@ func (b *builder) endScope(name []byte) {
 
 // endResource accepts or rejects the spans since the last resource, now that their instance is known.
 func (b *builder) endResource() {
-	b.resources++
-	b.countResource()
-	if string(b.resource.word(fieldScope)) == scopeOBI {
-		b.claims = b.claims[:b.resourceStart]
-	}
-	if claims := b.claims[b.resourceStart:]; len(claims) > 0 {
-		b.settle(claims)
-	}
-	b.scopeStart, b.resourceStart = len(b.claims), len(b.claims)
+	b.settleResource()
 	b.resource.reset()
 }
 
-func (b *builder) settle(claims []claim) {
+func (b *builder) settleResource() {
+	b.resources++
+	if len(b.census.scopes) == 0 && len(b.claims) == b.resourceStart {
+		return
+	}
 	instance, badInstance := instanceOf(&b.resource)
+	b.countResource(instance, badInstance)
+	if string(b.resource.word(fieldScope)) == scopeOBI {
+		b.claims = b.claims[:b.resourceStart]
+	}
+	b.settle(b.claims[b.resourceStart:], instance, badInstance)
+	b.scopeStart, b.resourceStart = len(b.claims), len(b.claims)
+	b.weigh()
+}
+
+func (b *builder) settle(claims []claim, instance schema.Instance, badInstance error) {
 	// Runs do not continue from another resource, which may be another life of this instance.
 	seen, consumed := schema.Presence{Instance: instance}, false
 	for i := range claims {
@@ -151,7 +165,7 @@ func (b *builder) settle(claims []claim) {
 	}
 	seen.Isolation, seen.ResetPolicy = settingsOf(&b.resource)
 	if badInstance == nil && (seen.Closed || len(seen.Runs)+len(seen.Rejected) > 0 || consumed && seen.Isolation+seen.ResetPolicy != "") {
-		b.addPresence(seen)
+		b.presences.add(&b.batch, seen)
 	}
 }
 
@@ -182,22 +196,6 @@ func (b *builder) chunkOf(named *spanStream, instance *schema.Instance) int {
 	return index
 }
 
-func (b *builder) addPresence(seen schema.Presence) {
-	index, known := b.presenceIndex[seen.Instance]
-	if !known {
-		b.presenceIndex[seen.Instance] = len(b.batch.Presence)
-		b.batch.Presence = append(b.batch.Presence, seen)
-		return
-	}
-	presence := &b.batch.Presence[index]
-	presence.Runs = append(presence.Runs, seen.Runs...)
-	presence.Rejected = append(presence.Rejected, seen.Rejected...)
-	presence.Sends = append(presence.Sends, seen.Sends...)
-	presence.Closed = presence.Closed || seen.Closed
-	presence.Isolation = cmp.Or(seen.Isolation, presence.Isolation)
-	presence.ResetPolicy = cmp.Or(seen.ResetPolicy, presence.ResetPolicy)
-}
-
 func (b *builder) addEvents(c *claim) {
 	e, events := c.event, b.batch.Chunks[c.chunk].Events
 	if e.Op != schema.OpProcess {
@@ -216,11 +214,15 @@ func (b *builder) addEvents(c *claim) {
 	b.batch.Chunks[c.chunk].Events = events
 	if c.ties != nil {
 		b.addLinks(c, &events[len(events)-1])
+		b.weigh()
 	}
 }
 
 // finish returns a batch that shares no memory with the builder or the request.
-func (b *builder) finish() (schema.Batch, Tally) {
+func (b *builder) finish() (schema.Batch, Tally, error) {
+	if b.stopped != nil {
+		return schema.Batch{}, Tally{}, b.stopped
+	}
 	chunks := b.batch.Chunks
 	for i, size := range b.chunkSizes {
 		chunks[i].Events = make([]schema.Event, 0, size)
@@ -228,6 +230,9 @@ func (b *builder) finish() (schema.Batch, Tally) {
 	for i := range b.claims {
 		if c := &b.claims[i]; c.accepted {
 			b.addEvents(c)
+		}
+		if b.stopped != nil {
+			return schema.Batch{}, Tally{}, b.stopped
 		}
 	}
 	b.addSends()
@@ -240,5 +245,5 @@ func (b *builder) finish() (schema.Batch, Tally) {
 		}
 	}
 	b.tally.Other = b.tally.Spans - b.tally.Evidence - b.tally.Rejected
-	return b.batch, b.tally
+	return b.batch, b.tally, nil
 }

@@ -108,11 +108,7 @@ func (b *builder) countClaim(count *Count, c *claim) {
 }
 
 // countResource gives the scopes their service, and what else only the resource shows.
-func (b *builder) countResource() {
-	if len(b.census.scopes) == 0 {
-		return
-	}
-	instance, badInstance := instanceOf(&b.resource)
+func (b *builder) countResource(instance schema.Instance, badInstance error) {
 	for _, count := range b.census.scopes {
 		unread := Count{
 			Source: count.Source, Dialect: count.Dialect, NoOffset: count.NoOffset, Producer: count.Producer, Other: count.Other,

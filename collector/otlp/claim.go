@@ -1,10 +1,7 @@
 package otlp
 
 import (
-	"cmp"
-	"encoding/binary"
 	"fmt"
-	"math"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -48,7 +45,7 @@ type claim struct {
 	observed *observation
 	// problem is why the span is rejected.
 	problem error
-	at      int64
+	at      int
 	// alsoRejected counts later spans that are rejected and say nothing else.
 	alsoRejected int64
 }
@@ -63,6 +60,21 @@ func (c *claim) events() int { return c.to - c.from + c.packedTo - c.packedFrom 
 func (b *builder) endSpan() {
 	s := &b.span
 	b.tally.Spans++
+	if s.unrelated() {
+		b.census.spans++
+		return
+	}
+	claims, ranges, attempts := len(b.claims), len(b.ranges), len(b.attempts)
+	b.claimSpan()
+	if len(b.claims) == claims+1 && b.claims[claims].problem != nil {
+		b.ranges, b.attempts = b.ranges[:ranges], b.attempts[:attempts]
+	}
+	b.events += max(len(b.claims)-claims, len(b.ranges)-ranges+len(b.attempts)-attempts)
+	b.weigh()
+}
+
+func (b *builder) claimSpan() {
+	s := &b.span
 	c := claim{consumer: s.fromConsumer(), problem: s.flaw, at: s.at, listener: s.has(fieldListener)}
 	if c.consumer && s.flaw == nil {
 		c.source = s.findOffset()
@@ -102,7 +114,12 @@ func (b *builder) endSpan() {
 	if c.kind != claimsNothing {
 		badSpanID := copyID(c.event.SpanID[:], s.spanID, "spanId")
 		badTraceID := copyID(c.event.TraceID[:], s.traceID, "traceId")
-		c.problem = cmp.Or(c.problem, badSpanID, badTraceID, badPeriod, badSeq)
+		// cmp.Or would compare each through the runtime.
+		for _, err := range [...]error{badSpanID, badTraceID, badPeriod, badSeq} {
+			if c.problem == nil {
+				c.problem = err
+			}
+		}
 	}
 	if c.kind == claimsOffsets && c.problem == nil {
 		if c.source == InLinks {
@@ -171,44 +188,6 @@ func (b *builder) readOffsets(c *claim) (err error) {
 	if err = b.readMarks(c); err != nil {
 		return err
 	}
-	c.stream, err = b.internStream()
+	c.stream, err = b.internStream(s)
 	return err
-}
-
-// internStream finds the span's stream, and allocates only for a new one.
-func (b *builder) internStream() (int, error) {
-	// 0xff ends each name in the key, since valid UTF-8 never holds it.
-	const separator = 0xff
-	var ends [3]int
-	key := b.streamKey[:0]
-	for i, f := range [...]field{fieldCluster, fieldGroup, fieldTopic} {
-		var err error
-		if key, err = b.span.appendName(key, f); err != nil {
-			return 0, err
-		}
-		ends[i] = len(key)
-		key = append(key, separator)
-	}
-	if ends[2] == ends[1]+1 {
-		return 0, missing(fieldTopic)
-	}
-	partition, err := b.span.natural(fieldPartition, math.MaxInt32)
-	if err != nil {
-		return 0, err
-	}
-	b.streamKey = binary.BigEndian.AppendUint32(key, uint32(partition))
-
-	index, known := b.streamIndex[string(b.streamKey)]
-	if !known {
-		names := string(b.streamKey)
-		index = len(b.streams)
-		b.streamIndex[names] = index
-		b.streams = append(b.streams, spanStream{Stream: schema.Stream{
-			Cluster:   cmp.Or(names[:ends[0]], schema.DefaultCluster),
-			Group:     names[ends[0]+1 : ends[1]],
-			Topic:     names[ends[1]+1 : ends[2]],
-			Partition: int32(partition),
-		}})
-	}
-	return index, nil
 }

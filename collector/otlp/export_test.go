@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -102,7 +103,7 @@ func randomSpan(r *rand.Rand, id uint64) (events []schema.Event) {
 // randomBatch scatters each span's events over two chunks.
 func randomBatch(r *rand.Rand) (batch schema.Batch, spans int) {
 	batch = schema.Batch{Samples: random[[]schema.Sample](r), Stamps: random[[]schema.Stamp](r), Witnesses: random[[]schema.Witness](r)}
-	for range r.IntN(4) {
+	for i := range r.IntN(4) {
 		stream, instance := random[schema.Stream](r), pick(r, testWorker, schema.Instance{Name: "bare"}, random[schema.Instance](r))
 		halves := []schema.Chunk{{Stream: stream, Instance: instance}, {Stream: stream, Instance: instance}}
 		for range r.IntN(12) {
@@ -113,6 +114,7 @@ func randomBatch(r *rand.Rand) (batch schema.Batch, spans int) {
 			}
 		}
 		log, presence := schema.Chunk{Stream: stream, Instance: schema.Watcher}, random[schema.Presence](r)
+		presence.Instance.Run += strconv.Itoa(i)
 		presence.Runs, presence.Rejected = nil, pick(r, nil, []schema.Period{{From: math.MinInt64, Until: math.MaxInt64}})
 		for _, offsets := range randomRanges(r, 1+r.IntN(4)) {
 			log.Events = append(log.Events, schema.Event{Range: offsets, Op: schema.Op(6 + r.IntN(3)), Began: 5, Ended: 6})
@@ -138,6 +140,7 @@ func canonical(batch schema.Batch) (map[chunkKey][]schema.Event, schema.Batch) {
 			})
 		}
 	}
+	slices.SortStableFunc(batch.Presence, func(a, b schema.Presence) int { return cmp.Compare(a.Instance.Run, b.Instance.Run) })
 	return events, batch
 }
 

@@ -3,52 +3,61 @@ package otlp
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// ReadFile streams OTLP JSON, one request a line or indented documents, and calls
-// emit with each request's evidence. Errors and the first rejection read
-// "name:line: cause". After an error, the tally covers the requests already emitted.
+// ReadFile streams OTLP JSON, one request a line or indented documents. It calls emit as it goes, with batches that
+// may be empty and that need not follow the requests. Errors and the first rejection read "name:line: cause".
+// After an error, the tally covers what was emitted.
 // Unlike the receivers, it accepts the watcher's observations, and marks chunks as Imported.
 func ReadFile(name string, r io.Reader, emit func(schema.Batch) error) (Tally, error) {
-	text := bufio.NewReader(withoutBOM(r))
+	text := bufio.NewReader(withoutBOM(bufio.NewReaderSize(r, 256<<10)))
 	head, _ := text.Peek(64) // A read error comes again with the next read.
 	notText := checkText(head)
 
-	lines := &lineCounter{reader: text}
-	d := jsonDecoder{jsonTokens: newJSONTokens(lines), readsFile: true}
 	var total Tally
-	for !d.atEnd() {
-		request := d.readRequest()
-		line := lines.lineAt(request.startAt)
-		if d.err != nil {
-			line, cause := locateFailure(&d, &request, lines)
-			if notText != nil {
-				line, cause = 1, notText
-			}
-			return total, fmt.Errorf("%s:%d: %w", name, line, cause)
-		}
-		if request.foreignKey != "" {
-			return total, fmt.Errorf(`%s:%d: not an OTLP trace request: it has %.*q and no "resourceSpans"`,
-				name, line, maxShown, request.foreignKey)
-		}
+	var small gatherer
+	lines := &lineCounter{reader: text}
+	d := jsonDecoder{jsonTokens: newJSONTokens(lines), lines: lines}
+	d.take = func(request jsonRequest) error {
 		if request.tally.Rejected > 0 {
-			request.tally.FirstRejection = fmt.Sprintf("%s:%d: %s", name, lines.lineAt(request.rejectedAt), request.tally.FirstRejection)
+			request.tally.FirstRejection = fmt.Sprintf("%s:%d: %s", name, request.rejectedAt, request.tally.FirstRejection)
 		}
 		if request.tally.Unlinked > 0 {
-			request.tally.FirstUnlinked = fmt.Sprintf("%s:%d: %s", name, line, request.tally.FirstUnlinked)
-		}
-		if err := emit(request.batch); err != nil {
-			return total, fmt.Errorf("%s:%d: %w", name, line, err)
+			request.tally.FirstUnlinked = fmt.Sprintf("%s:%d: %s", name, request.startAt, request.tally.FirstUnlinked)
 		}
 		total.Add(request.tally)
 		notText = nil
-		lines.forget(d.tokens.InputOffset())
+		return emit(small.add(request.batch))
+	}
+	var line int
+	var err error
+	for err == nil && !d.atEnd() {
+		request := d.readRequest(nil)
+		switch line = request.startAt; {
+		case d.err != nil && notText != nil:
+			line, err = 1, notText
+		case d.err != nil:
+			line, err = locateFailure(&d, &request)
+		case request.foreignKey != "":
+			err = fmt.Errorf(`not an OTLP trace request: it has %.*q and no "resourceSpans"`, maxShown, request.foreignKey)
+		default:
+			err = d.take(request)
+		}
+	}
+	if rest := small.rest(); !rest.Empty() {
+		err = cmp.Or(err, emit(rest))
+	}
+	if err != nil {
+		return total, fmt.Errorf("%s:%d: %w", name, line, err)
 	}
 	return total, nil
 }
@@ -56,7 +65,7 @@ func ReadFile(name string, r io.Reader, emit func(schema.Batch) error) (Tally, e
 // checkText explains a file whose first bytes no JSON can have.
 func checkText(head []byte) error {
 	switch {
-	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
+	case bytes.HasPrefix(head, gzipMagic):
 		return errors.New("gzip data, not OTLP JSON: decompress it first")
 	case slices.ContainsFunc(head, func(c byte) bool { return c < ' ' && c != '\t' && c != '\r' && c != '\n' }):
 		return errors.New("binary data such as protobuf, not OTLP JSON: export the spans as JSON, in UTF-8")
@@ -67,41 +76,43 @@ func checkText(head []byte) error {
 
 // locateFailure finds the line to blame. A line that is cut short shows only on
 // a later one, so a request that is not indented is blamed where it starts.
-func locateFailure(d *jsonDecoder, request *jsonRequest, lines *lineCounter) (int, error) {
+func locateFailure(d *jsonDecoder, request *jsonRequest) (int, error) {
 	at, cause := d.failure()
-	line, start := lines.lineAt(at), lines.lineAt(request.startAt)
-	if request.firstKeyAt != 0 && lines.lineAt(request.firstKeyAt) == start && line > start {
+	line, start := d.lines.lineAt(d.tokens, at), request.startAt
+	if request.firstKeyAt != 0 && request.firstKeyAt == start && line > start {
 		return start, fmt.Errorf("the request on this line is truncated, or breaks on line %d: %w", line, cause)
 	}
 	return line, cause
 }
 
-// lineCounter turns byte offsets into line numbers, for the request being read.
+// lineCounter feeds a tokenizer, and tells the lines of what that has yet to read.
 type lineCounter struct {
-	reader io.Reader
-	offset int64
-	// newlines holds the offset of each newline that has been read and not forgotten.
-	newlines  []int64
-	forgotten int
+	reader   io.Reader
+	newlines int
+	// unbroken counts the bytes since the last span or request began. The decoder may be holding them all.
+	unbroken int
 }
 
+var errLongSpan = fmt.Errorf("a span, or what lies between two, has over %d MiB", maxRequestBytes>>20)
+
 func (l *lineCounter) Read(p []byte) (int, error) {
-	n, err := l.reader.Read(p)
-	for line := range bytes.Lines(p[:n]) {
-		if l.offset += int64(len(line)); line[len(line)-1] == '\n' {
-			l.newlines = append(l.newlines, l.offset-1)
-		}
+	if l.unbroken > maxRequestBytes {
+		return 0, errLongSpan
 	}
+	// Short reads keep lineAt quick.
+	n, err := l.reader.Read(p[:min(len(p), 4<<10)])
+	l.newlines, l.unbroken = l.newlines+bytes.Count(p[:n], []byte("\n")), l.unbroken+n
 	return n, err
 }
 
-func (l *lineCounter) lineAt(offset int64) int {
-	before, _ := slices.BinarySearch(l.newlines, offset)
-	return l.forgotten + before + 1
+// advance returns the tokenizer's line.
+func (l *lineCounter) advance(tokens *jsontext.Decoder) int {
+	l.unbroken = 0
+	return l.lineAt(tokens, tokens.InputOffset())
 }
 
-func (l *lineCounter) forget(below int64) {
-	n, _ := slices.BinarySearch(l.newlines, below)
-	l.forgotten += n
-	l.newlines = l.newlines[n:]
+func (l *lineCounter) lineAt(tokens *jsontext.Decoder, offset int64) int {
+	unread := tokens.UnreadBuffer()
+	ahead := min(max(offset-tokens.InputOffset(), 0), int64(len(unread)))
+	return 1 + l.newlines - bytes.Count(unread[ahead:], []byte("\n"))
 }

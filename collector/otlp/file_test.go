@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -53,7 +54,7 @@ func TestFileFormsGiveTheSameResult(t *testing.T) {
 	want := schema.Batch{Chunks: []schema.Chunk{{
 		Stream:   schema.Stream{Cluster: "default", Group: "café", Topic: "orders", Partition: 3},
 		Instance: schema.Instance{Service: "café", Name: "café"},
-		Events:   []schema.Event{event(schema.OpProcess, 1<<63-1, 1<<63, schema.Failed, schema.Stock)},
+		Events:   slices.Repeat([]schema.Event{event(schema.OpProcess, 1<<63-1, 1<<63, schema.Failed, schema.Stock)}, 2),
 		Imported: true,
 	}}}
 	for name, content := range map[string]string{
@@ -78,7 +79,7 @@ func TestFileFormsGiveTheSameResult(t *testing.T) {
 			batches, tally, err := readAll([]byte(content))
 			equal(t, "error", err, nil)
 			equal(t, "tally", tally, Tally{Spans: 2, Evidence: 2})
-			equal(t, "batches", batches, []schema.Batch{want, want})
+			equal(t, "batches", batches, []schema.Batch{want})
 		})
 	}
 }
@@ -149,7 +150,7 @@ func TestReadFileStreamsAndPassesErrorsOn(t *testing.T) {
 	broken := errors.New("broken")
 	emitted := 0
 	source := io.MultiReader(iotest.OneByteReader(strings.NewReader(goodLine+"\n")), iotest.ErrReader(broken))
-	_, err := ReadFile("f", source, func(schema.Batch) error { emitted++; return nil })
+	_, err := ReadFile("f", source, func(b schema.Batch) error { emitted += len(b.Chunks); return nil })
 	if emitted != 1 || !errors.Is(err, broken) {
 		t.Errorf("a read error gave %v after %d requests", err, emitted)
 	}

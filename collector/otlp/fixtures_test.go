@@ -118,6 +118,8 @@ func asJSON(request proto.Message) []byte {
 	})
 }
 
+func decodeJSON(body []byte) (schema.Batch, Tally, error) { return decodeJSONWithin(body, nil) }
+
 // decodeBoth decodes a request as protobuf and as JSON, which must agree to the letter.
 func decodeBoth(t *testing.T, request *tracepb.TracesData) (schema.Batch, Tally) {
 	t.Helper()
@@ -134,7 +136,9 @@ func decodeBoth(t *testing.T, request *tracepb.TracesData) (schema.Batch, Tally)
 func readAll(content []byte) ([]schema.Batch, Tally, error) {
 	var batches []schema.Batch
 	tally, err := ReadFile("spans.jsonl", bytes.NewReader(content), func(b schema.Batch) error {
-		batches = append(batches, b)
+		if !b.Empty() {
+			batches = append(batches, b)
+		}
 		return nil
 	})
 	return batches, tally, err

@@ -3,7 +3,9 @@ package otlp
 import (
 	"bytes"
 	"encoding/json"
+	"math/rand/v2"
 	"regexp"
+	"slices"
 	"testing"
 	"unicode/utf8"
 
@@ -21,6 +23,10 @@ var fuzzSeeds = []*tracepb.TracesData{
 		linked(consumerSpan("process"), []any{schema.AttrOffset, 1, schema.AttrPartition, "4"}, []any{schema.AttrOffset, 2}),
 		edited(consumerSpan("send"), func(s *tracepb.Span) { s.ParentSpanId = testSpanID[:] }))),
 	traces(resourceOf(workerAttributes, "opentelemetry.instrumentation.confluent_kafka", consumerSpan("process", keyMessageID, "orders.3.7"))),
+	fromWorker(attempt(slices.Concat(fromOrigin, toCopy, []any{schema.AttrKey, []byte("k"), schema.AttrOperationID, "id", schema.AttrForwarding, true})...)),
+	fromWorker(consumerSpan("process", schema.AttrInDoubt, true, schema.AttrAttempts,
+		packed(schema.Attempt{Offset: 4, Began: 1, Ended: 9, Key: 5}, schema.Attempt{Offset: 2, Operation: 6}))),
+	fromWorker(attempt(springHeaders("kafka_dlt_original_", "\x00\x00\x00\x00\x00\x00\x01\x02")...)),
 }
 
 func checkSound(t *testing.T, batch schema.Batch, tally Tally) {
@@ -35,7 +41,8 @@ func checkSound(t *testing.T, batch schema.Batch, tally Tally) {
 		}
 		for _, e := range chunk.Events {
 			if e.Start > e.End || e.End > schema.MaxEnd || e.Began <= 0 || e.Ended < e.Began ||
-				e.Empty() != (e.Op == schema.OpCommit || e.Op == schema.OpRelease) {
+				e.Empty() != (e.Op == schema.OpCommit || e.Op == schema.OpRelease) || e.Op.Links() != (chunk.Peer != schema.Stream{}) ||
+				e.Key >= 1<<48 || e.PeerOffset >= schema.MaxEnd || e.Key|e.Operation != 0 && (e.Len() != 1 || e.Op != schema.OpProcess && e.Op != schema.OpLinked) {
 				t.Fatalf("unsound event %#v", e)
 			}
 		}
@@ -64,6 +71,9 @@ func FuzzDecodeProto(f *testing.F) {
 		wantBatch, wantTally, _ := DecodeProto(asProto(official))
 		equal(t, "batch", batch, wantBatch)
 		equal(t, "tally", tally, wantTally)
+		// Scrambled fields keep attributes off the short cut.
+		wantBatch, _, _ = DecodeProto(scrambled(rand.New(rand.NewPCG(1, 1)), official.ProtoReflect()))
+		equal(t, "batch without the short cut", batch, wantBatch)
 	})
 }
 
@@ -86,11 +96,28 @@ func FuzzDecodeJSON(f *testing.F) {
 			t.Fatalf("error has no line: %v", fileErr)
 		}
 		if fileErr == nil && len(batches) == 1 && !bytes.Contains(body, []byte(eventObservation)) && !bytes.Contains(body, []byte(exportScope)) {
-			for i := range batch.Chunks {
-				batch.Chunks[i].Imported = true
-			}
 			equal(t, "error as a body", err, nil)
-			equal(t, "batch from a file", batches[0], batch)
+			equal(t, "events from a file", byPeer(batches[0]), byPeer(batch))
+			equal(t, "presence from a file", batches[0].Presence, batch.Presence)
 		}
+	})
+}
+
+// Whatever observation is accepted can be exported, and reads back as accepted.
+func FuzzObservation(f *testing.F) {
+	batch, _ := randomBatch(rand.New(rand.NewPCG(2, 2)))
+	linked, _, _ := DecodeProto(asProto(fromWorker(attempt(fromOrigin...))))
+	batch.Add(linked)
+	for _, o := range observationsOf(&batch) {
+		f.Add(string(must(json.Marshal(o))))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if !utf8.ValidString(text) {
+			return
+		}
+		read, tally := imported(t, asJSON(fromWorker(consumerSpan(nil, schema.AttrEvent, eventObservation, attrObservation, text))))
+		equal(t, "spans", tally.Evidence+tally.Rejected, 1)
+		_, again := imported(t, exported(t, read))
+		equal(t, "rejection of the export", again.FirstRejection, "")
 	})
 }

@@ -1,85 +1,106 @@
 package otlp
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
 	"time"
 
 	coltracepb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding"
-	_ "google.golang.org/grpc/encoding/gzip" // OTLP servers must accept gzip.
 	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 )
 
-// maxGRPCReaders bounds the messages being read at once. gRPC tells a message's
-// size only after reading it, too late for the limit on bytes in flight.
-const maxGRPCReaders = 8
+const (
+	// maxGRPCReaders bounds the messages being read at once. gRPC tells a message's
+	// size only after reading it, too late for the limit on bytes in flight.
+	maxGRPCReaders = 4
+	// maxGRPCWaiting bounds the calls that wait to be read, each with up to streamWindow bytes.
+	maxGRPCWaiting = 256
+	streamWindow   = 256 << 10
+	// grpcWorkers keep their grown stacks from call to call. More calls than that get goroutines of their own.
+	grpcWorkers = 64
+)
 
 // GRPC returns a new server of the OTLP trace service. The caller serves and stops it.
-func (r *Receiver) GRPC() *grpc.Server {
-	server := grpc.NewServer(
+func (r *Receiver) GRPC(options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append([]grpc.ServerOption{
 		grpc.ForceServerCodecV2(rawCodec{encoding.GetCodecV2(protocodec.Name)}),
+		grpc.RPCDecompressor(keepGzip{}), //nolint:staticcheck // Its successor is a registry for the whole process.
 		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.MaxHeaderListSize(64 << 10),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(16 << 20),
+		grpc.NumStreamWorkers(grpcWorkers),
 		grpc.InTapHandle(withAbort),
-	)
+	}, options...)...)
 	server.RegisterService(&grpc.ServiceDesc{
 		ServiceName: coltracepb.TraceService_ServiceDesc.ServiceName,
 		Methods: []grpc.MethodDesc{{
 			MethodName: "Export",
-			Handler: func(_ any, ctx context.Context, read func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-				return r.exportGRPC(ctx, read)
+			Handler: func(_ any, ctx context.Context, read func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
+				export := func(ctx context.Context, _ any) (any, error) { return r.exportGRPC(ctx, read) }
+				if intercept == nil {
+					return export(ctx, nil)
+				}
+				// An interceptor gets no message, so that it can refuse a call before it is read.
+				return intercept(ctx, nil, &grpc.UnaryServerInfo{FullMethod: exportMethod}, export)
 			},
 		}},
 	}, nil)
 	return server
 }
 
+var exportMethod = "/" + coltracepb.TraceService_ServiceDesc.ServiceName + "/Export"
+
 func (r *Receiver) exportGRPC(ctx context.Context, read func(any) error) (*coltracepb.ExportTraceServiceResponse, error) {
-	body, err := r.readGRPC(ctx, read)
-	if err != nil {
+	held := &share{inFlight: r.inFlight}
+	defer held.release()
+	message := rawMessage{held: held}
+	if err := r.readGRPC(ctx, read, &message); err != nil {
 		return nil, err
 	}
-	defer r.inFlight.Release(int64(body.Len()))
-	batch, tally, err := DecodeProto(body.ReadOnlyData())
-	body.Free()
-	if err != nil {
-		return nil, r.badData(err).status.Err()
-	}
-	response, refused := r.store(ctx, batch, tally)
+	response, refused := r.export(ctx, message.body, held, decodeProto)
 	if refused != nil {
 		return nil, refused.status.Err()
 	}
 	return response, nil
 }
 
-// readGRPC returns the request's bytes, counted as in flight.
-func (r *Receiver) readGRPC(ctx context.Context, read func(any) error) (mem.Buffer, error) {
-	if err := r.grpcReaders.Acquire(ctx, 1); err != nil {
-		return nil, status.FromContextError(err).Err()
+func (r *Receiver) readGRPC(ctx context.Context, read func(any) error, message *rawMessage) error {
+	if !r.grpcWaiting.TryAcquire(1) {
+		return r.unreadable(errBusy).status.Err()
+	}
+	err := r.grpcReaders.Acquire(ctx, 1)
+	r.grpcWaiting.Release(1)
+	if err != nil {
+		return status.FromContextError(err).Err()
 	}
 	defer r.grpcReaders.Release(1)
-	defer time.AfterFunc(r.readTimeout, ctx.Value(abortKey{}).(context.CancelFunc)).Stop()
-
-	var message rawMessage
-	err := read(&message)
-	switch {
-	case err != nil:
-		if message.body != nil {
-			message.body.Free()
-		}
-		if status.Code(err) == codes.ResourceExhausted || status.Code(err) == codes.Internal {
-			r.logRefusal(status.Convert(err).Message())
-		}
-		return nil, err
-	case !r.inFlight.TryAcquire(int64(message.body.Len())):
-		message.body.Free()
-		return nil, r.busy().status.Err()
+	timeout := time.AfterFunc(r.readTimeout, ctx.Value(abortKey{}).(context.CancelFunc))
+	err = read(message)
+	// After a failed read gRPC has answered already, so a refusal is only counted.
+	switch inTime := timeout.Stop(); {
+	case err == nil && message.err != nil:
+		return r.unreadable(message.err).status.Err()
+	case err == nil:
+	case !inTime:
+		r.unreadable(os.ErrDeadlineExceeded)
+	case status.Code(err) == codes.ResourceExhausted:
+		r.unreadable(errTooManyBytes)
+	case status.Code(err) == codes.Internal:
+		r.refuse(Malformed, status.Convert(err).Message())
 	}
-	return message.body, nil
+	return err
 }
 
 type abortKey struct{}
@@ -90,8 +111,32 @@ func withAbort(ctx context.Context, _ *tap.Info) (context.Context, error) {
 	return context.WithValue(ctx, abortKey{}, abort), nil
 }
 
+// keepGzip leaves a message compressed, so that it is inflated within the limit on bytes in flight.
+type keepGzip struct{}
+
+func (keepGzip) Type() string { return "gzip" }
+
+func (keepGzip) Do(r io.Reader) ([]byte, error) {
+	compressed := make([]byte, r.(*mem.Reader).Remaining())
+	if _, err := io.ReadFull(r, compressed); err != nil {
+		return nil, err
+	}
+	if !bytes.HasPrefix(compressed, gzipMagic) {
+		return nil, errors.New("it does not start as gzip data")
+	}
+	return compressed, nil
+}
+
+// gzipMagic starts no protobuf message and no JSON text.
+var gzipMagic = []byte{0x1f, 0x8b}
+
 // rawMessage is a request that is still bytes.
-type rawMessage struct{ body mem.Buffer }
+type rawMessage struct {
+	held *share
+	body *body
+	// err is kept from gRPC, which would call it internal.
+	err error
+}
 
 // rawCodec hands a rawMessage its bytes, and is the usual codec for any other message.
 type rawCodec struct{ encoding.CodecV2 }
@@ -101,10 +146,23 @@ func (c rawCodec) Unmarshal(data mem.BufferSlice, into any) error {
 	if !raw {
 		return c.CodecV2.Unmarshal(data, into)
 	}
-	if message.body != nil {
-		// gRPC is about to refuse a second message in a unary call.
-		message.body.Free()
+	message.body = newBody()
+	if len(data) == 1 && bytes.HasPrefix(data[0].ReadOnlyData(), gzipMagic) {
+		message.err = message.body.inflate(bytes.NewReader(data[0].ReadOnlyData()), message.held)
+	} else {
+		message.err = message.body.copy(data, message.held)
 	}
-	message.body = data.MaterializeToBuffer(mem.DefaultBufferPool())
+	if message.err != nil {
+		message.err = fmt.Errorf("cannot read the message: %w", message.err)
+	}
+	return nil
+}
+
+func (b *body) copy(data mem.BufferSlice, held *share) error {
+	if err := held.resize(data.Len()); err != nil {
+		return err
+	}
+	b.bytes = slices.Grow(b.bytes, data.Len())[:data.Len()]
+	data.CopyTo(b.bytes)
 	return nil
 }

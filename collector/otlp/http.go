@@ -1,26 +1,17 @@
 package otlp
 
 import (
-	"bytes"
-	"compress/gzip"
-	"errors"
 	"fmt"
-	"io"
 	"mime"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/commitaudit/commitaudit/schema"
 )
 
 const (
@@ -31,11 +22,11 @@ const (
 
 // formats is keyed by media type.
 var formats = map[string]struct {
-	decode func([]byte) (schema.Batch, Tally, error)
+	decode decoder
 	encode func(proto.Message) ([]byte, error)
 }{
-	protobufType: {DecodeProto, proto.Marshal},
-	jsonType:     {decodeJSON, protojson.Marshal},
+	protobufType: {decodeProto, proto.Marshal},
+	jsonType:     {decodeJSONWithin, protojson.Marshal},
 }
 
 // HTTP serves POST /v1/traces.
@@ -75,91 +66,24 @@ func (r *Receiver) exportHTTP(w http.ResponseWriter, request *http.Request, medi
 		w.Header().Set("Allow", http.MethodPost)
 		return nil, &refusal{http.StatusMethodNotAllowed, status.New(codes.Unimplemented, "send traces with POST")}
 	case !known:
-		return nil, r.refuse(http.StatusUnsupportedMediaType, codes.InvalidArgument,
-			"Content-Type is %.*q, want %s or %s", maxShown, request.Header.Get("Content-Type"), protobufType, jsonType)
+		return nil, r.refuse(Unsupported, fmt.Sprintf("Content-Type is %.*q, want %s or %s", maxShown, request.Header.Get("Content-Type"), protobufType, jsonType))
 	case encoding != "" && encoding != "identity" && encoding != "gzip":
-		return nil, r.refuse(http.StatusUnsupportedMediaType, codes.InvalidArgument,
-			"Content-Encoding is %.*q, want gzip or none", maxShown, encoding)
+		return nil, r.refuse(Unsupported, fmt.Sprintf("Content-Encoding is %.*q, want gzip or none", maxShown, encoding))
 	case request.ContentLength > maxRequestBytes:
-		return nil, r.tooLarge()
+		return nil, r.unreadable(errTooManyBytes)
 	}
 
-	body := newHeldBody(r.inFlight)
-	defer body.release()
+	held := &share{inFlight: r.inFlight}
+	defer held.release()
 	// A wrapped ResponseWriter may offer no deadline. The server's own then applies.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(r.readTimeout))
-	if err := body.fill(w, request.Body, encoding == "gzip"); err != nil {
-		return nil, r.unreadable(err)
+	content := newBody()
+	fill := content.fill
+	if encoding == "gzip" {
+		fill = content.inflate
 	}
-	batch, tally, err := format.decode(body.buffer.Bytes())
-	if err != nil {
-		return nil, r.badData(err)
+	if err := fill(http.MaxBytesReader(w, request.Body, maxRequestBytes), held); err != nil {
+		return nil, r.unreadable(fmt.Errorf("cannot read the body: %w", err))
 	}
-	return r.store(request.Context(), batch, tally)
-}
-
-func (r *Receiver) tooLarge() *refusal {
-	return r.refuse(http.StatusRequestEntityTooLarge, codes.ResourceExhausted,
-		"the request is larger than %d MiB: send fewer spans at a time", maxRequestBytes>>20)
-}
-
-func (r *Receiver) unreadable(err error) *refusal {
-	_, overLimit := errors.AsType[*http.MaxBytesError](err)
-	switch {
-	case overLimit:
-		return r.tooLarge()
-	case errors.Is(err, errBusy):
-		return r.busy()
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return retryLater("the request took too long to arrive")
-	default:
-		return r.badData(fmt.Errorf("cannot read the body: %w", err))
-	}
-}
-
-var errBusy = errors.New("too many bytes in flight")
-
-// heldBody is a request body that counts against the bytes in flight. It is
-// charged as it arrives, so a Content-Length alone reserves nothing.
-type heldBody struct {
-	buffer   bytes.Buffer
-	inFlight *semaphore.Weighted
-	inflater gzip.Reader
-	window   [32 << 10]byte
-}
-
-var heldBodies = sync.Pool{New: func() any { return new(heldBody) }}
-
-func newHeldBody(inFlight *semaphore.Weighted) *heldBody {
-	body := heldBodies.Get().(*heldBody)
-	body.inFlight = inFlight
-	return body
-}
-
-func (b *heldBody) fill(w http.ResponseWriter, source io.ReadCloser, gzipped bool) error {
-	source = http.MaxBytesReader(w, source, maxRequestBytes)
-	if gzipped {
-		if err := b.inflater.Reset(source); err != nil {
-			return fmt.Errorf("it does not start as gzip data: %w", err)
-		}
-		source = http.MaxBytesReader(w, &b.inflater, maxRequestBytes)
-	}
-	_, err := io.CopyBuffer(b, source, b.window[:])
-	return err
-}
-
-func (b *heldBody) Write(p []byte) (int, error) {
-	if !b.inFlight.TryAcquire(int64(len(p))) {
-		return 0, errBusy
-	}
-	return b.buffer.Write(p)
-}
-
-func (b *heldBody) release() {
-	const maxPooled = 4 << 20
-	b.inFlight.Release(int64(b.buffer.Len()))
-	if b.buffer.Cap() <= maxPooled {
-		b.buffer.Reset()
-		heldBodies.Put(b)
-	}
+	return r.export(request.Context(), content, held, format.decode)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -37,16 +38,32 @@ var otherSignals = map[string]string{"resourceMetrics": "metrics", "resourceLogs
 type jsonDecoder struct {
 	jsonTokens
 	*builder
-	readsFile bool
+	// lines is nil unless the input is a file. So is take, which gets the evidence of a long request in parts.
+	lines *lineCounter
+	take  func(jsonRequest) error
+	// resourceRead is set once the current resource is known, so that its spans need not wait for its end.
+	resourceRead bool
+	linkFlaw     error
 }
 
-// jsonRequest is what one request held. Its places are byte offsets in the input.
+// partEvents is how many events of a file's request are held before they are passed on.
+const partEvents = 1 << 15
+
+// jsonRequest is what one request held. Its places are lines of a file.
 type jsonRequest struct {
 	batch schema.Batch
 	tally Tally
 	// foreignKey is a top-level key of an object that has no resourceSpans.
 	foreignKey                      string
-	startAt, firstKeyAt, rejectedAt int64
+	startAt, firstKeyAt, rejectedAt int
+}
+
+// line is where the last token ended in a file.
+func (d *jsonDecoder) line() int {
+	if d.lines == nil {
+		return 0
+	}
+	return d.lines.advance(d.tokens)
 }
 
 // withoutBOM drops a byte order mark, and converts UTF-16 that has one.
@@ -54,13 +71,18 @@ func withoutBOM(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-// decodeJSON reads a body that holds one request.
-func decodeJSON(body []byte) (schema.Batch, Tally, error) {
-	d := jsonDecoder{jsonTokens: newJSONTokens(withoutBOM(bytes.NewReader(body)))}
+// decodeJSONWithin reads a body that holds one request.
+func decodeJSONWithin(body []byte, held *share) (schema.Batch, Tally, error) {
+	// The tokenizer reads a bytes.Buffer in place.
+	var text io.Reader = bytes.NewBuffer(body)
+	if len(body) > 0 && body[0] >= utf8.RuneSelf {
+		text = withoutBOM(text)
+	}
+	d := jsonDecoder{jsonTokens: newJSONTokens(text)}
 	if d.atEnd() {
 		return schema.Batch{}, Tally{}, nil
 	}
-	request := d.readRequest()
+	request := d.readRequest(held)
 	if d.err == nil && !d.atEnd() {
 		d.fail(errors.New("more data follows the request: send one request in each body"))
 	}
@@ -85,7 +107,7 @@ func (d *jsonDecoder) failure() (int64, error) {
 }
 
 // readRequest reads the next top-level value. Only its places are valid if it sets d.err.
-func (d *jsonDecoder) readRequest() (request jsonRequest) {
+func (d *jsonDecoder) readRequest(held *share) (request jsonRequest) {
 	if d.err == nil {
 		first, err := d.tokens.ReadToken()
 		if d.fail(err); first.Kind() != '{' {
@@ -95,15 +117,15 @@ func (d *jsonDecoder) readRequest() (request jsonRequest) {
 	if d.err != nil {
 		return request
 	}
-	d.builder = newBuilder()
-	d.fromFile = d.readsFile
+	d.builder = newBuilder(held)
+	d.fromFile = d.lines != nil
 	defer d.release()
-	request.startAt = d.tokens.InputOffset()
+	request.startAt = d.line()
 	traces := false
 	for d.more() {
 		key := unquote(d.raw())
 		if request.firstKeyAt == 0 {
-			request.firstKeyAt = d.tokens.InputOffset()
+			request.firstKeyAt = d.line()
 		}
 		if string(key) == "resourceSpans" {
 			traces = true
@@ -123,11 +145,30 @@ func (d *jsonDecoder) readRequest() (request jsonRequest) {
 		d.fail(fmt.Errorf("not an OTLP trace request: it holds %s", signal))
 	}
 	if d.err == nil {
-		request.batch, request.tally = d.finish()
-		request.rejectedAt = d.rejectedAt
+		d.finishInto(&request)
 	}
 	return request
 }
+
+func (d *jsonDecoder) finishInto(request *jsonRequest) {
+	request.batch, request.tally, d.err = d.finish()
+	request.rejectedAt = d.rejectedAt
+}
+
+// passPart keeps a file of one huge request from being held whole. The spans so far must have their scope.
+func (d *jsonDecoder) passPart() {
+	if d.fail(d.stopped); d.err != nil || !d.full() {
+		return
+	}
+	d.settleResource()
+	part := jsonRequest{startAt: d.line()}
+	if d.finishInto(&part); d.err == nil {
+		d.err = d.take(part)
+	}
+	d.restart()
+}
+
+func (d *jsonDecoder) full() bool { return d.take != nil && d.events >= partEvents && d.resourceRead }
 
 func describeToken(token jsontext.Token) string {
 	if token.Kind() == '[' {
@@ -146,7 +187,7 @@ func (d *jsonDecoder) skip(key []byte) {
 }
 
 func (d *jsonDecoder) readResourceSpans() {
-	d.kept = d.kept[:0]
+	d.kept, d.resourceRead = d.kept[:0], false
 	for key := range d.object() {
 		switch string(key) {
 		case "resource":
@@ -157,22 +198,30 @@ func (d *jsonDecoder) readResourceSpans() {
 					d.skip(key)
 				}
 			}
+			d.resourceRead = true
 		case "scopeSpans":
 			for range d.array() {
+				kept := len(d.kept)
 				d.readScopeSpans()
+				d.kept = d.kept[:kept]
+				d.passPart()
 			}
 		default:
 			d.skip(key)
 		}
 	}
 	d.endResource()
+	d.resourceRead = true
+	d.passPart()
 }
 
 func (d *jsonDecoder) readScopeSpans() {
 	var name []byte
+	scopeRead := false
 	for key := range d.object() {
 		switch string(key) {
 		case "scope":
+			scopeRead = true
 			for key := range d.object() {
 				if string(key) == "name" {
 					name, _ = d.text()
@@ -183,6 +232,10 @@ func (d *jsonDecoder) readScopeSpans() {
 		case "spans":
 			for range d.array() {
 				d.readSpan()
+				if d.fail(d.stopped); d.full() && scopeRead {
+					d.endScope(name)
+					d.passPart()
+				}
 			}
 		default:
 			d.skip(key)
@@ -197,7 +250,7 @@ func (d *jsonDecoder) readSpan() {
 	d.flaw = &s.flaw
 	for key := range d.object() {
 		if s.at == 0 {
-			s.at = d.tokens.InputOffset()
+			s.at = d.line()
 		}
 		switch string(key) {
 		case "attributes":
@@ -232,7 +285,7 @@ func (d *jsonDecoder) readSpan() {
 		}
 	}
 	if s.at == 0 {
-		s.at = d.tokens.InputOffset()
+		s.at = d.line()
 	}
 	d.endSpan()
 	d.flaw, d.kept = nil, d.kept[:keptBefore]
@@ -241,7 +294,8 @@ func (d *jsonDecoder) readSpan() {
 // readLinks forgives a value of the wrong type, since most links are no evidence.
 func (d *jsonDecoder) readLinks() {
 	s := &d.span
-	d.flaw = new(error)
+	d.linkFlaw = nil
+	d.flaw = &d.linkFlaw
 	for range d.array() {
 		s.link.reset()
 		for key := range d.object() {

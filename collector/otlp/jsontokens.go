@@ -190,10 +190,15 @@ func (t *jsonTokens) fromBase64(text []byte) value {
 	return value{kind: bytesValue, text: t.kept[start:]}
 }
 
-// parseInt reads a raw number or string exactly. Signs and forms such as 1e3 are left to protojson.
+// parseInt reads a raw number or string exactly. Forms such as 1e3 are left to protojson.
 func parseInt(raw []byte) (int64, bool) {
 	if n, ok := parseDigits(unquote(raw)); ok {
 		return int64(n), n <= math.MaxInt64
+	}
+	if digits, negative := bytes.CutPrefix(unquote(raw), []byte("-")); negative {
+		if n, ok := parseDigits(digits); ok {
+			return -int64(n), n <= 1<<63
+		}
 	}
 	var n wrapperspb.Int64Value
 	err := protojson.Unmarshal(raw, &n)

@@ -1,7 +1,9 @@
 package otlp
 
 import (
+	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -70,7 +72,7 @@ const (
 func (s fieldSet) has(f field) bool { return s&(1<<(f%64)) != 0 }
 
 // spellings lists each field's keys. Where a span has several, the earliest wins.
-var spellings = withDialects([fieldCount][]string{
+var spellings = withHeaders(withDialects([fieldCount][]string{
 	fieldSystem:       {schema.AttrSystem},
 	fieldOperation:    {schema.AttrOperation},
 	fieldCluster:      {schema.AttrCluster},
@@ -112,7 +114,7 @@ var spellings = withDialects([fieldCount][]string{
 	fieldIsolation:   {schema.AttrIsolation},
 	fieldResetPolicy: {schema.AttrResetPolicy},
 	fieldScope:       {"otel.scope.name"},
-})
+}))
 
 // withDialects adds every emitter's keys, since a span's scope may follow it on the wire.
 func withDialects(all [fieldCount][]string) [fieldCount][]string {
@@ -134,28 +136,41 @@ type key struct {
 	name  string
 	field field
 	rank  int
+	// header is set for a captured record header.
+	header bool
+	// next shares its slot in keySlots.
+	next *key
 }
 
-// keysByLength stands in for a map: few keys share a length, so comparing beats hashing.
-var keysByLength = func() (index [64][]key) {
-	for f, names := range spellings {
-		for rank, name := range names {
-			index[len(name)] = append(index[len(name)], key{name, field(f), rank})
+// minKeyBytes is how much of a name slotOf reads. No key is shorter.
+const minKeyBytes = 8
+
+const slotBits = 10
+
+// slotOf hashes a name's length and its end, where keys differ.
+func slotOf(name []byte) uint64 {
+	return (binary.LittleEndian.Uint64(name[len(name)-minKeyBytes:]) + uint64(len(name))) * 0x9e3779b97f4a7c15 >> (64 - slotBits)
+}
+
+// keySlots stands in for a map, which would hash all of every attribute's name.
+var keySlots = func() (slots [1 << slotBits]*key) {
+	for f, names := range slices.Backward(spellings[:]) {
+		for rank, name := range slices.Backward(names) {
+			slot := &slots[slotOf([]byte(name))]
+			*slot = &key{name, field(f), rank, strings.HasPrefix(name, headerPrefix), *slot}
 		}
 	}
-	return index
+	return slots
 }()
 
 // findKey returns nil for an attribute that is no evidence.
 func findKey(name []byte) *key {
-	if len(name) >= len(keysByLength) {
+	if len(name) < minKeyBytes {
 		return nil
 	}
-	keys := keysByLength[len(name)]
-	for i := range keys {
-		if keys[i].name == string(name) {
-			return &keys[i]
-		}
+	k := keySlots[slotOf(name)]
+	for k != nil && k.name != string(name) {
+		k = k.next
 	}
-	return nil
+	return k
 }

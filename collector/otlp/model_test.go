@@ -9,9 +9,10 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
+	"github.com/cespare/xxhash/v2"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -24,7 +25,7 @@ import (
 // ledger invents a request, and notes what each span is meant to say as it goes.
 type ledger struct {
 	*rand.Rand
-	events map[chunkKey][]schema.Event
+	events map[linkKey][]schema.Event
 	// seqs lists each instance's numbers that should count as arrived.
 	seqs  map[schema.Instance][]uint64
 	tally Tally
@@ -76,7 +77,9 @@ func (l *ledger) span(instance schema.Instance, hidesFailure bool) *tracepb.Span
 	base := pick(l.Rand, 0, 1<<53, uint64(1<<63-41))
 	var ranges []schema.Range
 	status, rejected := &tracepb.Status{Message: "m"}, false
-	switch l.IntN(6) {
+	var entries []schema.Event
+	var origin, copied schema.Record
+	switch l.IntN(8) {
 	case 0:
 		e.Op, e.Flags, ranges = schema.OpProcess, schema.Stock, []schema.Range{{Start: base + 40, End: base + 41}}
 		if hidesFailure {
@@ -86,6 +89,37 @@ func (l *ledger) span(instance schema.Instance, hidesFailure bool) *tracepb.Span
 			status.Code, e.Outcome = tracepb.Status_STATUS_CODE_ERROR, schema.Failed
 		}
 		pairs = append(pairs, operation, "process", offsetKey, l.number(base+40))
+		// Keys of some lengths leave the short cut for plain attributes.
+		if key := strings.Repeat("k", l.IntN(140)); key != "" {
+			e.Key = low48(key)
+			pairs = append(pairs, pick(l.Rand, "messaging.kafka.message.key", "messaging.kafka.message_key"), pick[any](l.Rand, key, []byte(key)))
+		}
+	case 6:
+		e.Op, e.Outcome, e.Flags, ranges = schema.OpProcess, schema.Deferred, schema.OfCopy|schema.Forwarding, []schema.Range{{Start: 5, End: 6}}
+		hash := l.Int64() * pick[int64](l.Rand, 1, -1)
+		e.Key, e.Operation = uint64(hash)%(1<<48), xxhash.Sum64String("pay")
+		origin = schema.Record{Stream: schema.Stream{Cluster: pick(l.Rand, "", "west"), Group: pick(l.Rand, "", "first"), Topic: "o", Partition: 1}, Offset: base}
+		copied = schema.Record{Stream: schema.Stream{Cluster: pick(l.Rand, "", "west"), Topic: "c", Partition: 2}, Offset: base + 1}
+		pairs = append(pairs, operation, "process", offsetKey, 5, "commitaudit.outcome", "deferred", "commitaudit.forwarding", true,
+			"commitaudit.key.hash", int(hash), "commitaudit.operation.id", "pay",
+			"commitaudit.origin.cluster", origin.Cluster, "commitaudit.origin.group", origin.Group, "commitaudit.origin.topic", "o",
+			"commitaudit.origin.partition", l.number(1), "commitaudit.origin.offset", l.number(base),
+			"commitaudit.copy.cluster", copied.Cluster, "commitaudit.copy.topic", "c",
+			"commitaudit.copy.partition", l.number(2), "commitaudit.copy.offset", l.number(base+1))
+	case 7:
+		e.Op, e.Flags = schema.OpProcess, schema.InDoubt
+		var attempts []schema.Attempt
+		for range 1 + l.IntN(20) {
+			entry := e
+			entry.Start, entry.Began = base+l.Uint64N(40), e.Began+l.Int64N(e.Ended-e.Began+1)
+			entry.End, entry.Ended = entry.Start+1, entry.Began+l.Int64N(e.Ended-entry.Began+1)
+			entry.Key, entry.Operation = pick(l.Rand, 0, l.Uint64N(1<<48)), pick(l.Rand, 0, l.Uint64())
+			entries = append(entries, entry)
+			attempts = append(attempts, schema.Attempt{
+				Offset: entry.Start, Began: entry.Began - e.Began, Ended: entry.Ended - e.Began, Key: entry.Key, Operation: entry.Operation,
+			})
+		}
+		pairs = append(pairs, operation, "process", "commitaudit.outcome", "ok", "commitaudit.in_doubt", true, "commitaudit.attempts", packed(attempts...))
 	case 1, 2:
 		var bounds []any
 		bounds, ranges = l.offsets(base)
@@ -105,7 +139,7 @@ func (l *ledger) span(instance schema.Instance, hidesFailure bool) *tracepb.Span
 	switch {
 	case rejected:
 		l.tally.Rejected++
-	case len(ranges) == 0:
+	case len(ranges)+len(entries) == 0:
 		l.tally.Other++
 	default:
 		l.tally.Evidence++
@@ -115,7 +149,19 @@ func (l *ledger) span(instance schema.Instance, hidesFailure bool) *tracepb.Span
 	}
 	stream.Cluster, stream.Group = cmp.Or(stream.Cluster, "default"), cmp.Or(stream.Group, instance.Service)
 	for _, e.Range = range ranges {
-		l.events[chunkKey{stream, instance}] = append(l.events[chunkKey{stream, instance}], e)
+		entries = append(entries, e)
+	}
+	note := func(on, peer schema.Stream, e schema.Event) {
+		key := linkKey{chunkKey{on, instance}, peer}
+		l.events[key] = append(l.events[key], e)
+	}
+	for _, entry := range entries {
+		note(stream, schema.Stream{}, entry)
+	}
+	if origin.Topic != "" {
+		origin.Cluster, origin.Group = cmp.Or(origin.Cluster, stream.Cluster), cmp.Or(origin.Group, stream.Group)
+		copied.Cluster, copied.Group = cmp.Or(copied.Cluster, stream.Cluster), stream.Group
+		schema.Link(&e, stream, origin, copied, note)
 	}
 	attributes := withAttributes(nil, pairs...)
 	l.Shuffle(len(attributes), func(i, j int) { attributes[i], attributes[j] = attributes[j], attributes[i] })
@@ -200,14 +246,13 @@ func scrambledJSON(r *rand.Rand, v any) []byte {
 
 func TestDecodersMatchTheLedgerAndTheOfficialCodecs(t *testing.T) {
 	for seed := range uint64(200) {
-		l := ledger{Rand: rand.New(rand.NewPCG(seed, 1)), events: map[chunkKey][]schema.Event{}, seqs: map[schema.Instance][]uint64{}}
+		l := ledger{Rand: rand.New(rand.NewPCG(seed, 1)), events: map[linkKey][]schema.Event{}, seqs: map[schema.Instance][]uint64{}}
 		request := l.request()
 		wire := scrambled(l.Rand, request.ProtoReflect())
 		official := traces()
 		if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(wire, official); err != nil || !proto.Equal(official, request) {
 			t.Fatalf("seed %d: the official decoder reads the scrambled request differently: %v", seed, err)
 		}
-		collectorJSON := must(new(ptrace.JSONMarshaler).MarshalTraces(must(new(ptrace.ProtoUnmarshaler).UnmarshalTraces(asProto(request)))))
 		var tree any
 		if err := json.Unmarshal(asJSON(request), &tree); err != nil {
 			t.Fatal(err)
@@ -216,16 +261,16 @@ func TestDecodersMatchTheLedgerAndTheOfficialCodecs(t *testing.T) {
 		for i, c := range []struct {
 			mediaType string
 			body      []byte
-		}{{protobufType, asProto(request)}, {protobufType, wire}, {jsonType, collectorJSON}, {jsonType, scrambledJSON(l.Rand, tree)}} {
+		}{{protobufType, asProto(request)}, {protobufType, wire}, {jsonType, collectorJSON(request)}, {jsonType, scrambledJSON(l.Rand, tree)}} {
 			where := fmt.Sprintf("seed %d, encoding %d: ", seed, i)
-			batch, tally, err := formats[c.mediaType].decode(c.body)
+			batch, tally, err := formats[c.mediaType].decode(c.body, nil)
 			if err != nil {
 				t.Fatal(where, err)
 			}
 			clear(c.body) // The batch must not refer to it.
-			events, seqs := map[chunkKey][]schema.Event{}, map[schema.Instance][]uint64{}
+			events, seqs := map[linkKey][]schema.Event{}, map[schema.Instance][]uint64{}
 			for _, chunk := range batch.Chunks {
-				events[chunkKey{chunk.Stream, chunk.Instance}] = chunk.Events
+				events[linkKey{chunkKey{chunk.Stream, chunk.Instance}, chunk.Peer}] = chunk.Events
 			}
 			for _, presence := range batch.Presence {
 				for _, run := range presence.Runs {

@@ -19,6 +19,10 @@ func (s *span) endLink() {
 	if !s.link.has(fieldOffset) {
 		return
 	}
+	if len(s.links) == maxSpanEvents {
+		s.tooManyLinks = true
+		return
+	}
 	var l link
 	for i, f := range linkFields {
 		if s.link.has(f) {
@@ -53,6 +57,11 @@ func (s *span) findOffset() OffsetSource {
 // claimLinks adds a claim for each of the span's links, or rejects the whole span.
 func (b *builder) claimLinks(whole claim) {
 	s, first := &b.span, len(b.claims)
+	if s.tooManyLinks {
+		whole.problem = tooMany("links with an offset")
+		b.claims = append(b.claims, whole)
+		return
+	}
 	if len(s.links) > 1 {
 		s.present &^= secretFields
 	}
@@ -74,5 +83,9 @@ func (b *builder) claimLinks(whole claim) {
 			return
 		}
 		b.claims = append(b.claims, c)
+		// Each link can name a new stream.
+		if b.weigh(); b.stopped != nil {
+			return
+		}
 	}
 }

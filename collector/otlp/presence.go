@@ -10,6 +10,28 @@ import (
 // maxRejectedPeriods bounds Presence.Rejected in one request.
 const maxRejectedPeriods = 16
 
+// presences indexes the Presence of a batch by instance.
+type presences map[schema.Instance]int
+
+func (p *presences) add(batch *schema.Batch, seen schema.Presence) {
+	index, known := (*p)[seen.Instance]
+	if !known {
+		if *p == nil {
+			*p = presences{}
+		}
+		(*p)[seen.Instance] = len(batch.Presence)
+		batch.Presence = append(batch.Presence, seen)
+		return
+	}
+	presence := &batch.Presence[index]
+	presence.Runs = append(presence.Runs, seen.Runs...)
+	presence.Rejected = append(presence.Rejected, seen.Rejected...)
+	presence.Sends = append(presence.Sends, seen.Sends...)
+	presence.Closed = presence.Closed || seen.Closed
+	presence.Isolation = cmp.Or(seen.Isolation, presence.Isolation)
+	presence.ResetPolicy = cmp.Or(seen.ResetPolicy, presence.ResetPolicy)
+}
+
 // appendSeq extends the last run if seq is its next number, and starts a run otherwise.
 // Runs are never sorted together: a restarted instance repeats its numbers at other times.
 func appendSeq(runs []schema.SeqRun, seq uint64, period schema.Period) []schema.SeqRun {

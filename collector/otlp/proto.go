@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 
@@ -53,11 +54,13 @@ const (
 )
 
 // DecodeProto reads a protobuf ExportTraceServiceRequest. The batch does not refer to body.
-func DecodeProto(body []byte) (schema.Batch, Tally, error) {
-	d := protoDecoder{builder: newBuilder()}
+func DecodeProto(body []byte) (schema.Batch, Tally, error) { return decodeProto(body, nil) }
+
+func decodeProto(body []byte, held *share) (schema.Batch, Tally, error) {
+	d := protoDecoder{builder: newBuilder(held)}
 	defer d.release()
 	f := protoFields{message: body}
-	for d.next(&f) {
+	for d.stopped == nil && d.next(&f) {
 		if f.tag == tagResourceSpans {
 			d.readResourceSpans(f.bytes())
 		}
@@ -65,8 +68,7 @@ func DecodeProto(body []byte) (schema.Batch, Tally, error) {
 	if d.err != nil {
 		return schema.Batch{}, Tally{}, fmt.Errorf("not a protobuf OTLP trace request: %w", d.err)
 	}
-	batch, tally := d.finish()
-	return batch, tally, nil
+	return d.finish()
 }
 
 // protoDecoder descends only into messages that can hold evidence, so its depth is fixed.
@@ -79,9 +81,9 @@ type protoDecoder struct {
 // loop: as a loop variable it would be copied for every field.
 type protoFields struct {
 	message []byte
-	// The current field has this tag, and either a number or the bytes from start to end.
-	tag, number uint64
-	start, end  int
+	// The current field begins at at. It has this tag, and either a number or the bytes from start to end.
+	tag, number    uint64
+	at, start, end int
 }
 
 func (f *protoFields) bytes() []byte { return f.message[f.start:f.end] }
@@ -93,10 +95,19 @@ func (d *protoDecoder) next(f *protoFields) bool {
 
 func (d *protoDecoder) advance(f *protoFields) bool {
 	rest := f.message[f.end:]
+	f.at = f.end
 	// Most fields are short strings or messages, with one byte each of tag and length.
 	if len(rest) >= 2 && rest[0]&0x87 == byte(wireBytes) && rest[0] >= 1<<3 && rest[1] < 0x80 && int(rest[1]) <= len(rest)-2 {
 		f.tag, f.start = uint64(rest[0]), f.end+2
 		f.end = f.start + int(rest[1])
+		return true
+	}
+	if len(rest) >= 9 && (uint64(rest[0]) == tagStart || uint64(rest[0]) == tagEnd) {
+		f.tag, f.number, f.end = uint64(rest[0]), binary.LittleEndian.Uint64(rest[1:]), f.end+9
+		return true
+	}
+	if len(rest) >= 2 && rest[0]&0x87 == byte(wireVarint) && rest[0] >= 1<<3 && rest[1] < 0x80 {
+		f.tag, f.number, f.end = uint64(rest[0]), uint64(rest[1]), f.end+2
 		return true
 	}
 	number, wireType, tagSize := protowire.ConsumeTag(rest)
@@ -147,7 +158,7 @@ func (d *protoDecoder) readResourceSpans(message []byte) {
 func (d *protoDecoder) readScopeSpans(message []byte) {
 	var name []byte
 	f := protoFields{message: message}
-	for d.next(&f) {
+	for d.stopped == nil && d.next(&f) {
 		switch f.tag {
 		case tagScope:
 			scope := protoFields{message: f.bytes()}
@@ -170,7 +181,11 @@ func (d *protoDecoder) readSpan(message []byte) {
 	for d.next(&f) {
 		switch f.tag {
 		case tagSpanAttributes:
-			d.readAttribute(f.bytes(), &s.attributes)
+			if taken := readPlainAttributes(message[f.at:], &s.attributes); taken > 0 {
+				f.end = f.at + taken
+			} else {
+				d.readAttribute(f.bytes(), &s.attributes)
+			}
 		case tagTraceID:
 			s.traceID = f.bytes()
 		case tagSpanID:
@@ -204,6 +219,47 @@ func (d *protoDecoder) readSpan(message []byte) {
 		}
 	}
 	d.endSpan()
+}
+
+// readPlainAttributes is a short cut through a run of a span's attributes as every SDK writes them: a short key,
+// then one short string or int. It returns how many bytes it took, and leaves anything else to readAttribute.
+func readPlainAttributes(fields []byte, into *attributes) int {
+	at := 0
+	for at+4 <= len(fields) {
+		// The bytes are: the attribute's tag and size, the key's tag and size, the key, the value's tag and size, the value.
+		head := binary.LittleEndian.Uint32(fields[at:])
+		size, keySize := int(head>>8&0xff), int(head>>24)
+		end, valueAt := at+2+size, at+6+keySize
+		if uint64(head&0x80ff80ff) != tagKey<<16|tagSpanAttributes || end > len(fields) || valueAt+2 > end ||
+			uint64(fields[valueAt-2]) != tagValue || int(fields[valueAt-1]) != end-valueAt {
+			break
+		}
+		if k := findKey(fields[at+4 : valueAt-2]); k != nil {
+			if k.header {
+				break
+			}
+			switch tag, content := uint64(fields[valueAt]), fields[valueAt+1:end]; {
+			case tag == tagString && int(content[0]) == len(content)-1:
+				if into.takes(k) {
+					v := &into.values[k.field]
+					v.kind, v.text = textValue, content[1:]
+				}
+			case tag == tagInt:
+				number, n := protowire.ConsumeVarint(content)
+				if n != len(content) {
+					return at
+				}
+				if into.takes(k) {
+					v := &into.values[k.field]
+					v.kind, v.number = intValue, int64(number)
+				}
+			default:
+				return at
+			}
+		}
+		at = end
+	}
+	return at
 }
 
 func (d *protoDecoder) readAttribute(message []byte, into *attributes) {

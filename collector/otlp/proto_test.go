@@ -6,10 +6,8 @@ import (
 	"strconv"
 	"testing"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -72,28 +70,4 @@ func TestProtobufAllocatesNothingPerSpan(t *testing.T) {
 	if allocations > spans/25 {
 		t.Errorf("%v allocations for %d spans", allocations, spans)
 	}
-}
-
-// The official decoders only build span objects. Ours also turn the spans into evidence.
-func BenchmarkDecode(b *testing.B) {
-	const spans = 500
-	wire := asProto(javaAgentRequest(spans))
-	text := must(new(ptrace.JSONMarshaler).MarshalTraces(must(new(ptrace.ProtoUnmarshaler).UnmarshalTraces(wire))))
-	run := func(name string, body []byte, decode func() error) {
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				if err := decode(); err != nil {
-					b.Fatal(err)
-				}
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*spans), "ns/span")
-			b.ReportMetric(float64(len(body))/spans, "bytes/span")
-		})
-	}
-	run("protobuf/commitaudit", wire, func() error { _, _, err := DecodeProto(wire); return err })
-	run("protobuf/generated", wire, func() error { return proto.Unmarshal(wire, traces()) })
-	run("protobuf/pdata", wire, func() error { _, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(wire); return err })
-	run("json/commitaudit", text, func() error { _, _, err := decodeJSON(text); return err })
-	run("json/pdata", text, func() error { _, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(text); return err })
 }

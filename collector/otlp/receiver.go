@@ -4,28 +4,20 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	coltracepb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/commitaudit/commitaudit/collector"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
 const (
-	// maxRequestBytes caps a request both before and after decompression.
-	maxRequestBytes = 64 << 20
-	// maxInFlightBytes caps the decompressed requests that have no answer yet.
-	maxInFlightBytes = 256 << 20
-	// readTimeout stops a stalled sender from holding its share of those bytes.
+	// readTimeout stops a stalled sender from holding its share of the bytes in flight.
 	readTimeout = 30 * time.Second
 	retryAfter  = time.Second
 	logEvery    = 10 * time.Second
@@ -37,26 +29,38 @@ type Receiver struct {
 	sink        collector.Sink
 	inFlight    *semaphore.Weighted
 	grpcReaders *semaphore.Weighted
+	grpcWaiting *semaphore.Weighted
+	newcomers   *newcomers
 	readTimeout time.Duration
 
-	log                                                       *slog.Logger
-	logSink, logBusy, logRefusals, logRejections, logUnlinked rate.Sometimes
+	log                        *slog.Logger
+	logRejections, logUnlinked rate.Sometimes
+	refused                    map[Reason]*refusedFor
 
 	mu    sync.Mutex
 	total Tally
 }
 
+type refusedFor struct {
+	count atomic.Int64
+	log   rate.Sometimes
+}
+
 // NewReceiver returns a receiver that appends to sink. Its two transports share limits and totals.
 func NewReceiver(sink collector.Sink, log *slog.Logger) *Receiver {
+	refused := map[Reason]*refusedFor{}
+	for reason := range answers {
+		refused[reason] = &refusedFor{log: rate.Sometimes{Interval: logEvery}}
+	}
 	return &Receiver{
+		refused:       refused,
+		newcomers:     newNewcomers(newcomersPerSec, newcomerBurst),
+		grpcWaiting:   semaphore.NewWeighted(maxGRPCWaiting),
 		sink:          sink,
 		inFlight:      semaphore.NewWeighted(maxInFlightBytes),
 		grpcReaders:   semaphore.NewWeighted(maxGRPCReaders),
 		readTimeout:   readTimeout,
 		log:           log,
-		logSink:       rate.Sometimes{Interval: logEvery},
-		logBusy:       rate.Sometimes{Interval: logEvery},
-		logRefusals:   rate.Sometimes{Interval: logEvery},
 		logUnlinked:   rate.Sometimes{Interval: logEvery},
 		logRejections: rate.Sometimes{Interval: logEvery},
 	}
@@ -79,14 +83,27 @@ func (r *Receiver) TakeCensus() (census Census) {
 	return census
 }
 
-// store appends a decoded request and returns its acknowledgement.
-func (r *Receiver) store(ctx context.Context, batch schema.Batch, tally Tally) (*coltracepb.ExportTraceServiceResponse, *refusal) {
+// decoder reads one request, within a share of the bytes in flight.
+type decoder func([]byte, *share) (schema.Batch, Tally, error)
+
+// export decodes a request, stores its evidence and returns its acknowledgement.
+func (r *Receiver) export(ctx context.Context, request *body, held *share, decode decoder) (*coltracepb.ExportTraceServiceResponse, *refusal) {
+	batch, tally, err := decode(request.bytes, held)
+	request.release()
+	if err != nil {
+		return nil, r.unreadable(err)
+	}
+	// While the request waits for the disk, it holds only its evidence.
+	_ = held.resize(min(held.bytes, batchBytes(&batch)))
+	whole := r.newcomers.admit(&batch)
 	if !batch.Empty() {
 		if err := r.sink.Append(ctx, batch); err != nil {
-			r.logSink.Do(func() { r.log.Error("could not store spans; senders will retry", "error", err) })
 			// The error may name hosts or credentials, so it stays in the log.
-			return nil, retryLater("the spans could not be stored")
+			return nil, r.refuse(StoreFailed, "the spans could not be stored", "error", err)
 		}
+	}
+	if !whole {
+		return nil, r.refuse(NewStreams, fmt.Sprintf("over %d new streams and instances appear each second", newcomersPerSec))
 	}
 	r.mu.Lock()
 	r.total.Add(tally)
@@ -109,41 +126,4 @@ func (r *Receiver) store(ctx context.Context, batch schema.Batch, tally Tally) (
 		}
 	}
 	return response, nil
-}
-
-// refusal is the answer to a request that is not acknowledged, for either transport.
-type refusal struct {
-	httpCode int
-	status   *status.Status
-}
-
-func retryLater(why string) *refusal {
-	s := status.New(codes.Unavailable, why+": retry later")
-	if detailed, err := s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(retryAfter)}); err == nil {
-		s = detailed
-	}
-	return &refusal{http.StatusServiceUnavailable, s}
-}
-
-func (r *Receiver) busy() *refusal {
-	r.logBusy.Do(func() { r.log.Warn("too many spans in flight; senders will retry") })
-	return retryLater("too many spans are in flight")
-}
-
-// refuse is final: the sender drops the spans, so the operator is told.
-func (r *Receiver) refuse(httpCode int, code codes.Code, format string, args ...any) *refusal {
-	cause := fmt.Sprintf(format, args...)
-	r.logRefusal(cause)
-	return &refusal{httpCode, status.New(code, cause)}
-}
-
-func (r *Receiver) logRefusal(cause string) {
-	r.mu.Lock()
-	r.total.Census.Add(&Count{Refused: 1, FirstRejection: cause})
-	r.mu.Unlock()
-	r.logRefusals.Do(func() { r.log.Warn("refused an OTLP request", "cause", cause) })
-}
-
-func (r *Receiver) badData(err error) *refusal {
-	return r.refuse(http.StatusBadRequest, codes.InvalidArgument, "%v", err)
 }

@@ -23,7 +23,6 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 	coltracepb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
-	"golang.org/x/sync/semaphore"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc"
@@ -251,6 +250,7 @@ func TestFinalRefusals(t *testing.T) {
 		equal(t, "its details", len(status.Convert(err).Details()), 0)
 	}
 	equal(t, "bytes are released", s.inFlight.Acquire(t.Context(), maxInFlightBytes), nil)
+	equal(t, "refusals", [...]int64{s.Refusals()[Malformed], s.Refusals()[Unsupported]}, [...]int64{6, 2})
 }
 
 func expectRetryable(t *testing.T, s *servers, body []byte, cause string) {
@@ -282,19 +282,22 @@ func TestBytesStayInFlightUntilStored(t *testing.T) {
 		entered <- struct{}{}
 		<-stored
 		return nil
-	}, func(r *Receiver) { r.inFlight = semaphore.NewWeighted(int64(2 * len(body))) })
+	})
 	acknowledged := make(chan bool, 2)
 	go func() { acknowledged <- s.post(protobufType, body).code == http.StatusOK }()
 	go func() { _, err := s.export(body); acknowledged <- err == nil }()
 	<-entered
 	<-entered
+	spare := int64(maxInFlightBytes - 2*(streamBytes+eventBytes))
+	equal(t, "all but the evidence is released", s.inFlight.TryAcquire(spare), true)
 	expectRetryable(t, s, body, "too many spans are in flight")
+	equal(t, "refusals", s.Refusals()[Busy], 2)
 	equal(t, "answers before the sink returned", len(acknowledged), 0)
 	close(stored)
 	for range 2 {
 		equal(t, "acknowledged", <-acknowledged, true)
 	}
-	equal(t, "bytes are released", s.inFlight.Acquire(t.Context(), int64(2*len(body))), nil)
+	equal(t, "bytes are released", s.inFlight.Acquire(t.Context(), maxInFlightBytes-spare), nil)
 }
 
 func TestStalledSendersAreCutOff(t *testing.T) {
@@ -303,27 +306,7 @@ func TestStalledSendersAreCutOff(t *testing.T) {
 	defer writer.Close()
 	equal(t, "HTTP", s.send(http.MethodPost, tracesPath, protobufType, "", stalled).code, http.StatusServiceUnavailable)
 
-	method := "/" + coltracepb.TraceService_ServiceDesc.ServiceName + "/Export"
-	silent := must(s.conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, method))
+	silent := must(s.conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, exportMethod))
 	equal(t, "gRPC", status.Code(silent.RecvMsg(&coltracepb.ExportTraceServiceResponse{})), codes.Canceled)
 	equal(t, "readers are released", s.grpcReaders.Acquire(t.Context(), maxGRPCReaders), nil)
-}
-
-// The time covers the client and the loopback socket too. The sink discards.
-func BenchmarkReceiver(b *testing.B) {
-	const spans = 500
-	body := asProto(javaAgentRequest(spans))
-	s := serve(b, func(context.Context, schema.Batch) error { return nil })
-	run := func(name string, send func() bool) {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				if !send() {
-					b.Fatal("not acknowledged")
-				}
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*spans), "ns/span")
-		})
-	}
-	run("http", func() bool { return s.post(protobufType, body).code == http.StatusOK })
-	run("grpc", func() bool { _, err := s.export(body); return err == nil })
 }

@@ -30,7 +30,9 @@ func (s *span) sends() bool {
 var retryWords = [][]byte{[]byte("dlt"), []byte("dlq"), []byte("dead"), []byte("retry"), []byte("error"), []byte("fail")}
 
 func suggestsRetry(topic []byte) bool {
-	topic = bytes.ToLower(topic)
+	if slices.ContainsFunc(topic, func(c byte) bool { return 'A' <= c && c <= 'Z' }) {
+		topic = bytes.ToLower(topic)
+	}
 	return slices.ContainsFunc(retryWords, func(word []byte) bool { return bytes.Contains(topic, word) })
 }
 
@@ -67,7 +69,7 @@ func (b *builder) addSends() {
 	kept := map[schema.Instance]int{}
 	for _, s := range slices.Concat(tiers[:]...) {
 		if kept[s.instance]++; kept[s.instance] <= maxSends {
-			b.addPresence(schema.Presence{Instance: s.instance, Sends: []schema.Send{{Trace: schema.TraceKey(s.trace), Began: s.began}}})
+			b.presences.add(&b.batch, schema.Presence{Instance: s.instance, Sends: []schema.Send{{Trace: schema.TraceKey(s.trace), Began: s.began}}})
 		}
 	}
 }

@@ -31,13 +31,14 @@ type span struct {
 type header struct {
 	traceID, spanID []byte
 	sampled         bool
+	tooManyLinks    bool
 	hasParent       bool
 	start, end      uint64
 	kind, status    int32
 	// flaw is a value that the decoder could not read. It rejects the span.
 	flaw error
-	// at is the span's byte offset in JSON input.
-	at int64
+	// at is the span's line in a file.
+	at int
 }
 
 func (s *span) reset() {
@@ -49,10 +50,18 @@ func (s *span) reset() {
 // ownWords reports whether the span was written for this product.
 func (s *span) ownWords() bool { return s.present&ownFields != 0 }
 
+// unrelated reports whether the span shows at a glance that it is only to be counted.
+func (s *span) unrelated() bool {
+	return s.present&(ownFields|1<<fieldSystem|1<<fieldSeq) == 0 && s.flaw == nil
+}
+
 func (s *span) ofKafka() bool {
 	// Any other word counts as another system without a warning, so case and spaces are forgiven.
-	return bytes.EqualFold(bytes.TrimSpace(s.word(fieldSystem)), []byte(schema.SystemKafka)) ||
-		!s.has(fieldSystem) && s.ownWords()
+	if !s.has(fieldSystem) {
+		return s.ownWords()
+	}
+	system := s.word(fieldSystem)
+	return string(system) == schema.SystemKafka || bytes.EqualFold(bytes.TrimSpace(system), []byte(schema.SystemKafka))
 }
 
 // fromConsumer reports whether the span is a Kafka consumer's.
@@ -218,6 +227,8 @@ func (s *span) checkPairs() error {
 	switch {
 	case s.values[fieldOffsets].kind != arrayValue:
 		return s.invalid(fieldOffsets, "an array of integers")
+	case s.offsets.length > 2*maxSpanEvents:
+		return tooMany("pairs in " + schema.AttrOffsets)
 	case s.offsets.misfit != "":
 		return fmt.Errorf("%s holds %s, want integers from 0 to 2^63", schema.AttrOffsets, s.offsets.misfit)
 	case len(numbers)%2 != 0:

@@ -166,7 +166,7 @@ func TestInvalidUTF8CostsOnlyItsSpans(t *testing.T) {
 		{jsonType, spoil(asJSON(request), "bad\xff")},
 		{jsonType, spoil(asJSON(request), `bad\ud800`)},
 	} {
-		batch, tally, err := formats[c.mediaType].decode(c.body)
+		batch, tally, err := formats[c.mediaType].decode(c.body, nil)
 		if err != nil || !strings.Contains(tally.FirstRejection, `messaging.destination.name is "bad`) {
 			t.Fatalf("error %v, rejection %q", err, tally.FirstRejection)
 		}

@@ -9,6 +9,9 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
+// maxLinks is how many links schema.Link can make of one attempt.
+const maxLinks = 3
+
 // ties are the records that an attempt names besides its own. Their clusters and groups may still be empty.
 type ties struct {
 	origin, copied schema.Record

@@ -128,14 +128,6 @@ func TestPackedAttempts(t *testing.T) {
 func TestExportOfOneGroupKeepsItsLinks(t *testing.T) {
 	pairs := slices.Concat(fromOrigin, toCopy, []any{schema.AttrOriginGroup, "shipping", schema.AttrKey, "secret-key", schema.AttrOperationID, "secret-id"})
 	whole, _ := decodeBoth(t, fromWorker(attempt(pairs...), attempt(append(pairs, schema.AttrOffset, 8, schema.AttrForwarding, true, schema.AttrOriginGroup, nil)...)))
-	byPeer := func(batch schema.Batch) map[linkKey][]schema.Event {
-		events := map[linkKey][]schema.Event{}
-		for _, c := range batch.Chunks {
-			key := linkKey{chunkKey{c.Stream, c.Instance}, c.Peer}
-			events[key] = append(events[key], c.Events...)
-		}
-		return events
-	}
 	for group, chunks := range map[string]int{"billing": 5, "shipping": 2} {
 		part := schema.Batch{Chunks: slices.DeleteFunc(slices.Clone(whole.Chunks), func(c schema.Chunk) bool { return c.Stream.Group != group })}
 		equal(t, "chunks of "+group, len(part.Chunks), chunks)
@@ -151,4 +143,13 @@ func TestExportOfOneGroupKeepsItsLinks(t *testing.T) {
 			t.Errorf("with %s: %+v", damaged, tally)
 		}
 	}
+}
+
+func byPeer(batch schema.Batch) map[linkKey][]schema.Event {
+	events := map[linkKey][]schema.Event{}
+	for _, c := range batch.Chunks {
+		key := linkKey{chunkKey{c.Stream, c.Instance}, c.Peer}
+		events[key] = append(events[key], c.Events...)
+	}
+	return events
 }
