@@ -1,18 +1,25 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/config"
 	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/internal/web"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
 type checkCommand struct {
 	fileArguments
 	FailOn schema.Severity `default:"warning" enum:"${severities},never" help:"Exit with 1 on an open finding of this severity or above: ${enum}."`
+	HTML   string          `name:"html" placeholder:"FILE" help:"Also write the findings, their pictures and their records' stories as one .html file."`
 	formatFlag
 	verdictFlags
 }
@@ -24,7 +31,16 @@ Examples:
 
   commitaudit check spans.jsonl
   commitaudit check worker-*.jsonl --fail-on critical --format json
+  commitaudit check incident.jsonl --html incident.html
   zcat spans.jsonl.gz | commitaudit check -`
+}
+
+// Validate keeps "--html *.jsonl" from writing over the first file of spans.
+func (c checkCommand) Validate() error {
+	if suffix := strings.ToLower(filepath.Ext(c.HTML)); c.HTML != "" && suffix != ".html" && suffix != ".htm" {
+		return fmt.Errorf("--html names the file to write, and %q does not end in .html", c.HTML)
+	}
+	return nil
 }
 
 func (c checkCommand) Run(ctx context.Context, file *config.File) error {
@@ -43,6 +59,15 @@ func (c checkCommand) Run(ctx context.Context, file *config.File) error {
 		return context.Cause(ctx)
 	}
 	result := render.Audit{Findings: auditor.Findings(), Coverage: render.Coverage{Spans: spans, Streams: auditor.Coverage(), Clusters: auditor.Witnesses()}}
+	if c.HTML != "" {
+		var page bytes.Buffer
+		if err := web.WriteFile(&page, result, history, time.Now()); err != nil {
+			return err
+		}
+		if err := os.WriteFile(c.HTML, page.Bytes(), 0o666); err != nil {
+			return err
+		}
+	}
 	if err := result.Write(os.Stdout, os.Stderr, c.Format); err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 type demoCommand struct {
 	Data       string `env:"-" type:"path" placeholder:"DIR" help:"Keep the evidence and findings in this folder."`
 	ClickHouse string `env:"-" name:"clickhouse" placeholder:"DSN" help:"Keep them in your own ClickHouse instead."`
+	Serve      bool   `env:"-" help:"Then serve the findings' page on loopback, until interrupted."`
 	formatFlag
 }
 
@@ -29,6 +30,7 @@ The store is temporary unless the command line names one: variables and the conf
 Examples:
 
   commitaudit demo
+  commitaudit demo --serve
   commitaudit demo --format json
   commitaudit demo --data ./demo`
 }
@@ -48,18 +50,27 @@ func (c demoCommand) Run(ctx context.Context, parsed *kong.Context) (err error) 
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(where.Data)) }()
 	}
-	err = where.use(ctx, writing, func(ctx context.Context, db *store.Store) error {
+	mode := writing
+	if c.Serve {
+		mode = serving
+	}
+	err = where.use(ctx, mode, func(ctx context.Context, db *store.Store) error {
 		result, err := demo.Run(ctx, db, os.Stderr)
 		if err != nil {
 			return err
 		}
-		if err := result.Write(os.Stdout, os.Stderr, c.Format); err != nil || kept == "" {
+		if err := result.Write(os.Stdout, os.Stderr, c.Format); err != nil {
 			return err
 		}
 		lost := result.Findings[slices.IndexFunc(result.Findings, func(f schema.Finding) bool { return f.Kind == schema.Lost })]
-		fmt.Fprintf(os.Stderr, "\nThe store is kept. Follow a lost record with:\n  commitaudit trace %s %s %d %d %s\n",
-			lost.Group, lost.Topic, lost.Partition, lost.Ranges[0].Start, kept)
-		return nil
+		if kept != "" {
+			fmt.Fprintf(os.Stderr, "\nThe store is kept. Follow a lost record with:\n  commitaudit trace %s %s %d %d %s\n",
+				lost.Group, lost.Topic, lost.Partition, lost.Ranges[0].Start, kept)
+		}
+		if !c.Serve {
+			return nil
+		}
+		return demo.Show(ctx, db, os.Stderr, lost)
 	})
 	if err != nil && ctx.Err() != nil {
 		return errors.New("the demo was interrupted")

@@ -54,8 +54,9 @@ func Run(ctx context.Context, db *store.Store, narration io.Writer) (Result, err
 	// Warnings matter only where they explain a failure.
 	var warnings strings.Builder
 	log := slog.New(slog.NewTextHandler(&warnings, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	err = serve(ctx, db, kafka, log, func(ctx context.Context, endpoint string) error {
-		if err := play(ctx, groups, endpoint); err != nil {
+	watched := []broker.Config{{Name: schema.DefaultCluster, Brokers: kafka.ListenAddrs(), Interval: pollInterval}}
+	err = serve(ctx, db, watched, log, func(ctx context.Context, listeners *server.Server) error {
+		if err := play(ctx, groups, "http://"+listeners.OTLPHTTP.Addr().String()); err != nil {
 			return err
 		}
 		return awaitFindings(ctx, db, groups)
@@ -68,6 +69,16 @@ func Run(ctx context.Context, db *store.Store, narration io.Writer) (Result, err
 		return Result{}, fmt.Errorf("%w\n%s", err, warnings.String())
 	}
 	return read(ctx, db, groups)
+}
+
+// Show serves the page of a finished run until ctx ends, and says where it and one finding are.
+func Show(ctx context.Context, db *store.Store, narration io.Writer, first schema.Finding) error {
+	log := slog.New(slog.NewTextHandler(narration, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	return serve(ctx, db, nil, log, func(ctx context.Context, listeners *server.Server) error {
+		fmt.Fprintf(narration, "\nThe page is at http://%s/\nThe loss is at http://%[1]s/?finding=%s\nPress Ctrl-C to stop.\n", listeners.HTTP.Addr(), first.ID)
+		<-ctx.Done()
+		return nil
+	})
 }
 
 // isolateTelemetry keeps the user's endpoints, headers and host name out of the demo's spans.
@@ -98,11 +109,10 @@ func unusedTopics(ctx context.Context, db *store.Store) (topics, error) {
 }
 
 // serve runs what `commitaudit serve` runs for the length of work.
-func serve(ctx context.Context, db *store.Store, kafka *kafka, log *slog.Logger, work func(ctx context.Context, endpoint string) error) error {
+func serve(ctx context.Context, db *store.Store, watched []broker.Config, log *slog.Logger, work func(context.Context, *server.Server) error) error {
 	listeners, err := server.Listen(server.Config{
 		OTLPGRPC: anyLocalPort, OTLPHTTP: anyLocalPort, HTTP: anyLocalPort,
-		Clusters: []broker.Config{{Name: schema.DefaultCluster, Brokers: kafka.ListenAddrs(), Interval: pollInterval}},
-		Analysis: analyzers.Config{Skew: skew, Grace: grace}, Log: log,
+		Clusters: watched, Analysis: analyzers.Config{Skew: skew, Grace: grace}, Log: log,
 	})
 	if err != nil {
 		return err
@@ -112,7 +122,7 @@ func serve(ctx context.Context, db *store.Store, kafka *kafka, log *slog.Logger,
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	stopped := make(chan error, 1)
 	go func() { stopped <- listeners.Run(serving, db) }()
-	err = work(ctx, "http://"+listeners.OTLPHTTP.Addr().String())
+	err = work(ctx, listeners)
 	stop()
 	return errors.Join(err, <-stopped)
 }

@@ -22,7 +22,7 @@ func Mistakef(format string, args ...any) error { return Mistake(fmt.Sprintf(for
 // Audit reads findings together with the coverage that they rest on. The state "all" picks every state.
 func Audit(ctx context.Context, db *store.Store, filter store.Filter) (result render.Audit, err error) {
 	if slices.Contains(filter.States, "all") {
-		filter.States = store.EveryState
+		filter.States = store.AllStates
 	}
 	if result.Findings, err = db.Findings(ctx, filter); err == nil {
 		result.Coverage, err = Coverage(ctx, db, filter)

@@ -1,0 +1,128 @@
+package picture
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	str2duration "github.com/xhit/go-str2duration/v2"
+)
+
+const (
+	maxBreaks  = 4
+	breakWidth = 33
+	// labelWidth is the room that a time needs.
+	labelWidth = 96
+)
+
+// axis maps time to x. A poll and its replay may be hours apart while the order of
+// events microseconds apart matters, so the longest waits are cut out.
+type axis []stretch
+
+type stretch struct {
+	from, until int64
+	left, right int
+}
+
+// newAxis reorders the moments.
+func newAxis(moments []int64, left, right int) axis {
+	slices.Sort(moments)
+	wait := func(i int) int64 { return moments[i] - moments[i-1] }
+	var longest []int
+	for i := 1; i < len(moments); i++ {
+		if wait(i) > 0 && (len(longest) < maxBreaks || wait(i) > wait(longest[maxBreaks-1])) {
+			longest = append(longest, i)
+			slices.SortStableFunc(longest, func(a, b int) int { return cmp.Compare(wait(b), wait(a)) })
+			longest = longest[:min(len(longest), maxBreaks)]
+		}
+	}
+	// A wait is cut only if it is longer than all the time that stays.
+	var cuts []int
+	rest := moments[len(moments)-1] - moments[0]
+	kept := rest
+	for n, i := range longest {
+		if rest -= wait(i); wait(i) > rest {
+			cuts, kept = longest[:n+1], rest
+		}
+	}
+	slices.Sort(cuts)
+
+	var a axis
+	spare, first := right-left-len(cuts)*breakWidth-(len(cuts)+1)*labelWidth, 0
+	for _, next := range append(cuts, len(moments)) {
+		s := stretch{from: moments[first], until: moments[next-1], left: left}
+		share := 1 / float64(len(cuts)+1)
+		if kept > 0 {
+			share = float64(s.until-s.from) / float64(kept)
+		}
+		s.right = left + labelWidth + int(share*float64(spare))
+		a, left, first = append(a, s), s.right+breakWidth, next
+	}
+	return a
+}
+
+// x is a multiple of column. The moment is one of those that the axis was made from.
+func (a axis) x(at int64) int {
+	s := a[slices.IndexFunc(a, func(s stretch) bool { return at <= s.until })]
+	return s.x(at) / column * column
+}
+
+func (s stretch) x(at int64) int {
+	return s.left + int(float64(at-s.from)/float64(max(s.until-s.from, 1))*float64(s.right-s.left))
+}
+
+// ticks gives the time at the start of each stretch, and round steps from there.
+func (a axis) ticks() (ticks []Label) {
+	var day string
+	for _, s := range a {
+		start := time.Unix(0, s.from).UTC()
+		tick := Label{X: a.x(s.from), Text: start.Format("15:04:05.000")}
+		if date := start.Format(time.DateOnly) + " UTC"; date != day {
+			day, tick.Detail = date, date
+		}
+		ticks = append(ticks, tick)
+		for _, step := range steps {
+			if int64(step) > s.until-s.from || s.x(s.from+int64(step))-s.left < labelWidth {
+				continue
+			}
+			for since := step; int64(since) <= s.until-s.from && s.x(s.from+int64(since)) < s.right-breakWidth; since += step {
+				ticks = append(ticks, Label{X: s.x(s.from + int64(since)), Text: "+" + brief(since)})
+			}
+			break
+		}
+	}
+	return ticks
+}
+
+var steps = func() (steps []time.Duration) {
+	for unit := time.Microsecond; unit <= time.Second; unit *= 10 {
+		steps = append(steps, unit, 2*unit, 5*unit)
+	}
+	for _, unit := range []time.Duration{time.Second, time.Minute} {
+		steps = append(steps, 10*unit, 30*unit, 60*unit, 120*unit, 300*unit)
+	}
+	steps = append(steps, 12*time.Hour, 24*time.Hour, 7*24*time.Hour)
+	slices.Sort(steps)
+	return steps
+}()
+
+func (a axis) breaks() (breaks []Label) {
+	for i, s := range a[1:] {
+		wait := time.Duration(s.from - a[i].until)
+		for _, unit := range []time.Duration{time.Hour, time.Minute, time.Second, time.Millisecond, time.Microsecond} {
+			if wait >= 3*unit {
+				wait = wait.Round(unit)
+				break
+			}
+		}
+		breaks = append(breaks, Label{X: s.left - breakWidth/2 - 1, Text: brief(wait)})
+	}
+	return breaks
+}
+
+func brief(d time.Duration) string {
+	if d < time.Minute {
+		return d.String()
+	}
+	return str2duration.String(d)
+}

@@ -1,0 +1,136 @@
+// Package picture lays out a stream's evidence as offsets against time. Marks
+// are gathered on a grid, so the size of a picture does not depend on the evidence.
+package picture
+
+import (
+	"fmt"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// MaxRows is how many rows a picture has at most. With more offsets than that, rows hold several.
+const MaxRows = 60
+
+// Sizes are in the units of the SVG's viewBox.
+const (
+	width       = 840
+	topMargin   = 44
+	rightMargin = 16
+	axisHeight  = 40
+	plotHeight  = 480
+	tallestRow  = 16
+	digitWidth  = 7
+	// column is the width of a cell of the grid.
+	column = 3
+)
+
+// Evidence is what a picture shows.
+type Evidence struct {
+	Window   schema.Range
+	Affected schema.Ranges
+	Chunks   []schema.Chunk
+	Samples  []schema.Sample
+}
+
+// Picture is the geometry of one drawing. Offsets rise from Bottom to Top.
+type Picture struct {
+	Window                   schema.Range
+	Width, Height            int
+	Left, Right, Top, Bottom int
+	// PerRow is how many offsets share a row.
+	PerRow    uint64
+	RowHeight int
+	Rows      []Row
+	Layers    []Layer
+	Ticks     []Label
+	// Breaks are where idle time is left out.
+	Breaks       []Label
+	CommitLabels []Label
+	Lanes        []Lane
+	// MoreInstances counts those without a lane.
+	MoreInstances int
+}
+
+// Row is a band of offsets.
+type Row struct {
+	schema.Range
+	Y        int
+	Affected uint64
+	// Record stands for the row: its first affected offset, or else its first.
+	Record   uint64
+	Labelled bool
+}
+
+// Layer is all the marks of one sort, as an SVG path.
+type Layer struct{ Class, Path string }
+
+// Label is text at a point. Detail is a second line.
+type Label struct {
+	X, Y         int
+	Text, Detail string
+	// End is set where the text ends at the point.
+	End bool
+}
+
+// Around is the window for some affected offsets: they, and a few on either side.
+func Around(affected schema.Ranges) schema.Range {
+	const margin = 12
+	hull := affected.Hull()
+	pad := hull.Len() / 10
+	if hull.Len() <= MaxRows {
+		pad = min(margin, (MaxRows-hull.Len())/2)
+	}
+	return schema.Range{Start: hull.Start - min(pad, hull.Start), End: hull.End + min(pad, schema.MaxEnd-hull.End)}
+}
+
+// Draw lays out the evidence. Its window may not be empty.
+func Draw(evidence Evidence) Picture {
+	p := Picture{Window: evidence.Window, Width: width, Top: topMargin, Right: width - rightMargin}
+	p.layRows(evidence.Affected)
+	p.Height = p.Bottom + axisHeight
+
+	work := deliveries(evidence)
+	commits := commitsOf(evidence, work)
+	moments := make([]int64, 0, 2*len(work)+len(commits))
+	for _, w := range work {
+		moments = append(moments, w.began(), w.Ended)
+	}
+	for _, c := range commits {
+		moments = append(moments, c.at)
+	}
+	if len(moments) == 0 {
+		return p
+	}
+	times := newAxis(moments, p.Left+4*column, p.Right-4*column)
+	p.Ticks, p.Breaks = times.ticks(), times.breaks()
+	p.drawOwners(work, times)
+	p.drawWork(work, times)
+	p.drawCommits(commits, times)
+	return p
+}
+
+func (p *Picture) layRows(affected schema.Ranges) {
+	p.PerRow = (p.Window.Len()-1)/MaxRows + 1
+	rows := p.rowOf(p.Window.End-1) + 1
+	p.RowHeight = min(tallestRow, plotHeight/rows)
+	p.Left, p.Bottom = digitWidth*max(len(fmt.Sprint(p.Window.End)), 4)+22, p.Top+rows*p.RowHeight
+	for i := range rows {
+		start := p.Window.Start + uint64(i)*p.PerRow
+		row := Row{Range: p.Window.Intersect(schema.Range{Start: start, End: start + p.PerRow}), Y: p.rowTop(i), Record: start}
+		if own := schema.SetOf(row.Range).Intersect(affected); len(own) > 0 {
+			row.Affected, row.Record = own.Len(), own[0].Start
+		}
+		row.Labelled = p.RowHeight >= 12 || i%2 == 0
+		p.Rows = append(p.Rows, row)
+	}
+}
+
+func (p *Picture) rowOf(offset uint64) int { return int((offset - p.Window.Start) / p.PerRow) }
+
+func (p *Picture) rowTop(row int) int { return p.Bottom - (row+1)*p.RowHeight }
+
+func (p *Picture) add(class, path string) {
+	if path != "" {
+		p.Layers = append(p.Layers, Layer{class, path})
+	}
+}

@@ -1,0 +1,105 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/commitaudit/commitaudit/internal/query"
+	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// api has no sql: the handler's account can write, and no setting keeps every query from a server's files.
+func (s *site) api() map[string]answer {
+	return map[string]answer{
+		"findings": s.findings, "findings/{id}": s.finding, "groups": s.groups, "windows": s.windows, "trace": s.trace,
+		"": func(io.Writer, http.Header, *http.Request) error { return notFound("the API has no such path") },
+	}
+}
+
+func (s *site) findings(w io.Writer, header http.Header, r *http.Request) error {
+	p := paramsOf(r)
+	filter, page := p.filter(), p.paging(100)
+	if err := p.done(); err != nil {
+		return err
+	}
+	audit, err := query.Audit(r.Context(), s.db, filter)
+	if err != nil {
+		return err
+	}
+	audit.Findings = page.cut(audit.Findings, p)
+	header.Set("X-Total-Count", strconv.Itoa(page.Total))
+	if page.Next != "" {
+		header.Set("Link", fmt.Sprintf(`<%s>; rel="next"`, page.Next))
+	}
+	return audit.Write(w, io.Discard, render.JSON)
+}
+
+func (s *site) finding(w io.Writer, _ http.Header, r *http.Request) error {
+	if err := paramsOf(r).done(); err != nil {
+		return err
+	}
+	finding, err := s.findingByID(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return render.WriteJSON(w, finding)
+}
+
+func (s *site) findingByID(ctx context.Context, id string) (schema.Finding, error) {
+	found, err := s.db.Findings(ctx, store.Filter{IDs: []string{id}, States: store.AllStates})
+	if err != nil {
+		return schema.Finding{}, err
+	}
+	if len(found) == 0 {
+		return schema.Finding{}, notFound(fmt.Sprintf("the store has no finding %q", id))
+	}
+	return found[0], nil
+}
+
+func (s *site) groups(w io.Writer, _ http.Header, r *http.Request) error {
+	p := paramsOf(r)
+	filter := p.streams()
+	if err := p.done(); err != nil {
+		return err
+	}
+	audit, err := query.Audit(r.Context(), s.db, filter)
+	if err != nil {
+		return err
+	}
+	return render.Groups(w, io.Discard, render.JSON, audit, false, time.Now())
+}
+
+func (s *site) windows(w io.Writer, _ http.Header, r *http.Request) error {
+	p := paramsOf(r)
+	filter := p.streams()
+	if err := p.done(); err != nil {
+		return err
+	}
+	coverage, err := query.Coverage(r.Context(), s.db, filter)
+	if err != nil {
+		return err
+	}
+	return render.Windows(w, io.Discard, render.JSON, coverage, time.Now())
+}
+
+func (s *site) trace(w io.Writer, _ http.Header, r *http.Request) error {
+	p := paramsOf(r)
+	p.require("group", "topic", "partition", "offset")
+	stream := schema.Stream{Cluster: p.one("cluster"), Group: p.one("group"), Topic: p.one("topic"), Partition: int32(p.number("partition", 0, 0, math.MaxInt32))}
+	offset := p.offset("offset")
+	if err := p.done(); err != nil {
+		return err
+	}
+	story, _, err := query.Trace(r.Context(), s.db, schema.Record{Stream: stream, Offset: *offset})
+	if err != nil {
+		return err
+	}
+	return render.Story(w, render.JSON, story)
+}
