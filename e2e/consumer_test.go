@@ -38,7 +38,8 @@ type consumer struct {
 	Eager       bool
 	BufferBytes int
 	// Endpoint defaults to the scenario's serve.
-	Endpoint string
+	Endpoint    string
+	DeadLetters *deadLettering
 
 	// The scenario sets the rest.
 	Brokers                    []string
@@ -63,17 +64,19 @@ func runConsumer(settings string) error {
 	}
 	defer ledger.Close()
 	audit := franzaudit.Options{Endpoint: c.Endpoint, Instance: c.Name, BufferBytes: c.BufferBytes, CloseTimeout: 30 * time.Second}
-	client, err := franzaudit.NewClientWith(audit, c.options()...)
-	if err != nil {
-		return err
-	}
-	defer client.CloseAllowingRebalance()
-
 	running, stop := context.WithCancel(context.Background())
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		stop()
 	}()
+	if c.DeadLetters != nil && c.DeadLetters.Output != "" {
+		return c.transact(running, audit)
+	}
+	client, err := franzaudit.NewClientWith(audit, c.options()...)
+	if err != nil {
+		return err
+	}
+	defer client.CloseAllowingRebalance()
 	for running.Err() == nil {
 		fetches := client.PollRecords(running, c.Batch)
 		if err := fetches.Err(); err != nil && !errors.Is(err, context.Canceled) {
@@ -110,6 +113,9 @@ func (c consumer) options() []kgo.Opt {
 func (c consumer) handle(client *franzaudit.Client, batch []*kgo.Record, ledger io.Writer) error {
 	if len(batch) == 0 {
 		return nil
+	}
+	if c.DeadLetters != nil {
+		return c.handleOrDeadLetter(client, batch[0], ledger)
 	}
 	if c.Habit == commitFirst {
 		if err := client.CommitRecords(context.Background(), batch...); err != nil {

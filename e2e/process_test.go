@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/commitaudit/commitaudit/internal/kafkatest"
 )
@@ -74,6 +75,13 @@ func (p *process) stop() {
 func (p *process) kill() {
 	p.t.Helper()
 	must(p.t, p.cmd.Process.Signal(syscall.SIGKILL))
+	p.awaitKill()
+}
+
+func (p *process) awaitKill() {
+	p.t.Helper()
+	giveUp := time.AfterFunc(*patience, func() { _ = p.cmd.Process.Signal(syscall.SIGTERM) })
+	defer giveUp.Stop()
 	if err := p.cmd.Wait(); p.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 		p.t.Fatalf("%s ended before it was killed: %v", p.name, err)
 	}

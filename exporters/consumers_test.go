@@ -13,7 +13,9 @@ import (
 	"github.com/commitaudit/commitaudit/exporters/franzaudit"
 	"github.com/commitaudit/commitaudit/exporters/internal/suite"
 	"github.com/commitaudit/commitaudit/exporters/kafkagoaudit"
+	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/exporters/saramaaudit"
+	"github.com/commitaudit/commitaudit/schema"
 )
 
 // interval is that of heartbeats, fetches and automatic commits.
@@ -34,7 +36,10 @@ func franzGo(early bool) suite.Consumer {
 				_ = client.CommitRecords(context.Background(), records...)
 			}
 			for _, record := range records {
-				client.Done(record, m.Work(record.Partition, record.Offset))
+				failure := m.Work(record.Partition, record.Offset)
+				if client.Done(record, failure); failure != nil && m.DeadLetters != "" {
+					_ = client.DeadLetter(ctx, record, m.DeadLetters, suite.Failure) // The audit reports a failed write.
+				}
 			}
 			if !early {
 				_ = client.CommitRecords(context.Background(), records...) // A rebalance may refuse it.
@@ -50,8 +55,8 @@ type saramaConsumer struct {
 	early, cooperative bool
 	tls                *tls.Config
 
-	group *saramaaudit.ConsumerGroup
-	work  suite.Work
+	group  *saramaaudit.ConsumerGroup
+	member suite.Member
 }
 
 func (c saramaConsumer) consume(ctx context.Context, m suite.Member) (err error) {
@@ -64,7 +69,7 @@ func (c saramaConsumer) consume(ctx context.Context, m suite.Member) (err error)
 		config.Version = sarama.MaxVersion
 		config.Consumer.Group.Rebalance.GroupStrategies = []sarama.BalanceStrategy{sarama.NewBalanceStrategyCooperativeSticky()}
 	}
-	c.work = m.Work
+	c.member = m
 	if c.group, err = saramaaudit.NewConsumerGroupWith(m.Options, m.Brokers, m.Group, config); err != nil {
 		return err
 	}
@@ -89,10 +94,25 @@ func (c saramaConsumer) ConsumeClaim(session sarama.ConsumerGroupSession, claim 
 		if c.early {
 			session.MarkMessage(message, "")
 		}
-		c.group.Done(message, c.work(message.Partition, message.Offset))
+		failure := c.member.Work(message.Partition, message.Offset)
+		if c.group.Done(message, failure); failure != nil && c.member.DeadLetters != "" {
+			c.deadLetter(message)
+		}
 		session.MarkMessage(message, "")
 	}
 	return nil
+}
+
+func (c saramaConsumer) deadLetter(message *sarama.ConsumerMessage) {
+	stored := recorder.Copy{Topic: c.member.DeadLetters}
+	producer, err := sarama.NewSyncProducer(c.member.Brokers, nil)
+	if err == nil {
+		defer producer.Close()
+		stored.Partition, stored.Offset, err = producer.SendMessage(&sarama.ProducerMessage{
+			Topic: stored.Topic, Key: sarama.ByteEncoder(message.Key), Headers: c.group.CopyHeaders(message, suite.Failure),
+		})
+	}
+	c.group.Forwarded(message, schema.DeadLettered, stored, err)
 }
 
 // kafkaGoConsumer uses ReadMessage if early, and otherwise FetchMessage with CommitMessages.
@@ -120,7 +140,12 @@ func (c kafkaGoConsumer) consume(ctx context.Context, m suite.Member) error {
 		if err != nil {
 			continue // A new group's coordinator may not be ready.
 		}
-		reader.Done(message, m.Work(int32(message.Partition), message.Offset))
+		failure := m.Work(int32(message.Partition), message.Offset)
+		if reader.Done(message, failure); failure != nil && m.DeadLetters != "" {
+			writer := kafka.Writer{Addr: kafka.TCP(m.Brokers...), Topic: m.DeadLetters, RequiredAcks: kafka.RequireAll, BatchSize: 1, Transport: &kafka.Transport{}}
+			err := writer.WriteMessages(ctx, kafka.Message{Key: message.Key, Headers: reader.CopyHeaders(message, suite.Failure)})
+			reader.Forwarded(message, schema.DeadLettered, recorder.Copy{}, errors.Join(err, writer.Close()))
+		}
 		if !c.early {
 			_ = reader.CommitMessages(context.Background(), message) // A rebalance may refuse it.
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/exporters/internal/suite"
+	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/internal/kafkatest"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -70,12 +71,31 @@ func (c consumer) consume(ctx context.Context, m suite.Member) error {
 		if c.before != nil {
 			_, _ = c.before(client, message)
 		}
-		client.Done(message, m.Work(message.TopicPartition.Partition, int64(message.TopicPartition.Offset)))
+		failure := m.Work(message.TopicPartition.Partition, int64(message.TopicPartition.Offset))
+		if client.Done(message, failure); failure != nil && m.DeadLetters != "" {
+			stored, err := deadLetter(m, &kafka.Message{Key: message.Key, Headers: client.CopyHeaders(message, suite.Failure)})
+			client.Forwarded(message, schema.DeadLettered, stored, err)
+		}
 		if c.after != nil {
 			_, _ = c.after(client, message) // A rebalance may refuse it.
 		}
 	}
 	return nil
+}
+
+func deadLetter(m suite.Member, message *kafka.Message) (recorder.Copy, error) {
+	producer, err := kafka.NewProducer(&kafka.ConfigMap{"bootstrap.servers": strings.Join(m.Brokers, ","), "log_level": 3})
+	if err != nil {
+		return recorder.Copy{}, err
+	}
+	defer producer.Close()
+	message.TopicPartition.Topic = &m.DeadLetters
+	delivery := make(chan kafka.Event, 1)
+	if err := producer.Produce(message, delivery); err != nil {
+		return recorder.Copy{}, err
+	}
+	at := (<-delivery).(*kafka.Message).TopicPartition
+	return recorder.Copy{Topic: *at.Topic, Partition: at.Partition, Offset: int64(at.Offset)}, at.Error
 }
 
 func commitStored(c *Consumer, _ *kafka.Message) ([]kafka.TopicPartition, error) { return c.Commit() }

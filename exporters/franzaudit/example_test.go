@@ -48,3 +48,36 @@ func ExampleClient_DoneInTrace() {
 		client.Done(record, nil)
 	}
 }
+
+func ExampleGroupTransactSession() {
+	ctx := context.Background()
+	session, err := franzaudit.NewGroupTransactSession( // was kgo.NewGroupTransactSession
+		kgo.SeedBrokers("localhost:9092"),
+		kgo.ConsumerGroup("billing"),
+		kgo.ConsumeTopics("orders"),
+		kgo.TransactionalID("billing-1"),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+	)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer session.Close()
+
+	for err == nil {
+		fetches := session.PollFetches(ctx)
+		if err = session.Begin(); err != nil {
+			break
+		}
+		ending := kgo.TryCommit
+		for record := range fetches.RecordsAll() {
+			failure := handle(ctx, record)
+			session.Done(record, failure)
+			if failure != nil && session.DeadLetter(ctx, record, "orders.dead", franzaudit.Failure{Stage: "charge", Attempts: 1}) != nil {
+				ending = kgo.TryAbort
+			}
+		}
+		_, err = session.End(ctx, ending)
+	}
+	log.Print(err)
+}

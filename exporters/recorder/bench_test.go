@@ -19,7 +19,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-const pollSize = 500
+const pollSize = 512
 
 // measure runs consume against an OTLP server that discards its input, and adds
 // the whole process's CPU time, since exporting happens on other goroutines.
@@ -40,27 +40,43 @@ func measure(b *testing.B, consume func(endpoint string)) {
 	b.ReportMetric(float64(cpu()-before)/float64(b.N), "cpu-ns/op")
 }
 
+func poll(r *Recorder, at Partition, first, step int64) {
+	if step == 1 {
+		r.Polled(at, first, first+pollSize-1)
+		return
+	}
+	for n := first; n < first+pollSize; n++ {
+		r.Polled(at, n*step, n*step)
+	}
+}
+
 // Each operation is one record, with a poll and a commit for every pollSize.
 func BenchmarkRecord(b *testing.B) {
-	recorded := func(workers int, partitions int32, step int64) func(*testing.B) {
+	type shape struct {
+		workers, partitions int
+		step                int64 // between offsets
+		shuffle             int64 // flips these bits of each record's number
+		keys                bool
+	}
+	key, headers := []byte("customer-1234567"), textHeaders("traceparent", "00")
+	recorded := func(s shape) func(*testing.B) {
 		return func(b *testing.B) {
 			measure(b, func(endpoint string) {
-				r := start(b, Options{Endpoint: endpoint, BufferBytes: 1 << 30})
+				r := start(b, Options{Endpoint: endpoint, BufferBytes: 1 << 30, HashKeys: s.keys})
+				attempts := attemptsOf(r)
 				var next [64]atomic.Int64
 				var pool sync.WaitGroup
-				for worker := range workers {
+				for worker := range s.workers {
 					pool.Go(func() {
-						at := Partition{"orders", int32(worker) % partitions}
-						for range (b.N + worker) / workers {
+						at := Partition{"orders", int32(worker % s.partitions)}
+						for range (b.N + worker) / s.workers {
 							n := next[at.ID].Add(1) - 1
-							if step > 1 {
-								r.Polled(at, n*step, n*step)
-							} else if n%pollSize == 0 {
-								r.Polled(at, n, n+pollSize-1)
+							if n%pollSize == 0 {
+								poll(r, at, n, s.step)
 							}
-							r.Done(untraced, at, n*step, schema.OK)
+							attempts.Done(message{at, (n ^ s.shuffle) * s.step, key, headers}, nil)
 							if n%pollSize == pollSize-1 {
-								commit(r, at, n*step+1)
+								commit(r, at, n*s.step+1)
 							}
 						}
 					})
@@ -70,10 +86,13 @@ func BenchmarkRecord(b *testing.B) {
 			})
 		}
 	}
-	b.Run("in order", recorded(1, 1, 1))
-	b.Run("every second offset", recorded(1, 1, 2))
-	b.Run("64 workers, 1 partition", recorded(64, 1, 1))
-	b.Run("64 workers, 16 partitions", recorded(64, 16, 1))
+	b.Run("in order", recorded(shape{1, 1, 1, 0, false}))
+	b.Run("out of order", recorded(shape{1, 1, 1, 0b101010, false}))
+	b.Run("every second offset", recorded(shape{1, 1, 2, 0, false}))
+	b.Run("keys", recorded(shape{1, 1, 1, 0, true}))
+	b.Run("64 workers, 1 partition", recorded(shape{64, 1, 1, 0, false}))
+	b.Run("64 workers, 1 partition, keys", recorded(shape{64, 1, 1, 0, true}))
+	b.Run("64 workers, 16 partitions", recorded(shape{64, 16, 1, 0, false}))
 
 	b.Run("SDK span per record", func(b *testing.B) {
 		measure(b, func(endpoint string) {

@@ -44,7 +44,11 @@ var (
 	legalTopic = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 )
 
-const maxTopicBytes, maxNameBytes = 249, 255
+const (
+	maxTopicBytes, maxNameBytes = 249, 255
+	// maxPartitions is above any real topic's, and below any four digits that are read as binary.
+	maxPartitions = 1 << 24
+)
 
 // readOrigin finds the first origin of the record at own. What the headers leave out of cluster and group is own's.
 func readOrigin(headers []Header, own schema.Record) (schema.Record, bool) {
@@ -60,7 +64,7 @@ func readOrigin(headers []Header, own schema.Record) (schema.Record, bool) {
 	offset, offsetOK := d.number(offsets[0], 8)
 	cluster, clusterOK := readName(firstHop, d.cluster, own.Cluster)
 	group, groupOK := readName(firstHop, d.group, own.Group)
-	if !partitionOK || !offsetOK || !clusterOK || !groupOK || partition > math.MaxInt32 || offset >= math.MaxInt64 ||
+	if !partitionOK || !offsetOK || !clusterOK || !groupOK || partition >= maxPartitions || offset >= math.MaxInt64 ||
 		len(topics[0]) > maxTopicBytes || !legalTopic.Match(topics[0]) {
 		return schema.Record{}, false
 	}

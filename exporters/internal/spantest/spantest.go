@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -26,9 +27,35 @@ type Span struct {
 	Topic     string
 	Partition int32
 	Offsets   schema.Ranges
+	// Attempts holds the entries of a span in the dense form.
+	Attempts []schema.Attempt
 	// Position is a commit's offset or a release's position.
 	Position        int64
 	Seq, Start, End int64
+}
+
+// Text is an attribute's value, or empty.
+func (s Span) Text(key string) string {
+	for _, a := range s.Attributes() {
+		if string(a.Key) == key {
+			return a.Value.String()
+		}
+	}
+	return ""
+}
+
+// Attempt sums up a process span: "dead_lettered 2 forwarding in_doubt copy=9".
+func (s Span) Attempt() string {
+	line := s.Outcome + " " + s.Offsets.String()
+	for _, flag := range []string{schema.AttrForwarding, schema.AttrInDoubt} {
+		if s.Text(flag) == "true" {
+			line += " " + strings.TrimPrefix(flag, "commitaudit.")
+		}
+	}
+	if offset := s.Text(schema.AttrCopyOffset); offset != "" {
+		line += " copy=" + offset
+	}
+	return line
 }
 
 // Collector is a SpanExporter that refuses every request while Down is set.
@@ -134,6 +161,12 @@ func (s *Span) set(key string, value attribute.Value) {
 		s.Position = value.AsInt64()
 	case schema.AttrSeq:
 		s.Seq = value.AsInt64()
+	case schema.AttrAttempts:
+		var a schema.Attempt
+		for packed := value.AsByteSlice(); len(packed) > 0; {
+			a, packed, _ = schema.NextAttempt(packed, a) // A malformed entry shows as a wrong last one.
+			s.Attempts, s.Offsets = append(s.Attempts, a), s.Offsets.Insert(schema.Range{Start: a.Offset, End: a.Offset + 1})
+		}
 	case schema.AttrOffsets:
 		for pair := range slices.Chunk(value.AsInt64Slice(), 2) {
 			s.Offsets = append(s.Offsets, schema.Range{Start: uint64(pair[0]), End: uint64(pair[1])})

@@ -28,7 +28,9 @@ type Rig struct {
 	group, topic string
 	client       *kgo.Client
 	// ends holds each partition's next offset.
-	ends []int64
+	ends        []int64
+	deadLetters string
+	hashKeys    bool
 }
 
 // NewRig makes its own connections with opts.
@@ -87,8 +89,8 @@ func (r *Rig) Start(name string, consume Consumer, work Work) (stop func()) {
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		options := recorder.Options{Exporter: tee{&r.Audit, &r.Spans}, Instance: name, OnError: func(err error) { r.Error(err) }}
-		if err := consume(ctx, Member{r.brokers, r.group, r.topic, options, work}); err != nil && !errors.Is(err, context.Canceled) {
+		options := recorder.Options{Exporter: tee{&r.Audit, &r.Spans}, Instance: name, HashKeys: r.hashKeys, OnError: func(err error) { r.Error(err) }}
+		if err := consume(ctx, Member{r.brokers, r.group, r.topic, options, work, r.deadLetters}); err != nil && !errors.Is(err, context.Canceled) {
 			r.Errorf("%s: %v", name, err)
 		}
 	})

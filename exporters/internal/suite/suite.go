@@ -23,6 +23,8 @@ type Member struct {
 	Group, Topic string
 	Options      recorder.Options
 	Work         Work
+	// DeadLetters, if set, is the topic to which a sound Consumer copies a failed record, with Failure.
+	DeadLetters string
 }
 
 // Consumer reads from the start of the topic until ctx ends, and closes. It
@@ -40,6 +42,7 @@ func Run(t *testing.T, sound, early Consumer) {
 	run("rebalances raise nothing", 2, quietRebalances)
 	run("rebalances under load raise only real repeats", 2, busyRebalances)
 	run("a swallowed failure is lost", 2, swallowedFailure)
+	run("dead letters keep their origin", 1, deadLetters)
 	run("an early commit is caught", 1, func(r *Rig, sound Consumer) { earlyTurn(r, sound, early) })
 }
 
