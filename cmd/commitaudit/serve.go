@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/internal/config"
+	"github.com/commitaudit/commitaudit/internal/notify"
 	"github.com/commitaudit/commitaudit/internal/server"
 	"github.com/commitaudit/commitaudit/internal/store"
 )
@@ -14,7 +15,7 @@ import (
 type serveCommand struct {
 	OTLPGRPC       string    `name:"otlp-grpc" default:"127.0.0.1:4317" help:"Address for OTLP over gRPC."`
 	OTLPHTTP       string    `name:"otlp-http" default:"127.0.0.1:4318" help:"Address for OTLP over HTTP."`
-	HTTP           string    `name:"http" default:"127.0.0.1:4380" help:"Address for /healthz and /readyz."`
+	HTTP           string    `name:"http" default:"127.0.0.1:4380" help:"Address for the page, the API, /metrics, /healthz and /readyz."`
 	Brokers        []string  `placeholder:"HOST:PORT" help:"Brokers of the default cluster, to watch for commits, lag and retention. Kafka is only read."`
 	SampleInterval duration  `default:"5s" help:"Time between samples of the brokers."`
 	KeepEvidence   *duration `placeholder:"30d" help:"How long evidence is kept from its arrival. The store remembers it."`
@@ -24,7 +25,9 @@ type serveCommand struct {
 }
 
 func (serveCommand) Help() string {
-	return `Examples:
+	return `Alerts and scheduled reports are set in the --config file.
+
+Examples:
 
   commitaudit serve --brokers localhost:9092
   commitaudit serve --clickhouse clickhouse://audit@localhost:9000/audit --keep-evidence 7d`
@@ -44,9 +47,13 @@ func (c serveCommand) Run(ctx context.Context, log *slog.Logger, file *config.Fi
 	if err != nil {
 		return err
 	}
+	notifier, err := notify.New(file.Receivers(), log)
+	if err != nil {
+		return err
+	}
 	listeners, err := server.Listen(server.Config{
 		OTLPGRPC: c.OTLPGRPC, OTLPHTTP: c.OTLPHTTP, HTTP: c.HTTP,
-		Clusters: clusters, Names: evidenceNames(file), Analysis: c.analysis(file), Log: log,
+		Clusters: clusters, Names: evidenceNames(file), Analysis: c.analysis(file), Notifier: notifier, Log: log,
 	})
 	if err != nil {
 		return err

@@ -1,5 +1,5 @@
 // Package config reads the sections of the YAML file that are too structured for
-// flags: the clusters to watch, and the policies of groups and topics.
+// flags: the clusters to watch, the policies of groups and topics, and who is told what.
 package config
 
 import (
@@ -15,14 +15,15 @@ import (
 )
 
 // Sections are the top-level keys that Load reads. It ignores the others.
-var Sections = []string{"clusters", "groups", "topics", "services"}
+var Sections = []string{"clusters", "groups", "topics", "services", "receivers", "alerts", "reports"}
 
 // File holds the sections. A nil or zero File declares nothing. It is safe from any goroutine.
 type File struct {
-	clusters []Cluster
-	groups   []groupRule
-	topics   []topicRule
-	services []serviceRule
+	clusters  []Cluster
+	groups    []groupRule
+	topics    []topicRule
+	services  []serviceRule
+	receivers []Receiver
 }
 
 // Load reads no other file and no secret. Errors read "path:line: key: cause".
@@ -37,8 +38,8 @@ func Load(path string) (*File, error) {
 	}
 	maps.DeleteFunc(sections, func(_ string, section yaml.Node) bool { return section.Tag == nullTag })
 	f := &File{}
-	// Clusters come first, since the other sections name them.
-	for i, add := range []reader{f.addCluster, f.addGroup, f.addTopic, f.addService} {
+	// Clusters and receivers come before the sections that name them.
+	for i, add := range []reader{f.addCluster, f.addGroup, f.addTopic, f.addService, f.addReceiver, f.addRoute, f.addReport} {
 		if section, given := sections[Sections[i]]; given {
 			if err := each(add).read(Sections[i], &section); err != nil {
 				return nil, fmt.Errorf("%s:%w", path, err)

@@ -1,4 +1,4 @@
-// Package server runs the receivers, the broker watcher and the analysis over one store.
+// Package server runs the receivers, the broker watcher, the analysis and the notifier over one store.
 package server
 
 import (
@@ -19,6 +19,8 @@ import (
 	"github.com/commitaudit/commitaudit/collector/broker"
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/internal/audit"
+	"github.com/commitaudit/commitaudit/internal/metrics"
+	"github.com/commitaudit/commitaudit/internal/notify"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/internal/web"
 	"github.com/commitaudit/commitaudit/schema"
@@ -36,6 +38,8 @@ type Config struct {
 	// Names holds the cluster ids that are known before any watcher has asked. It may be nil.
 	Names    *collector.Names
 	Analysis analyzers.Config
+	// Notifier may be nil.
+	Notifier *notify.Notifier
 	Log      *slog.Logger
 }
 
@@ -101,12 +105,16 @@ func (s *Server) Run(ctx context.Context, db *store.Store) error {
 	health := &health{db: db}
 	loop := &audit.Loop{Store: db, Config: s.config.Analysis, Log: log, Published: announcer(log), Ask: watchers.ask, Passed: health.passed}
 	group.Go(func() error { loop.Run(ctx); return nil })
+	if notifier := s.config.Notifier; notifier != nil {
+		group.Go(func() error { notifier.Run(ctx, db); return nil })
+	}
 
 	receiver := otlp.NewReceiver(sink, log)
 	defer keepCensus(ctx, receiver, db, log)()
 	serveGRPC(ctx, group, s.OTLPGRPC, receiver.GRPC())
 	serveHTTP(ctx, group, s.OTLPHTTP, receiver.HTTP())
 	pages := health.handler()
+	pages.Handle("GET /metrics", metrics.Handler(metrics.Sources{Store: db, Spans: receiver.Tally, Notifier: s.config.Notifier, Log: log}))
 	pages.Handle("/", web.Handler(db, log))
 	serveHTTP(ctx, group, s.HTTP, pages)
 	log.Info("listening", "otlp-grpc", s.OTLPGRPC.Addr(), "otlp-http", s.OTLPHTTP.Addr(), "http", s.HTTP.Addr())
