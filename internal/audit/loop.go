@@ -39,7 +39,7 @@ type Loop struct {
 func (l *Loop) Run(ctx context.Context) {
 	var logged string
 	for ctx.Err() == nil {
-		err := l.lead(ctx, func() bool { logged = ""; return pause(ctx) })
+		err := l.lead(ctx, func(filled <-chan struct{}) bool { logged = ""; return pause(ctx, filled) })
 		if errors.Is(err, store.ErrLocked) {
 			l.passed(nil)
 		} else if ctx.Err() == nil {
@@ -51,7 +51,7 @@ func (l *Loop) Run(ctx context.Context) {
 				l.Log.Warn("analysis is waiting", "reason", err)
 			}
 		}
-		pause(ctx)
+		pause(ctx, nil)
 	}
 }
 
@@ -59,14 +59,14 @@ func (l *Loop) Run(ctx context.Context) {
 func (l *Loop) CatchUp(ctx context.Context) error {
 	stored, err := l.Store.Now(ctx)
 	for err == nil {
-		if err = l.lead(ctx, func() bool { return false }); !errors.Is(err, store.ErrLocked) {
+		if err = l.lead(ctx, func(<-chan struct{}) bool { return false }); !errors.Is(err, store.ErrLocked) {
 			break
 		}
 		var cursor store.Cursor
 		if cursor, err = l.Store.Cursor(ctx); cursor.At.After(stored) {
 			break
 		}
-		if !pause(ctx) {
+		if !pause(ctx, nil) {
 			return ctx.Err()
 		}
 	}
@@ -74,7 +74,7 @@ func (l *Loop) CatchUp(ctx context.Context) error {
 }
 
 // lead takes the lock and makes passes. Each time the inbox is empty, it goes on if again says so.
-func (l *Loop) lead(ctx context.Context, again func() bool) (err error) {
+func (l *Loop) lead(ctx context.Context, again func(filled <-chan struct{}) bool) (err error) {
 	// The lock outlasts ctx by the last checkpoint.
 	held, release, err := l.Store.Lock(context.WithoutCancel(ctx))
 	if err != nil {
@@ -92,7 +92,11 @@ func (l *Loop) lead(ctx context.Context, again func() bool) (err error) {
 	defer context.AfterFunc(ctx, stop)()
 
 	s, err := l.resume(work)
-	for more := true; err == nil && (more || again()); {
+	if err != nil {
+		return errors.Join(context.Cause(held), err)
+	}
+	defer s.inbox.Close()
+	for more := true; err == nil && (more || again(s.inbox.Filled())); {
 		if more, err = s.pass(work); err == nil {
 			l.passed(nil)
 		}
@@ -111,10 +115,12 @@ func (l *Loop) passed(err error) {
 	}
 }
 
-func pause(ctx context.Context) bool {
+func pause(ctx context.Context, early <-chan struct{}) bool {
 	select {
 	case <-ctx.Done():
 		return false
+	case <-early:
+		return true
 	case <-time.After(passInterval):
 		return true
 	}

@@ -176,9 +176,7 @@ func TestARestartReadsOnlyWhatIsNew(t *testing.T) {
 	before := first.findings()
 
 	// From here on, to read one of the old rows is an error.
-	for _, table := range []string{"inbox", "evidence"} {
-		first.execute("ALTER TABLE " + table + " UPDATE timeline = 'damaged' WHERE 1 SETTINGS mutations_sync = 1")
-	}
+	first.execute("ALTER TABLE evidence UPDATE packed = 'damaged' WHERE 1 SETTINGS mutations_sync = 1")
 	second := newRig(t, dsn, 0)
 	after := second.judge(unprocessed("shipping"))
 	if len(after) != 2 || !reflect.DeepEqual(after[:1], before) || second.published.Load() != 1 {

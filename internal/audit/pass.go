@@ -10,19 +10,16 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-const (
-	// checkpointInterval bounds the work that a crash repeats, and how old stored coverage is.
-	checkpointInterval = 5 * time.Second
-	trimInterval       = 10 * time.Minute
-)
+// checkpointInterval bounds the work that a crash repeats, and how old stored coverage is.
+const checkpointInterval = 5 * time.Second
 
 // turn is the analysis while this process holds the lock. After an error its state is not to be trusted.
 type turn struct {
 	*Loop
-	auditor            *analyzers.Auditor
-	progress           analyzers.Progress
-	cursor             store.Cursor
-	savedAt, trimmedAt time.Time
+	auditor  *analyzers.Auditor
+	progress analyzers.Progress
+	inbox    *store.Inbox
+	savedAt  time.Time
 }
 
 func (l *Loop) resume(ctx context.Context) (*turn, error) {
@@ -37,20 +34,23 @@ func (l *Loop) resume(ctx context.Context) (*turn, error) {
 	config := l.Config
 	config.EvidenceKept, config.FindingsKept = kept.Evidence, kept.Findings
 	auditor, err := analyzers.Restore(config, saved, findings, now)
-	return &turn{Loop: l, auditor: auditor, cursor: cursor}, err
+	if err != nil {
+		return nil, err
+	}
+	return &turn{Loop: l, auditor: auditor, inbox: l.Store.OpenInbox(cursor)}, nil
 }
 
 // pass reports whether more evidence is waiting.
 func (t *turn) pass(ctx context.Context) (more bool, err error) {
-	news, more, err := t.Store.ReadInbox(ctx, &t.cursor)
+	news, more, err := t.inbox.Read(ctx)
 	if err != nil {
 		return false, err
 	}
 	// Time is the inbox's, so that no grace runs out while its evidence waits in a backlog.
-	now := t.cursor.At
+	now := t.inbox.Cursor.At
 	t.auditor.Observe(news, now)
 	t.progress.Observe(news)
-	err = t.Store.ReadWindows(ctx, t.auditor.Windows(), func(window schema.Window, chunks []schema.Chunk) {
+	err = t.inbox.ReadWindows(ctx, t.auditor.Windows(), func(window schema.Window, chunks []schema.Chunk) {
 		t.auditor.Join(window, chunks, now)
 	})
 	if err == nil {
@@ -96,10 +96,7 @@ func (t *turn) checkpoint(ctx context.Context) error {
 	if err := t.Store.SaveProgress(ctx, t.progress.Take()); err != nil {
 		return err
 	}
-	err := t.Store.SaveCheckpoint(ctx, t.auditor.Checkpoint, t.cursor)
-	if t.savedAt = time.Now(); err == nil && time.Since(t.trimmedAt) >= trimInterval {
-		t.trimmedAt = t.savedAt
-		err = t.Store.TrimInbox(ctx, t.cursor)
-	}
+	err := t.Store.SaveCheckpoint(ctx, t.auditor.Checkpoint, t.inbox.Cursor)
+	t.savedAt = time.Now()
 	return err
 }

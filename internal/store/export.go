@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -15,13 +13,13 @@ import (
 func (s *Store) Export(ctx context.Context, filter Filter, emit func(schema.Batch) error) error {
 	where := filter.streams()
 	instances := "SELECT service, instance, host, run FROM evidence WHERE kind = 'events' AND " + where.String()
-	err := s.each(ctx, func(rows driver.Rows) error {
+	err := s.eachRow(ctx, func(r *row) error {
 		var batch schema.Batch
-		if err := scanInto(&batch)(rows); err != nil {
+		if err := r.addTo(&batch); err != nil {
 			return err
 		}
 		return emit(batch)
-	}, selectEvidence+"(kind IN ('events', 'sample', 'stamp') AND "+where.String()+") OR (kind = 'presence' AND (service, instance, host, run) IN ("+instances+"))",
+	}, "(kind IN ('events', 'sample', 'stamp') AND "+where.String()+") OR (kind = 'presence' AND (service, instance, host, run) IN ("+instances+"))",
 		append(where.args, where.args...)...)
 	if err != nil {
 		return fmt.Errorf("export evidence: %w", err)

@@ -1,11 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"math"
+	"slices"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -16,7 +20,7 @@ const (
 	// they become visible, but an insert slower than this is never acknowledged.
 	overlap = insertTimeout + 10*time.Second
 	// readEvents and readBatches bound one read of the inbox.
-	readEvents  = 500_000
+	readEvents  = 150_000
 	readBatches = 5000
 )
 
@@ -34,67 +38,137 @@ func (s *Store) Now(ctx context.Context) (now time.Time, err error) {
 	return now, err
 }
 
-// ReadInbox returns evidence that the cursor has not passed, without span ids, and
-// moves the cursor. It reports whether more is waiting.
-func (s *Store) ReadInbox(ctx context.Context, cursor *Cursor) (news schema.Batch, more bool, err error) {
-	now, err := s.Now(ctx)
+// Inbox reads the evidence in order of arrival, by its receipts. It keeps what it has read for the joins
+// that follow, so that it seldom reads a row back from ClickHouse. After an error it is not to be used again.
+type Inbox struct {
+	Cursor Cursor
+	store  *Store
+	tails  tails
+	// latest holds the rows of the last read, while they stay unpacked.
+	latest []*row
+}
+
+// OpenInbox starts reading at a cursor. A store has one open inbox at a time.
+func (s *Store) OpenInbox(cursor Cursor) *Inbox {
+	s.writer.handover.open()
+	return &Inbox{Cursor: cursor, store: s, tails: tails{streams: map[schema.Stream]*tail{}}}
+}
+
+// Close stops this process's inserts from being kept for the inbox.
+func (in *Inbox) Close() { in.store.writer.handover.close() }
+
+// Filled gets a value when this process has stored enough for a full read.
+func (in *Inbox) Filled() <-chan struct{} { return in.store.writer.handover.filled }
+
+// receipt stands for the rows of one insert.
+type receipt struct {
+	batch   uint64
+	arrived int64
+}
+
+// Read returns evidence that the cursor has not passed, and moves the cursor. It reports whether more is waiting.
+func (in *Inbox) Read(ctx context.Context) (news schema.Batch, more bool, err error) {
+	for _, r := range in.latest {
+		r.unpacked = nil
+	}
+	in.tails.trim()
+	now, err := in.store.Now(ctx)
 	if err != nil {
 		return news, false, err
 	}
-	from := int64(0)
-	if !cursor.At.IsZero() {
-		from = min(cursor.At.UnixNano(), now.UnixNano()) - int64(overlap)
+	unread, more, err := in.unread(ctx, now)
+	if err == nil {
+		in.latest, err = in.fetch(ctx, unread)
 	}
-	unread, first, last, weight := map[uint64]int64{}, int64(0), int64(0), uint64(0)
-	var ids []uint64
-	err = s.each(ctx, func(rows driver.Rows) error {
-		var batch, events uint64
-		var arrived int64
-		if err := rows.Scan(&batch, &arrived, &events); err != nil {
-			return err
+	for i := 0; err == nil && i < len(in.latest); i++ {
+		r := in.latest[i]
+		if err = r.addTo(&news); r.kind == kindEvents {
+			r.unpacked = news.Chunks[len(news.Chunks)-1].Events
+			in.tails.add(r)
 		}
-		if _, read := cursor.Read[batch]; read {
-			return nil
-		}
-		if more = weight >= readEvents || len(ids) == readBatches; more {
-			return nil
-		}
-		if len(ids) == 0 {
-			first = arrived
-		}
-		unread[batch], ids, last, weight = arrived, append(ids, batch), arrived, weight+events
-		return nil
-	}, `SELECT batch, toUnixTimestamp64Nano(arrived), sum(events + 4) FROM inbox WHERE arrived >= fromUnixTimestamp64Nano(toInt64(?))
-		GROUP BY arrived, batch ORDER BY arrived LIMIT ?`, from, len(cursor.Read)+readBatches+1)
-	if err == nil && len(ids) > 0 {
-		err = s.each(inSmallBlocks(ctx), scanInto(&news), "SELECT "+rowColumns+`, arrived, '' FROM inbox
-			WHERE arrived BETWEEN fromUnixTimestamp64Nano(toInt64(?)) AND fromUnixTimestamp64Nano(toInt64(?)) AND batch IN ? ORDER BY arrived`, first, last, ids)
 	}
 	if err != nil {
 		return news, false, fmt.Errorf("read the inbox: %w", err)
 	}
-	if cursor.At = now; more {
-		cursor.At = time.Unix(0, last)
+	if more {
+		now = time.Unix(0, unread[len(unread)-1].arrived)
 	}
-	maps.Copy(unread, cursor.Read)
-	maps.DeleteFunc(unread, func(_ uint64, arrived int64) bool { return arrived < cursor.At.Add(-overlap).UnixNano() })
-	cursor.Read = unread
+	read := map[uint64]int64{}
+	maps.Copy(read, in.Cursor.Read)
+	for _, one := range unread {
+		read[one.batch] = one.arrived
+	}
+	maps.DeleteFunc(read, func(_ uint64, arrived int64) bool { return arrived < now.Add(-overlap).UnixNano() })
+	in.Cursor = Cursor{At: now, Read: read}
 	return news, more, nil
 }
 
-// TrimInbox drops the hours of the inbox that a saved cursor has passed.
-func (s *Store) TrimInbox(ctx context.Context, saved Cursor) error {
-	var hours []string
-	err := s.each(ctx, func(rows driver.Rows) error {
-		var hour string
-		err := rows.Scan(&hour)
-		hours = append(hours, hour)
-		return err
-	}, "SELECT DISTINCT _partition_id FROM inbox WHERE arrived < toStartOfHour(toDateTime(?, 'UTC'))", saved.At.Add(-2*overlap).Unix())
-	for _, hour := range hours {
-		if err == nil {
-			err = s.conn.Exec(ctx, "ALTER TABLE inbox DROP PARTITION ID ?", hour)
+// unread lists the receipts for one read, oldest first.
+func (in *Inbox) unread(ctx context.Context, now time.Time) (unread []receipt, more bool, err error) {
+	var from int64
+	if !in.Cursor.At.IsZero() {
+		from = min(in.Cursor.At.UnixNano(), now.UnixNano()) - int64(overlap)
+	}
+	var weight uint64
+	err = in.store.each(with(ctx, clickhouse.Settings{"max_threads": 1}), func(rows driver.Rows) error {
+		var batch uint64
+		var arrived time.Time
+		var events uint32
+		if err := rows.Scan(&batch, &arrived, &events); err != nil {
+			return err
+		}
+		if _, read := in.Cursor.Read[batch]; read {
+			return nil
+		}
+		if more = weight >= readEvents || len(unread) == readBatches; !more {
+			unread, weight = append(unread, receipt{batch, arrived.UnixNano()}), weight+uint64(events)
+		}
+		return nil
+	}, "SELECT DISTINCT batch, arrived, events FROM evidence WHERE stream = ? AND arrived >= fromUnixTimestamp64Nano(toInt64(?)) ORDER BY arrived LIMIT ?",
+		receiptsKey, from, len(in.Cursor.Read)+readBatches+1)
+	return unread, more, err
+}
+
+// fetch returns the rows of some inserts, in order of arrival.
+func (in *Inbox) fetch(ctx context.Context, receipts []receipt) (rows []*row, err error) {
+	var others []uint64
+	first, last := int64(math.MaxInt64), int64(0)
+	for _, one := range receipts {
+		own, kept := in.store.writer.handover.take(one.batch)
+		for _, r := range own {
+			r.arrived = one.arrived
+		}
+		if rows = append(rows, own...); !kept {
+			others, first, last = append(others, one.batch), min(first, one.arrived), one.arrived
 		}
 	}
-	return err
+	if len(others) > 0 {
+		err = in.store.eachRow(ctx, func(r *row) error { rows = append(rows, r); return nil },
+			"arrived BETWEEN fromUnixTimestamp64Nano(toInt64(?)) AND fromUnixTimestamp64Nano(toInt64(?)) AND batch IN ?", first, last, others)
+		slices.SortStableFunc(rows, func(a, b *row) int { return cmp.Compare(a.arrived, b.arrived) })
+	}
+	return rows, err
+}
+
+// ReadWindows is Store.ReadWindows, but may leave out evidence that Read has yet to return.
+func (in *Inbox) ReadWindows(ctx context.Context, windows []schema.Window, visit func(schema.Window, []schema.Chunk)) error {
+	var missed []schema.Window
+	for _, window := range windows {
+		if rows, held := in.tails.around(window); !held {
+			missed = append(missed, window)
+		} else if err := visitRows(window, rows, visit); err != nil {
+			return err
+		}
+	}
+	// Without this bound, each pass through a backlog would read all the rest of it.
+	until := in.Cursor.At.UnixNano()
+	for _, arrived := range in.Cursor.Read {
+		until = max(until, arrived)
+	}
+	return in.store.readWindows(ctx, missed, until, func(window schema.Window, rows []*row) error {
+		if window.Tail {
+			in.tails.start(window, rows)
+		}
+		return visitRows(window, rows, visit)
+	})
 }

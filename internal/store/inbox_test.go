@@ -1,6 +1,9 @@
 package store
 
 import (
+	"context"
+	"fmt"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"testing"
@@ -8,6 +11,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -29,24 +33,23 @@ type arrival struct {
 
 func arrive(t *testing.T, s *Store, arrivals ...arrival) {
 	t.Helper()
-	must(t, s.insert(t.Context(), "inbox ("+rowColumns+", batch, arrived)", func(batch driver.Batch) error {
+	must(t, s.insert(t.Context(), "evidence ("+rowColumns+", stream, batch, arrived)", func(batch driver.Batch) error {
 		for _, a := range arrivals {
-			rows, err := rowsOf(attempt(a.offset))
-			must(t, err)
-			rows[0].events = a.weight
-			must(t, batch.Append(rows[0].values(^a.offset, a.at)...))
+			for _, r := range append(eventRows(attempt(a.offset).Chunks), &row{kind: kindReceipt, events: a.weight}) {
+				must(t, batch.Append(r.values(r.key(), ^a.offset, a.at)...))
+			}
 		}
 		return nil
 	}))
 }
 
 // drain reads until nothing waits. It returns the offsets in the order read, and the number of reads.
-func drain(t *testing.T, s *Store, cursor *Cursor) (offsets []uint64, reads int) {
+func drain(t *testing.T, in *Inbox) (offsets []uint64, reads int) {
 	t.Helper()
 	for more := true; more; reads++ {
 		var news schema.Batch
 		var err error
-		news, more, err = s.ReadInbox(t.Context(), cursor)
+		news, more, err = in.Read(t.Context())
 		must(t, err)
 		for _, r := range offsetsOf(news.Chunks) {
 			offsets = append(offsets, r.Start)
@@ -55,9 +58,9 @@ func drain(t *testing.T, s *Store, cursor *Cursor) (offsets []uint64, reads int)
 	return offsets, reads
 }
 
-func requireNews(t *testing.T, s *Store, cursor *Cursor, want ...uint64) {
+func requireNews(t *testing.T, in *Inbox, want ...uint64) {
 	t.Helper()
-	if got, _ := drain(t, s, cursor); !slices.Equal(got, want) {
+	if got, _ := drain(t, in); !slices.Equal(got, want) {
 		t.Fatalf("read %v, want %v", got, want)
 	}
 }
@@ -71,27 +74,27 @@ func TestInboxGivesEachKindOfEvidenceOnce(t *testing.T) {
 	before := time.Now()
 	must(t, s.Append(t.Context(), sent))
 
-	var cursor Cursor
-	got, more, err := s.ReadInbox(t.Context(), &cursor)
+	in := s.OpenInbox(Cursor{})
+	got, more, err := in.Read(t.Context())
 	must(t, err)
 	arrived := time.Unix(0, got.Chunks[0].Arrived)
 	if sent.Chunks[0].Arrived = arrived.UnixNano(); more || !reflect.DeepEqual(got, sent) {
 		t.Errorf("got %+v, more %t; want %+v", got, more, sent)
 	}
-	if arrived.Before(before) || arrived.After(cursor.At) {
-		t.Errorf("arrived at %v, outside %v to %v", arrived, before, cursor.At)
+	if arrived.Before(before) || arrived.After(in.Cursor.At) {
+		t.Errorf("arrived at %v, outside %v to %v", arrived, before, in.Cursor.At)
 	}
-	requireNews(t, s, &cursor)
+	requireNews(t, in)
 }
 
 func TestInboxGivesARowThatBecomesVisibleLate(t *testing.T) {
 	s := fresh(t)
-	var cursor Cursor
+	in := s.OpenInbox(Cursor{})
 	must(t, s.Append(t.Context(), attempt(1)))
-	requireNews(t, s, &cursor, 1)
-	arrive(t, s, arrival{offset: 2, at: cursor.At.Add(-insertTimeout)})
-	requireNews(t, s, &cursor, 2)
-	requireNews(t, s, &cursor)
+	requireNews(t, in, 1)
+	arrive(t, s, arrival{offset: 2, at: in.Cursor.At.Add(-insertTimeout)})
+	requireNews(t, in, 2)
+	requireNews(t, in)
 }
 
 func TestBacklogIsReadInOrderAndInBoundedSteps(t *testing.T) {
@@ -113,17 +116,17 @@ func TestBacklogIsReadInOrderAndInBoundedSteps(t *testing.T) {
 			}
 			arrive(t, s, arrivals...)
 
-			var cursor Cursor
-			news, more, err := s.ReadInbox(t.Context(), &cursor)
+			in := s.OpenInbox(Cursor{})
+			news, more, err := in.Read(t.Context())
 			must(t, err)
-			if last := arrivals[len(news.Chunks)-1].at; !more || !cursor.At.Equal(last) {
-				t.Fatalf("more is %t, and the cursor is at %v after reading up to %v", more, cursor.At, last)
+			if last := arrivals[len(news.Chunks)-1].at; !more || !in.Cursor.At.Equal(last) {
+				t.Fatalf("more is %t, and the cursor is at %v after reading up to %v", more, in.Cursor.At, last)
 			}
-			if rest, reads := drain(t, s, &cursor); reads != 2 || !slices.Equal(rest, want[len(news.Chunks):]) {
+			if rest, reads := drain(t, in); reads != 2 || !slices.Equal(rest, want[len(news.Chunks):]) {
 				t.Errorf("%d batches, then %d more in %d reads; want %d in all, in order", len(news.Chunks), len(rest), reads, len(want))
 			}
-			if len(cursor.Read) > 0 {
-				t.Errorf("the cursor still lists %d old batches", len(cursor.Read))
+			if len(in.Cursor.Read) > 0 {
+				t.Errorf("the cursor still lists %d old batches", len(in.Cursor.Read))
 			}
 		})
 	}
@@ -132,23 +135,78 @@ func TestBacklogIsReadInOrderAndInBoundedSteps(t *testing.T) {
 func TestInboxSurvivesAClockThatIsSetBack(t *testing.T) {
 	s := fresh(t)
 	must(t, s.Append(t.Context(), attempt(1)))
-	requireNews(t, s, &Cursor{At: time.Now().Add(time.Hour)}, 1)
+	requireNews(t, s.OpenInbox(Cursor{At: time.Now().Add(time.Hour)}), 1)
 }
 
-func TestTrimInboxDropsOnlyHoursThatWereRead(t *testing.T) {
-	s, hour := fresh(t), time.Now().Truncate(time.Hour).Add(-5*time.Hour)
-	arrive(t, s, arrival{offset: 1, at: hour.Add(-2 * time.Hour)}, arrival{offset: 2, at: hour.Add(-time.Second)},
-		arrival{offset: 3, at: hour.Add(time.Second)}, arrival{offset: 4, at: hour.Add(time.Hour)})
-	for _, step := range []struct {
-		cursor time.Time
-		left   []uint64
-	}{
-		{time.Time{}, []uint64{1, 2, 3, 4}},
-		// A reader here still looks back into the hour before.
-		{hour.Add(overlap / 2), []uint64{2, 3, 4}},
-		{hour.Add(30 * time.Minute), []uint64{3, 4}},
-	} {
-		must(t, s.TrimInbox(t.Context(), Cursor{At: step.cursor}))
-		requireNews(t, s, &Cursor{}, step.left...)
+func TestOwnInsertsAreNotReadBack(t *testing.T) {
+	s := fresh(t)
+	in := s.OpenInbox(Cursor{})
+	tail := func(start uint64) (offsets schema.Ranges) {
+		window := schema.Window{Stream: orders, Range: schema.Range{Start: start, End: 9}, Tail: true}
+		must(t, in.ReadWindows(t.Context(), []schema.Window{window}, func(_ schema.Window, chunks []schema.Chunk) { offsets = schema.Normalize(offsetsOf(chunks)) }))
+		return offsets
+	}
+	must(t, s.Append(t.Context(), attempt(5)))
+	requireNews(t, in, 5)
+	tail(5)
+	must(t, s.Append(t.Context(), attempt(6)))
+	execute(t, s, "ALTER TABLE evidence UPDATE packed = 'damaged' WHERE 1 SETTINGS mutations_sync = 1")
+	requireNews(t, in, 6)
+	if got := tail(5).String(); got != "5-6" {
+		t.Errorf("the tail holds %s", got)
+	}
+}
+
+// Whatever comes from memory, a window gets what it would get from ClickHouse alone.
+func TestInboxWindowsAgreeWithTheStore(t *testing.T) {
+	dsn, random := enginetest.DSN(t), rand.New(rand.NewPCG(2, 0))
+	s, other := migrated(t, dsn), connect(t, dsn)
+	in := s.OpenInbox(Cursor{})
+	read := func(from func(context.Context, []schema.Window, func(schema.Window, []schema.Chunk)) error, window schema.Window) (rows []string) {
+		must(t, from(t.Context(), []schema.Window{window}, func(_ schema.Window, chunks []schema.Chunk) {
+			for _, chunk := range chunks {
+				rows = append(rows, fmt.Sprint(chunk))
+			}
+		}))
+		slices.Sort(rows)
+		return slices.Compact(rows)
+	}
+	fromMemory := 0
+	for step := range uint64(30) {
+		// Now and then a row is late, but no two start at the same offset.
+		start := pick(random, 64*step, 64*step, 64*random.Uint64N(step+1)) + step
+		must(t, pick(random, s, other).Append(t.Context(), batchOf(withIDs(random, event(schema.OpProcess, start, start+1+random.Uint64N(90))))))
+		drain(t, in)
+		if tail := in.tails.streams[orders]; tail != nil && step%7 == 0 {
+			tail.cut(tail.bytes / 2)
+		}
+		for range 3 {
+			start := random.Uint64N(65*step + 1)
+			window := schema.Window{Stream: orders, Range: schema.Range{Start: start, End: start + 9}, Tail: random.IntN(2) == 0}
+			if _, held := in.tails.around(window); held {
+				fromMemory++
+			}
+			if got, want := read(in.ReadWindows, window), read(s.ReadWindows, window); !slices.Equal(got, want) {
+				t.Fatalf("step %d, window %+v: got %v, want %v", step, window, got, want)
+			}
+		}
+	}
+	if fromMemory < 20 || fromMemory > 88 {
+		t.Errorf("%d of 90 windows came from memory", fromMemory)
+	}
+}
+
+func TestABusyTailDoesNotPushOutTheQuietOnes(t *testing.T) {
+	ts, quiet := tails{streams: map[schema.Stream]*tail{}}, schema.Window{Stream: schema.Stream{Group: "quiet"}, Tail: true}
+	ts.start(quiet, []*row{{source: source{stream: quiet.Stream}}})
+	ts.start(schema.Window{Stream: orders}, nil)
+	for i := range uint64(100) {
+		ts.add(&row{source: source{stream: orders}, offsets: schema.Range{Start: i, End: i + 1}, packed: make([]byte, tailBytes/50)})
+		ts.trim()
+	}
+	_, old := ts.around(schema.Window{Stream: orders, Tail: true})
+	recent, _ := ts.around(schema.Window{Stream: orders, Range: schema.Range{Start: 90}, Tail: true})
+	if kept, _ := ts.around(quiet); len(kept) != 1 || old || len(recent) != 11 || ts.streams[orders].bytes > tailBytes+2*bytesPerTail {
+		t.Errorf("%d quiet rows, %d recent ones, and %d bytes", len(kept), len(recent), ts.bytes)
 	}
 }

@@ -10,22 +10,52 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// hashesPerQuery keeps a query's text within the server's default limit.
-const hashesPerQuery = 4096
+const (
+	// hashesPerQuery keeps a query's text within the server's default limit.
+	hashesPerQuery = 4096
+	// keyReach is how many events above its window a lookup searches, so that its cost does not grow with the history.
+	keyReach = 2_000_000
+	// keyPage is how many rows a lookup reads before it asks whether it has enough.
+	keyPage = 128
+)
 
 // ReadKeys answers a lookup.
-func (s *Store) ReadKeys(ctx context.Context, lookup schema.KeyLookup) ([]schema.Chunk, error) {
-	var found schema.Batch
-	for keys := range slices.Chunk(lookup.Keys, hashesPerQuery) {
-		err := s.each(inSmallBlocks(ctx), scanInto(&found), selectEvidence+`stream = ? AND high > ? AND (high, low) IN (
-			SELECT high, low FROM evidence ARRAY JOIN arrayDistinct(arraySlice(reinterpret(ties, 'Array(UInt64)'), 1, events)) AS key
-			WHERE stream = ? AND high > ? AND key IN ? GROUP BY key, high, low ORDER BY high LIMIT ? BY key)`,
-			uint64(lookup.Stream.ID()), lookup.End, uint64(lookup.Stream.ID()), lookup.End, keys, schema.ChunksAbove)
-		if err != nil {
-			return nil, fmt.Errorf("look up keys: %w", err)
-		}
+func (s *Store) ReadKeys(ctx context.Context, lookup schema.KeyLookup) (found []schema.Chunk, err error) {
+	// holding has the offsets of the rows found for each key that needs more. The copies of a resent row count once.
+	holding := make(map[uint64][]schema.Range, len(lookup.Keys))
+	for _, key := range lookup.Keys {
+		holding[key] = nil
 	}
-	return found.Chunks, nil
+	above, searched := lookup.End, 0
+	for rows := keyPage; err == nil && rows >= keyPage && len(holding) > 0 && searched < keyReach; {
+		rows = 0
+		err = s.eachRow(ctx, func(r *row) error {
+			rows, above, searched = rows+1, r.offsets.End, searched+int(r.weight())
+			chunk, err := r.chunk()
+			wanted := false
+			for i := range chunk.Events {
+				e := &chunk.Events[i]
+				held, needed := holding[e.Key]
+				if !needed || e.End <= lookup.End {
+					continue
+				}
+				if wanted = true; !slices.Contains(held, r.offsets) {
+					holding[e.Key] = append(held, r.offsets)
+				}
+				if len(holding[e.Key]) == schema.ChunksAbove {
+					delete(holding, e.Key)
+				}
+			}
+			if wanted {
+				found = append(found, chunk)
+			}
+			return err
+		}, "stream = ? AND high > ? ORDER BY high LIMIT ? WITH TIES", uint64(lookup.Stream.ID()), above, keyPage)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("look up keys: %w", err)
+	}
+	return found, nil
 }
 
 // ShareOperations stores successes. For each of their operations that has succeeded at several records, it returns every success.
@@ -54,7 +84,7 @@ func (s *Store) ShareOperations(ctx context.Context, successes []schema.Success)
 			err := rows.Scan(&one.Operation, &one.Stream.Cluster, &one.Stream.Group, &one.Stream.Topic, &one.Stream.Partition, &one.Offset, (*uint64)(&one.Instance), &one.Ended)
 			shared = append(shared, one)
 			return err
-		}, "SELECT "+columns+" FROM operations WHERE operation IN ? QUALIFY uniqExact(topic, partition, `offset`) OVER (PARTITION BY operation, cluster, `group`) > 1", some)
+		}, "SELECT DISTINCT "+columns+" FROM operations WHERE operation IN ? QUALIFY uniqExact(topic, partition, `offset`) OVER (PARTITION BY operation, cluster, `group`) > 1", some)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("look up operations: %w", err)

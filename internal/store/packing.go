@@ -3,94 +3,185 @@ package store
 import (
 	"encoding/binary"
 	"fmt"
-	"slices"
+	"math/bits"
+	"sync"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// Events are packed column by column into little-endian 64-bit words, which
-// compress well and which the events view can read as arrays. Offsets, times
-// and sequence numbers are differences from the event before, modulo 2^64.
+// Events are packed as columns of 64-bit words, which the view stored_events can unpack.
+// The header has each column's first word, and then a mask for each column. The mask says which
+// of the eight bytes are not zero in all of its other words. A plane follows for each of those bytes.
+// That leaves ClickHouse little to compress when it stores a row, and again each time that it merges it.
 const (
-	wordStart = iota
+	wordSkip = iota // from the end of the event before
 	wordLength
-	wordBegan
+	wordGap // from the time that the event before ended
 	wordDuration
-	wordSeq
+	wordSeq  // from the event before
 	wordCode // a byte each of operation and outcome, then the flags
-	timelineWords
+	wordSpan
+	wordKey
+	wordOperation
+	wordPeer // from the event before
+	wordColumns
 
-	idWords = 3
+	headerBytes = 9 * wordColumns
+	// signedColumns hold differences modulo 2^64. Their planes are zigzag coded, to keep a step back small.
+	signedColumns = 1<<wordSkip | 1<<wordGap | 1<<wordSeq | 1<<wordPeer
+	traceBytes    = 16
 )
 
-func pack(events []schema.Event) (timeline, ids []byte) {
-	n := len(events)
-	timeline, ids = make([]byte, 8*timelineWords*n), make([]byte, 8*idWords*n)
+// table has room for the words of one row.
+type table [wordColumns][rowEvents]uint64
+
+var (
+	tables = sync.Pool{New: func() any { return new(table) }}
+	little = binary.LittleEndian
+)
+
+// pack takes 1 to rowEvents events. The trace ids come apart, as two columns of whole words.
+func pack(events []schema.Event) (packed, traces []byte) {
+	words, n := tables.Get().(*table), len(events)
+	defer tables.Put(words)
+	traces = make([]byte, traceBytes*n)
 	previous := &schema.Event{}
 	for i := range events {
 		e := &events[i]
-		put := func(column int, word uint64) { binary.LittleEndian.PutUint64(timeline[8*(column*n+i):], word) }
-		put(wordStart, e.Start-previous.Start)
-		put(wordLength, e.End-e.Start)
-		put(wordBegan, uint64(e.Began-previous.Began))
-		put(wordDuration, uint64(e.Ended-e.Began))
-		put(wordSeq, e.Seq-previous.Seq)
-		put(wordCode, uint64(e.Op)|uint64(e.Outcome)<<8|uint64(e.Flags)<<16)
-		copy(ids[8*i:], e.TraceID[:8])
-		copy(ids[8*(n+i):], e.TraceID[8:])
-		copy(ids[8*(2*n+i):], e.SpanID[:])
+		words[wordSkip][i], words[wordLength][i] = e.Start-previous.End, e.End-e.Start
+		words[wordGap][i], words[wordDuration][i] = uint64(e.Began-previous.Ended), uint64(e.Ended-e.Began)
+		words[wordSeq][i], words[wordCode][i] = e.Seq-previous.Seq, uint64(e.Op)|uint64(e.Outcome)<<8|uint64(e.Flags)<<16
+		words[wordKey][i], words[wordOperation][i], words[wordPeer][i] = e.Key, e.Operation, e.PeerOffset-previous.PeerOffset
+		if words[wordSpan][i] = little.Uint64(e.SpanID[:]); e.Flags&schema.Stock != 0 {
+			words[wordSpan][i] = digest(words[wordSpan][i])
+		}
+		little.PutUint64(traces[8*i:], little.Uint64(e.TraceID[:8]))
+		little.PutUint64(traces[8*(n+i):], little.Uint64(e.TraceID[8:]))
 		previous = e
 	}
-	return timeline, ids
+
+	var header [headerBytes]byte
+	masks, planes := header[8*wordColumns:], 0
+	for column := range wordColumns {
+		little.PutUint64(header[8*column:], words[column][0])
+		var used uint64
+		for i, word := range words[column][1:n] {
+			if signedColumns>>column&1 != 0 {
+				word = word<<1 ^ uint64(int64(word)>>63)
+				words[column][1+i] = word
+			}
+			used |= word
+		}
+		for position := range 8 {
+			if byte(used>>(8*position)) != 0 {
+				masks[column], planes = masks[column]|1<<position, planes+1
+			}
+		}
+	}
+	packed = make([]byte, headerBytes+planes*(n-1))
+	rest := packed[copy(packed, header[:]):]
+	for column, mask := range masks {
+		for ; mask != 0; mask &= mask - 1 {
+			shift, from := 8*bits.TrailingZeros8(mask)&63, words[column][1:n]
+			plane := rest[:len(from)]
+			for i, word := range from {
+				plane[i] = byte(word >> shift)
+			}
+			rest = rest[n-1:]
+		}
+	}
+	return packed, traces
 }
 
-// unpack leaves the ids zero when there are none.
-func unpack(timeline, ids []byte) ([]schema.Event, error) {
-	n := len(timeline) / (8 * timelineWords)
-	if len(timeline) != 8*timelineWords*n || (len(ids) != 0 && len(ids) != 8*idWords*n) {
-		return nil, fmt.Errorf("a stored row is damaged: %d bytes of events, %d of ids", len(timeline), len(ids))
+func unpack(packed, traces []byte) ([]schema.Event, error) {
+	n, planes := len(traces)/traceBytes, 0
+	for i := 8 * wordColumns; i < min(headerBytes, len(packed)); i++ {
+		planes += bits.OnesCount8(packed[i])
 	}
-	events := make([]schema.Event, n)
-	previous := &schema.Event{}
+	if n < 1 || n > rowEvents || len(traces) != traceBytes*n || len(packed) != headerBytes+planes*(n-1) {
+		return nil, damaged(packed, traces)
+	}
+	words, rest := tables.Get().(*table), packed[headerBytes:]
+	defer tables.Put(words)
+	for column, mask := range packed[8*wordColumns : headerBytes] {
+		into := words[column][1:n]
+		words[column][0] = little.Uint64(packed[8*column:])
+		if clear(into); mask == 0 {
+			continue
+		}
+		for ; mask != 0; mask &= mask - 1 {
+			shift := 8 * bits.TrailingZeros8(mask) & 63
+			for i, part := range rest[:len(into)] {
+				into[i] |= uint64(part) << shift
+			}
+			rest = rest[n-1:]
+		}
+		if signedColumns>>column&1 != 0 {
+			for i, word := range into {
+				into[i] = word>>1 ^ -(word & 1)
+			}
+		}
+	}
+	return words.events(traces), nil
+}
+
+// unpackFormat3 reads the first six columns as whole words, and the span ids from behind the trace ids.
+// Its offsets and times count from the start of the event before.
+func unpackFormat3(timeline, ids []byte) ([]schema.Event, error) {
+	n := len(ids) / (traceBytes + 8)
+	if n > rowEvents || len(ids) != (traceBytes+8)*n || len(timeline) != 8*wordSpan*n {
+		return nil, damaged(timeline, ids)
+	}
+	words := tables.Get().(*table)
+	defer tables.Put(words)
+	for i := range n {
+		for column := range wordSpan {
+			words[column][i] = little.Uint64(timeline[8*(column*n+i):])
+		}
+		words[wordSpan][i], words[wordKey][i], words[wordOperation][i], words[wordPeer][i] = little.Uint64(ids[8*(2*n+i):]), 0, 0, 0
+		if i > 0 {
+			words[wordSkip][i] -= words[wordLength][i-1]
+			words[wordGap][i] -= words[wordDuration][i-1]
+		}
+	}
+	return words.events(ids[:traceBytes*n]), nil
+}
+
+func damaged(events, ids []byte) error {
+	return fmt.Errorf("a stored row is damaged: %d bytes of events, %d of ids", len(events), len(ids))
+}
+
+func (words *table) events(traces []byte) []schema.Event {
+	n := len(traces) / traceBytes
+	events, previous := make([]schema.Event, n), &schema.Event{}
 	for i := range events {
 		e := &events[i]
-		word := func(column int) uint64 { return binary.LittleEndian.Uint64(timeline[8*(column*n+i):]) }
-		e.Start = previous.Start + word(wordStart)
-		e.End = e.Start + word(wordLength)
-		e.Began = previous.Began + int64(word(wordBegan))
-		e.Ended = e.Began + int64(word(wordDuration))
-		e.Seq = previous.Seq + word(wordSeq)
-		code := word(wordCode)
-		e.Op, e.Outcome, e.Flags = schema.Op(code), schema.Outcome(code>>8), schema.Flags(code>>16)
-		if len(ids) > 0 {
-			copy(e.TraceID[:8], ids[8*i:])
-			copy(e.TraceID[8:], ids[8*(n+i):])
-			copy(e.SpanID[:], ids[8*(2*n+i):])
+		e.Start = previous.End + words[wordSkip][i]
+		e.End = e.Start + words[wordLength][i]
+		e.Began = previous.Ended + int64(words[wordGap][i])
+		e.Ended = e.Began + int64(words[wordDuration][i])
+		e.Seq, e.PeerOffset = previous.Seq+words[wordSeq][i], previous.PeerOffset+words[wordPeer][i]
+		e.Key, e.Operation = words[wordKey][i], words[wordOperation][i]
+		code, span := words[wordCode][i], words[wordSpan][i]
+		if e.Op, e.Outcome, e.Flags = schema.Op(code), schema.Outcome(code>>8), schema.Flags(code>>16); e.Flags&schema.Stock != 0 {
+			span = standIn(digest(span), e)
 		}
+		little.PutUint64(e.SpanID[:], span)
+		little.PutUint64(e.TraceID[:8], little.Uint64(traces[8*i:]))
+		little.PutUint64(e.TraceID[8:], little.Uint64(traces[8*(n+i):]))
 		previous = e
 	}
-	return events, nil
+	return events
 }
 
-// packTies packs keys, operations and peer offsets as three more columns, unless all are zero.
-func packTies(events []schema.Event) []byte {
-	n := len(events)
-	if !slices.ContainsFunc(events, func(e schema.Event) bool { return e.Key|e.Operation|e.PeerOffset != 0 }) {
-		return nil
-	}
-	ties := make([]byte, 24*n)
-	for i := range events {
-		for column, word := range []uint64{events[i].Key, events[i].Operation, events[i].PeerOffset} {
-			binary.LittleEndian.PutUint64(ties[8*(column*n+i):], word)
-		}
-	}
-	return ties
-}
+// digest is the 16 bits that are kept of a stock span's id. There is such a span for every record.
+func digest(span uint64) uint64 { return (span ^ span>>16 ^ span>>32 ^ span>>48) & 0xffff }
 
-func unpackTies(ties []byte, events []schema.Event) {
-	for i := range min(len(events), len(ties)/24) {
-		for column, word := range []*uint64{&events[i].Key, &events[i].Operation, &events[i].PeerOffset} {
-			*word = binary.LittleEndian.Uint64(ties[8*(column*len(events)+i):])
-		}
-	}
+// standIn is a span id with this digest, whose other bits come from the span's times. So spans of one
+// trace stay distinct unless their times and digests all agree, and one that is stored again is unchanged.
+func standIn(kept uint64, e *schema.Event) uint64 {
+	const scatter = 0x9e3779b97f4a7c15
+	mixed := uint64(e.Began) * scatter
+	mixed = (mixed^mixed>>32^uint64(e.Ended))*scatter | 1<<63
+	return mixed ^ digest(mixed) ^ kept
 }

@@ -18,7 +18,8 @@ func extremeEvent(random *rand.Rand) schema.Event {
 	return withIDs(random, schema.Event{
 		Range: schema.Range{Start: min(a, b), End: max(a, b) + 1}, Began: moment(), Ended: moment(),
 		Seq: pick(random, 0, math.MaxUint64, random.Uint64()),
-		Op:  schema.Op(1 + random.IntN(5)), Outcome: schema.Outcome(random.IntN(7)), Flags: schema.Flags(random.IntN(4)),
+		Op:  schema.Op(1 + random.IntN(12)), Outcome: schema.Outcome(random.IntN(7)), Flags: schema.Flags(random.IntN(512)),
+		Key: pick(random, 0, random.Uint64()>>16), Operation: pick(random, 0, random.Uint64()), PeerOffset: offset(),
 	})
 }
 
@@ -30,32 +31,75 @@ func withIDs(random *rand.Rand, e schema.Event) schema.Event {
 	return e
 }
 
-func TestUnpackUndoesPack(t *testing.T) {
+// plainEvent is one of many that differ little, so that most planes are left out.
+func plainEvent(random *rand.Rand) schema.Event {
+	e := withIDs(random, event(schema.OpProcess, 1000+random.Uint64N(50), 1050))
+	e.Began, e.Ended = 1_798_000_000e9+random.Int64N(1000), 1_798_000_001e9
+	return e
+}
+
+func repacked(t *testing.T, events []schema.Event) []schema.Event {
+	t.Helper()
+	got, err := unpack(pack(events))
+	must(t, err)
+	return got
+}
+
+func TestUnpackUndoesPackButForStockSpanIDs(t *testing.T) {
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		events := make([]schema.Event, random.IntN(20))
+		events, draw := make([]schema.Event, 1+random.IntN(20)), pick(random, extremeEvent, plainEvent)
 		for i := range events {
-			events[i] = extremeEvent(random)
+			events[i] = draw(random)
 		}
-		timeline, ids := pack(events)
-		if got, err := unpack(timeline, ids); err != nil || !slices.Equal(got, events) {
-			t.Fatalf("seed %d: got %v, %v; want %v", seed, got, err, events)
-		}
+		got := repacked(t, events)
 		for i := range events {
-			events[i].TraceID, events[i].SpanID = [16]byte{}, [8]byte{}
+			if events[i].Flags&schema.Stock != 0 {
+				// The stand-in does not depend on the span's company.
+				events[i].SpanID = repacked(t, events[i:i+1])[0].SpanID
+			}
 		}
-		if got, err := unpack(timeline, nil); err != nil || !slices.Equal(got, events) {
-			t.Fatalf("seed %d, without ids: got %v, %v; want %v", seed, got, err, events)
+		// An export that is imported again is a resend.
+		if again := repacked(t, got); !slices.Equal(got, events) || !slices.Equal(again, events) {
+			t.Fatalf("seed %d: got %v, then %v; want %v", seed, got, again, events)
 		}
 	}
 }
 
-func TestUnpackRefusesADamagedRow(t *testing.T) {
-	timeline, ids := pack(make([]schema.Event, 3))
-	if _, err := unpack(timeline[1:], nil); err == nil {
-		t.Error("took a short timeline")
+func TestStockSpansOfOneTraceStayDistinct(t *testing.T) {
+	events := make([]schema.Event, rowEvents)
+	for i := range events {
+		events[i] = schema.Event{Flags: schema.Stock, Began: 5, Ended: 9}
+		switch i % 3 {
+		case 0:
+			binary.BigEndian.PutUint64(events[i].SpanID[:], uint64(i))
+		case 1:
+			events[i].Began -= int64(i)
+		case 2:
+			events[i].Ended += int64(i)
+		}
 	}
-	if _, err := unpack(timeline, ids[8:]); err == nil {
-		t.Error("took short ids")
+	ids := map[[8]byte]bool{}
+	for _, e := range repacked(t, events) {
+		ids[e.SpanID] = true
+	}
+	if len(ids) != len(events) || ids[[8]byte{}] {
+		t.Errorf("%d spans have %d ids", len(events), len(ids))
+	}
+}
+
+func TestUnpackRefusesADamagedRow(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	packed, ids := pack([]schema.Event{plainEvent(random), plainEvent(random), plainEvent(random)})
+	for name, r := range map[string]row{
+		"short planes": {packed: packed[:len(packed)-1], ids: ids},
+		"short header": {packed: packed[:85], ids: ids},
+		"short ids":    {packed: packed, ids: ids[16:]},
+		"no ids":       {packed: packed},
+		"format 3":     {timeline: make([]byte, 47), ids: make([]byte, 24)},
+	} {
+		if _, err := r.chunk(); err == nil {
+			t.Error("took a row with", name)
+		}
 	}
 }

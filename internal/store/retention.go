@@ -9,38 +9,62 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
 
+const oneDay = 24 * time.Hour
+
 // Retention is how long evidence is kept from its arrival, and a finding from its last change.
 type Retention struct {
 	Evidence, Findings time.Duration
 }
 
+// defaultRetention is what the migrations set.
+var defaultRetention = Retention{Evidence: 30 * oneDay, Findings: 365 * oneDay}
+
+// expiry is when the rows of a table go.
+type expiry struct {
+	table, from string
+	after       time.Duration
+	where       string
+}
+
+func (r Retention) expiries() []expiry {
+	longest := max(r.Evidence, r.Findings)
+	return []expiry{
+		{table: "evidence", from: "arrived", after: r.Evidence},
+		{table: "operations", from: "arrived", after: r.Evidence},
+		{table: "finding_revisions", from: "updated_at", after: r.Findings},
+		{table: "acknowledgements", from: "updated_at", after: r.Findings},
+		{table: "checkpoints", from: "updated_at", after: longest, where: fmt.Sprintf("WHERE kind NOT IN ('%s', '%s')", savedCursor, savedRetention)},
+	}
+}
+
+// appliedRetention also counts the tables that were set, so that those of a later format are set too.
+type appliedRetention struct {
+	Retention
+	Tables int
+}
+
 // Retention returns what the tables are set to.
 func (s *Store) Retention(ctx context.Context) (Retention, error) {
-	const day = 24 * time.Hour
-	// These are the TTLs of the first migration.
-	kept := Retention{Evidence: 30 * day, Findings: 365 * day}
+	kept := defaultRetention
 	err := s.load(ctx, savedRetention, &kept)
 	return kept, err
 }
 
 // SetRetention changes how long rows are kept, also those already stored. A zero field stays as it is.
 func (s *Store) SetRetention(ctx context.Context, wanted Retention) error {
-	kept, err := s.Retention(ctx)
+	kept := appliedRetention{Retention: defaultRetention}
+	err := s.load(ctx, savedRetention, &kept)
 	wanted = Retention{cmp.Or(wanted.Evidence, kept.Evidence), cmp.Or(wanted.Findings, kept.Findings)}
-	if err != nil || wanted == kept {
+	expiries := wanted.expiries()
+	if err != nil || (wanted == kept.Retention && (wanted == defaultRetention || kept.Tables == len(expiries))) {
 		return err
 	}
-	// Capped, since a long retention would wrap DateTime around into the past.
-	const alter = "ALTER TABLE %s MODIFY TTL toDateTime(least(toUnixTimestamp(%s) + %d, 4294967295)) %s"
-	for _, statement := range []string{
-		fmt.Sprintf(alter, "evidence", "arrived", int64(wanted.Evidence.Seconds()), ""),
-		fmt.Sprintf(alter, "finding_revisions", "updated_at", int64(wanted.Findings.Seconds()), ""),
-		fmt.Sprintf(alter, "checkpoints", "updated_at", int64(max(wanted.Evidence, wanted.Findings).Seconds()),
-			fmt.Sprintf("WHERE kind NOT IN ('%s', '%s')", savedCursor, savedRetention)),
-	} {
+	for _, e := range expiries {
+		// Capped, since a long retention would wrap DateTime around into the past.
+		statement := fmt.Sprintf("ALTER TABLE %s MODIFY TTL toDateTime(least(toUnixTimestamp(%s) + %d, 4294967295)) %s", e.table, e.from, int64(e.after.Seconds()), e.where)
 		if err := s.conn.Exec(with(ctx, clickhouse.Settings{"alter_sync": 0}), statement); err != nil {
-			return fmt.Errorf("set retention: %w", err)
+			return fmt.Errorf("set the retention of %s: %w", e.table, err)
 		}
 	}
-	return s.save(ctx, savedRetention, wanted, nil)
+	return s.save(ctx, savedRetention, appliedRetention{wanted, len(expiries)}, nil)
 }

@@ -57,3 +57,11 @@ func TestRetentionCanBeRaisedAndLowered(t *testing.T) {
 	set(Retention{3 * day, 10 * day}, Retention{3 * day, 10 * day})
 	awaitAges(t, s, "[0]", "[0,5]", "[0,5]")
 }
+
+func TestEveryTableFollowsARetentionThatAnOlderFormatSet(t *testing.T) {
+	s := fresh(t)
+	must(t, s.save(t.Context(), savedRetention, Retention{Evidence: 50 * time.Hour, Findings: 70 * time.Hour}, nil))
+	must(t, s.SetRetention(t.Context(), Retention{}))
+	requireRows(t, lines(t, s, `SELECT name FROM system.tables WHERE database = currentDatabase()
+		AND engine LIKE '%MergeTree' AND engine_full NOT LIKE '%TTL toDateTime(least(%'`), []string{line("census"), line(versionTable)})
+}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -15,127 +16,196 @@ import (
 const (
 	kindEvents   = "events"
 	kindPresence = "presence"
+	kindReceipt  = "receipt"
 	kindSample   = "sample"
 	kindSeal     = "seal"
 	kindStamp    = "stamp"
 	kindWitness  = "witness"
+
+	// Notes and receipts have keys of their own, which keep them out of the way of reads by stream and offset.
+	notesKey    = 0
+	receiptsKey = 1
 
 	// imported is the note of events that came from a file.
 	imported = "imported"
 
 	// rowEvents bounds a row, which is the least that a query can read.
 	rowEvents = 2048
-	// rowColumns are in both evidence and inbox, in the order of row.fields.
-	rowColumns = "kind, cluster, `group`, topic, partition, service, instance, host, run, events, timeline, note, " +
-		"ties, peer_cluster, peer_group, peer_topic, peer_partition"
+	// rowBytes is about what a row takes in memory, beside its contents.
+	rowBytes = 384
+	// rowColumns are in the order of row.values and eachRow.
+	rowColumns = "kind, cluster, `group`, topic, partition, service, instance, host, run, " +
+		"peer_cluster, peer_group, peer_topic, peer_partition, low, high, ops, events, packed, ids, note"
+	selectEvidence = "SELECT " + rowColumns + ", timeline, arrived FROM evidence WHERE "
 )
+
+// source is what the events of a row have in common.
+type source struct {
+	stream, peer schema.Stream
+	instance     schema.Instance
+}
 
 // row is a row of the evidence table.
 type row struct {
-	kind          string
-	stream, peer  schema.Stream
-	instance      schema.Instance
-	events        uint32
-	timeline, ids []byte
-	ties, note    []byte
-	offsets       schema.Range
-	ops           uint8
-}
-
-func (r *row) fields() []any {
-	return []any{
-		&r.kind, &r.stream.Cluster, &r.stream.Group, &r.stream.Topic, &r.stream.Partition,
-		&r.instance.Service, &r.instance.Name, &r.instance.Host, &r.instance.Run, &r.events, &r.timeline, &r.note,
-		&r.ties, &r.peer.Cluster, &r.peer.Group, &r.peer.Topic, &r.peer.Partition,
-	}
+	source
+	kind              string
+	offsets           schema.Range
+	ops               uint8
+	events            uint32
+	packed, ids, note []byte
+	// timeline takes the place of packed in a row of format 3.
+	timeline []byte
+	arrived  int64
+	// unpacked, if set, saves unpacking the row again.
+	unpacked []schema.Event
 }
 
 func (r *row) values(more ...any) []any {
 	return append([]any{
 		r.kind, r.stream.Cluster, r.stream.Group, r.stream.Topic, r.stream.Partition,
-		r.instance.Service, r.instance.Name, r.instance.Host, r.instance.Run, r.events, r.timeline, r.note,
-		r.ties, r.peer.Cluster, r.peer.Group, r.peer.Topic, r.peer.Partition,
+		r.instance.Service, r.instance.Name, r.instance.Host, r.instance.Run, r.peer.Cluster, r.peer.Group, r.peer.Topic, r.peer.Partition,
+		r.offsets.Start, r.offsets.End, r.ops, r.events, r.packed, r.ids, r.note,
 	}, more...)
 }
 
-// key is 0 for notes, which keeps them out of the way of reads by stream and offset.
-func (r *row) key() uint64 {
-	if r.kind != kindEvents {
-		return 0
-	}
-	return uint64(r.stream.ID())
+// eachRow visits the rows of the evidence that meet a condition.
+func (s *Store) eachRow(ctx context.Context, visit func(*row) error, condition string, args ...any) error {
+	// The driver grows a block's strings by copying, so a large block costs many times its size.
+	return s.each(with(ctx, clickhouse.Settings{"max_block_size": 64}), func(rows driver.Rows) error {
+		var r row
+		var arrived time.Time
+		err := rows.Scan(&r.kind, &r.stream.Cluster, &r.stream.Group, &r.stream.Topic, &r.stream.Partition,
+			&r.instance.Service, &r.instance.Name, &r.instance.Host, &r.instance.Run, &r.peer.Cluster, &r.peer.Group, &r.peer.Topic, &r.peer.Partition,
+			&r.offsets.Start, &r.offsets.End, &r.ops, &r.events, &r.packed, &r.ids, &r.note, &r.timeline, &arrived)
+		if err != nil {
+			return err
+		}
+		r.arrived = arrived.UnixNano()
+		return visit(&r)
+	}, selectEvidence+condition, args...)
 }
 
-func rowsOf(batch schema.Batch) (rows []row, err error) {
-	for _, chunk := range batch.Chunks {
-		for events := range slices.Chunk(chunk.Events, rowEvents) {
-			r := row{kind: kindEvents, stream: chunk.Stream, instance: chunk.Instance, events: uint32(len(events)), offsets: events[0].Range}
-			r.peer, r.ties = chunk.Peer, packTies(events)
-			if r.timeline, r.ids = pack(events); chunk.Imported {
-				r.note = []byte(imported)
+func (r *row) key() uint64 {
+	switch r.kind {
+	case kindEvents:
+		return uint64(r.stream.ID())
+	case kindReceipt:
+		return receiptsKey
+	}
+	return notesKey
+}
+
+func (r *row) bytes() int {
+	return rowBytes + len(r.packed) + len(r.ids) + len(r.note) + len(r.timeline)
+}
+
+// weight is the memory that the unpacked row takes, counted in events.
+func (r *row) weight() uint32 { return r.events + 4 }
+
+// eventRows packs chunks, and puts those of one source together: a row costs more than many events do.
+func eventRows(chunks []schema.Chunk) (rows []*row) {
+	type kin struct {
+		source
+		imported bool
+	}
+	var order []kin
+	together := map[kin][][]schema.Event{}
+	for _, chunk := range chunks {
+		if key := (kin{source{chunk.Stream, chunk.Peer, chunk.Instance}, chunk.Imported}); len(chunk.Events) > 0 {
+			if together[key] == nil {
+				order = append(order, key)
 			}
-			for i := range events {
-				r.offsets, r.ops = r.offsets.Hull(events[i].Range), r.ops|events[i].OpBit()
-			}
-			rows = append(rows, r)
+			together[key] = append(together[key], chunk.Events)
 		}
 	}
-	note := func(r row, content any) {
-		if err == nil {
+	var gathered []schema.Event
+	for _, key := range order {
+		flush := func() {
+			for events := range slices.Chunk(gathered, rowEvents) {
+				rows = append(rows, eventRow(key.source, key.imported, events))
+			}
+			gathered = gathered[:0]
+		}
+		slices.SortStableFunc(together[key], func(a, b []schema.Event) int { return cmp.Compare(a[0].Start, b[0].Start) })
+		for _, events := range together[key] {
+			// The watcher's events speak of the others in their chunk.
+			if len(gathered)+len(events) > rowEvents || key.instance == schema.Watcher {
+				flush()
+			}
+			gathered = append(gathered, events...)
+		}
+		flush()
+	}
+	return rows
+}
+
+func eventRow(from source, fromFile bool, events []schema.Event) *row {
+	r := &row{kind: kindEvents, source: from, events: uint32(len(events)), offsets: events[0].Range}
+	if r.packed, r.ids = pack(events); fromFile {
+		r.note = []byte(imported)
+	}
+	for i := range events {
+		r.offsets, r.ops = r.offsets.Hull(events[i].Range), r.ops|events[i].OpBit()
+	}
+	return r
+}
+
+// noteRows holds all of a batch but its chunks.
+func noteRows(batch schema.Batch) (rows []*row, err error) {
+	note := func(kind string, about source, content any) {
+		if r := (row{kind: kind, source: about}); err == nil {
 			r.note, err = json.Marshal(content)
-			rows = append(rows, r)
+			rows = append(rows, &r)
 		}
 	}
 	for _, presence := range batch.Presence {
-		note(row{kind: kindPresence, instance: presence.Instance}, presence)
+		note(kindPresence, source{instance: presence.Instance}, presence)
 	}
 	for _, sample := range batch.Samples {
-		note(row{kind: kindSample, stream: sample.Stream}, sample)
+		note(kindSample, source{stream: sample.Stream}, sample)
 	}
 	for _, stamp := range batch.Stamps {
-		note(row{kind: kindStamp, stream: stamp.Stream}, stamp)
+		note(kindStamp, source{stream: stamp.Stream}, stamp)
 	}
 	for _, witness := range batch.Witnesses {
-		note(row{kind: kindWitness, stream: schema.Stream{Cluster: witness.Cluster}}, witness)
+		note(kindWitness, source{stream: schema.Stream{Cluster: witness.Cluster}}, witness)
 	}
 	for _, stream := range batch.Seals {
-		rows = append(rows, row{kind: kindSeal, stream: stream})
+		rows = append(rows, &row{kind: kindSeal, source: source{stream: stream}})
 	}
 	return rows, err
 }
 
-// inSmallBlocks is for reading packed rows. The driver grows a block's strings by copying, so a large block costs many times its size.
-func inSmallBlocks(ctx context.Context) context.Context {
-	return with(ctx, clickhouse.Settings{"max_block_size": 64})
+func (r *row) chunk() (chunk schema.Chunk, err error) {
+	chunk = schema.Chunk{Stream: r.stream, Instance: r.instance, Peer: r.peer, Events: r.unpacked, Arrived: r.arrived, Imported: string(r.note) == imported}
+	switch {
+	case r.unpacked != nil:
+	case len(r.timeline) > 0:
+		chunk.Events, err = unpackFormat3(r.timeline, r.ids)
+	default:
+		chunk.Events, err = unpack(r.packed, r.ids)
+	}
+	return chunk, err
 }
 
-// scanInto adds a result row of rowColumns, arrived and ids to a batch.
-func scanInto(batch *schema.Batch) func(driver.Rows) error {
-	return func(rows driver.Rows) (err error) {
-		var r row
-		var arrived time.Time
-		if err := rows.Scan(append(r.fields(), &arrived, &r.ids)...); err != nil {
-			return err
-		}
-		switch r.kind {
-		case kindEvents:
-			chunk := schema.Chunk{Stream: r.stream, Instance: r.instance, Peer: r.peer, Arrived: arrived.UnixNano(), Imported: string(r.note) == imported}
-			chunk.Events, err = unpack(r.timeline, r.ids)
-			unpackTies(r.ties, chunk.Events)
-			batch.Chunks = append(batch.Chunks, chunk)
-		case kindPresence:
-			batch.Presence, err = appendNote(batch.Presence, r.note)
-		case kindSample:
-			batch.Samples, err = appendNote(batch.Samples, r.note)
-		case kindStamp:
-			batch.Stamps, err = appendNote(batch.Stamps, r.note)
-		case kindWitness:
-			batch.Witnesses, err = appendNote(batch.Witnesses, r.note)
-		case kindSeal:
-			batch.Seals = append(batch.Seals, r.stream)
-		}
-		return err
+func (r *row) addTo(batch *schema.Batch) (err error) {
+	switch r.kind {
+	case kindEvents:
+		var chunk schema.Chunk
+		chunk, err = r.chunk()
+		batch.Chunks = append(batch.Chunks, chunk)
+	case kindPresence:
+		batch.Presence, err = appendNote(batch.Presence, r.note)
+	case kindSample:
+		batch.Samples, err = appendNote(batch.Samples, r.note)
+	case kindStamp:
+		batch.Stamps, err = appendNote(batch.Stamps, r.note)
+	case kindWitness:
+		batch.Witnesses, err = appendNote(batch.Witnesses, r.note)
+	case kindSeal:
+		batch.Seals = append(batch.Seals, r.stream)
 	}
+	return err
 }
 
 func appendNote[T any](notes []T, text []byte) ([]T, error) {

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"encoding/hex"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -13,12 +14,20 @@ import (
 // witnessed is an event with all that its chunk says of it.
 type witnessed struct {
 	schema.Stream
-	by schema.Instance
+	by   schema.Instance
+	peer schema.Stream
 	schema.Event
 }
 
 func (w witnessed) traceID() string { return hex.EncodeToString(w.TraceID[:]) }
-func (w witnessed) spanID() string  { return hex.EncodeToString(w.SpanID[:]) }
+
+func (w witnessed) spanID() string {
+	id := w.SpanID
+	if w.Flags&schema.Stock != 0 {
+		return hex.EncodeToString([]byte{id[0] ^ id[2] ^ id[4] ^ id[6], id[1] ^ id[3] ^ id[5] ^ id[7]})
+	}
+	return hex.EncodeToString(id[:])
+}
 
 // appendWithResends stores 30 events under each awkward name, and some of them again in other company.
 func appendWithResends(t *testing.T, s *Store, draw func(*rand.Rand) schema.Event) (all []witnessed) {
@@ -27,14 +36,15 @@ func appendWithResends(t *testing.T, s *Store, draw func(*rand.Rand) schema.Even
 	var first, again schema.Batch
 	for i, name := range awkwardNames {
 		stream := schema.Stream{Cluster: name, Group: name, Topic: name, Partition: int32(i)}
+		peer := schema.Stream{Cluster: "c" + name, Group: "g" + name, Topic: "t" + name, Partition: int32(i + 1)}
 		for _, by := range []schema.Instance{worker, {Name: name}} {
 			events := make([]schema.Event, 15)
 			for i := range events {
 				events[i] = draw(random)
-				all = append(all, witnessed{stream, by, events[i]})
+				all = append(all, witnessed{stream, by, peer, events[i]})
 			}
-			first.Chunks = append(first.Chunks, schema.Chunk{Stream: stream, Instance: by, Events: events})
-			again.Chunks = append(again.Chunks, schema.Chunk{Stream: stream, Instance: by, Events: slices.Concat(events[9:], events[:3])})
+			first.Chunks = append(first.Chunks, schema.Chunk{Stream: stream, Instance: by, Peer: peer, Events: events})
+			again.Chunks = append(again.Chunks, schema.Chunk{Stream: stream, Instance: by, Peer: peer, Events: slices.Concat(events[9:], events[:3])})
 		}
 	}
 	first.Presence, first.Samples, first.Seals = []schema.Presence{{Instance: worker}}, []schema.Sample{{Stream: orders}}, []schema.Stream{orders}
@@ -61,9 +71,10 @@ func requireRows(t *testing.T, got, want []string) {
 func TestEventsAndCommitsViewsShowEachSpanOnce(t *testing.T) {
 	s := fresh(t)
 	var events, commits []string
-	for _, w := range appendWithResends(t, s, extremeEvent) {
+	for _, w := range slices.Concat(appendWithResends(t, s, extremeEvent), appendWithResends(t, s, plainEvent)) {
 		events = append(events, line(w.Cluster, w.Group, w.Topic, w.Partition, w.by.Name, w.by.Host, w.by.Run,
-			w.Op, w.Start, w.End, w.Outcome, w.Seq, w.traceID(), w.spanID(), w.Began, w.Ended))
+			w.Op, w.Start, w.End, w.Outcome, w.Seq, w.traceID(), w.spanID(), w.Key, w.Operation, w.Flags&schema.Forwarding != 0, w.Flags&schema.InDoubt != 0,
+			w.peer.Cluster, w.peer.Group, w.peer.Topic, w.peer.Partition, w.PeerOffset, w.Began, w.Ended))
 		if w.Op == schema.OpCommit {
 			commits = append(commits, line(w.Cluster, w.Group, w.Topic, w.Partition, w.Start, w.Outcome, w.by.Name, w.by.Host, w.traceID(), w.spanID(), w.Began, w.Ended))
 		}
@@ -94,32 +105,41 @@ func TestRecordsViewAgreesWithCountingByHand(t *testing.T) {
 		slices.Sort(names)
 		return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 	}
-	var want []string
+	var want, between []string
 	for r, spans := range records {
 		slices.SortFunc(spans, func(a, b witnessed) int { return cmp.Compare(a.Ended, b.Ended) })
-		var polls, successes int
+		var polls, attempts, successes int
+		var key, operation uint64
+		var inDoubt bool
 		var last string
 		var delivered []int64
 		var disposed any
 		var instances, hosts, traces []string
 		for _, w := range spans {
 			instances, hosts = append(instances, w.by.Name), append(hosts, w.by.Host)
+			key, operation, inDoubt = max(key, w.Key), max(operation, w.Operation), inDoubt || w.Flags&schema.InDoubt != 0
 			if w.Op == schema.OpPoll {
 				polls, delivered = polls+1, append(delivered, w.Ended)
 				continue
 			}
 			last, delivered, traces = w.Outcome.String(), append(delivered, w.Began), append(traces, w.traceID())
-			if w.Outcome == schema.OK {
-				successes++
+			if w.Flags&schema.Forwarding == 0 {
+				if attempts++; w.Outcome == schema.OK {
+					successes++
+				}
 			}
 			if disposed == nil && w.Outcome.Disposes() {
 				disposed = w.Ended
 			}
 		}
-		want = append(want, line(r.Cluster, r.Group, r.Topic, r.Partition, r.offset, polls, len(spans)-polls, successes, last,
-			slices.Min(delivered), disposed, set(instances), set(hosts), set(traces), false))
+		want = append(want, line(r.Cluster, r.Group, r.Topic, r.Partition, r.offset, polls, attempts, successes, last,
+			slices.Min(delivered), disposed, set(instances), set(hosts), set(traces), false, key, operation, inDoubt))
+		if r.offset >= 3 && r.offset <= 6 {
+			between = append(between, want[len(want)-1])
+		}
 	}
 	requireRows(t, lines(t, s, "SELECT * FROM records"), want)
+	requireRows(t, lines(t, s, "SELECT * FROM records_between(first = 3, last = 6)"), between)
 }
 
 func TestRecordsViewCutsAHugeRunAndSaysSo(t *testing.T) {
@@ -128,5 +148,30 @@ func TestRecordsViewCutsAHugeRunAndSaysSo(t *testing.T) {
 		must(t, s.Append(t.Context(), batchOf(event(schema.OpPoll, 0, length))))
 		requireRows(t, lines(t, s, "SELECT start_offset, end_offset FROM events"), []string{line(0, length)})
 		requireRows(t, lines(t, s, "SELECT count(), max(offset), min(truncated) FROM records"), []string{line(1_000_000, 999_999, true)})
+	}
+}
+
+func TestFilteredViewsReadFewRows(t *testing.T) {
+	s := fresh(t)
+	const partitions, offsets = 4, 5000
+	var batch schema.Batch
+	for i := range uint64(partitions * offsets) {
+		stream, start := orders, i/partitions
+		stream.Partition = int32(i % partitions)
+		events := []schema.Event{event(schema.OpProcess, start, start+1), event(schema.OpCommit, start+1, start+1)}
+		batch.Chunks = append(batch.Chunks, schema.Chunk{Stream: stream, Events: events})
+	}
+	appendApart(t, s, batch)
+	for view, c := range map[string]struct{ rows, read int }{
+		"records": {offsets, 2 * offsets},
+		"commits": {offsets, 2 * offsets},
+		"events":  {2 * offsets, 2 * offsets},
+		"records_between(first = 2000, last = 2009)": {10, offsets / 3},
+		"events_between(first = 2000, last = 2009)":  {20, offsets / 3},
+	} {
+		query := "SELECT count() FROM %s WHERE cluster = 'default' AND group = 'billing' AND topic = 'orders' AND partition = 2 SETTINGS max_rows_to_read = %d"
+		if got := number(t, s, fmt.Sprintf(query, view, c.read)); got != c.rows {
+			t.Errorf("%s has %d rows, want %d", view, got, c.rows)
+		}
 	}
 }

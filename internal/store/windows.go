@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -13,15 +14,29 @@ import (
 
 const (
 	// windowEvents bounds what is held in memory for one join.
-	windowEvents    = 1_000_000
+	windowEvents    = 250_000
 	windowsPerQuery = 256
-
-	selectEvidence = "SELECT " + rowColumns + ", arrived, ids FROM evidence WHERE "
 )
 
 // ReadWindows hands each window to visit, with the evidence that touches it and the
 // nearest above it. A window with very much evidence is handed over in parts.
 func (s *Store) ReadWindows(ctx context.Context, windows []schema.Window, visit func(schema.Window, []schema.Chunk)) error {
+	return s.readWindows(ctx, windows, math.MaxInt64, func(window schema.Window, rows []*row) error { return visitRows(window, rows, visit) })
+}
+
+func visitRows(window schema.Window, rows []*row, visit func(schema.Window, []schema.Chunk)) error {
+	var evidence schema.Batch
+	for _, r := range rows {
+		if err := r.addTo(&evidence); err != nil {
+			return err
+		}
+	}
+	visit(window, evidence.Chunks)
+	return nil
+}
+
+// readWindows leaves out rows that arrived after until.
+func (s *Store) readWindows(ctx context.Context, windows []schema.Window, until int64, visit func(schema.Window, []*row) error) error {
 	var tails []schema.Window
 	var offsets uint64
 	for _, window := range windows {
@@ -31,9 +46,9 @@ func (s *Store) ReadWindows(ctx context.Context, windows []schema.Window, visit 
 		}
 		for _, part := range parts {
 			if !part.Tail || part.Len() > windowEvents {
-				err = s.readWindows(ctx, visit, part)
+				err = s.queryWindows(ctx, until, visit, part)
 			} else if tails, offsets = append(tails, part), offsets+part.Len(); len(tails) == windowsPerQuery || offsets > windowEvents {
-				err = s.readWindows(ctx, visit, tails...)
+				err = s.queryWindows(ctx, until, visit, tails...)
 				tails, offsets = nil, 0
 			}
 			if err != nil {
@@ -41,32 +56,38 @@ func (s *Store) ReadWindows(ctx context.Context, windows []schema.Window, visit 
 			}
 		}
 	}
-	return s.readWindows(ctx, visit, tails...)
+	return s.queryWindows(ctx, until, visit, tails...)
 }
 
-// readWindows runs one query for tail windows, or for one other.
-func (s *Store) readWindows(ctx context.Context, visit func(schema.Window, []schema.Chunk), windows ...schema.Window) error {
+// queryWindows runs one query for tail windows, or for one other.
+func (s *Store) queryWindows(ctx context.Context, until int64, visit func(schema.Window, []*row) error, windows ...schema.Window) error {
 	if len(windows) == 0 {
 		return nil
 	}
+	arrived := fmt.Sprintf("toUnixTimestamp64Nano(arrived) <= %d", until)
 	conditions := make([]string, len(windows))
 	for i, w := range windows {
 		conditions[i] = fmt.Sprintf("(stream = %d AND high >= %d)", w.Stream.ID(), w.Start)
 		if !w.Tail {
 			// GROUP BY keeps the copies of a resent row from crowding out the next.
 			conditions[i] = fmt.Sprintf(`%s AND (low <= %d OR (high, low) IN (SELECT high, low FROM evidence
-				WHERE stream = %d AND high > %[2]d AND low > %[2]d GROUP BY high, low, service, instance, host, run, ops
+				WHERE stream = %d AND high > %[2]d AND low > %[2]d AND %[5]s GROUP BY high, low, service, instance, host, run, ops
 				ORDER BY low LIMIT %[4]d BY service, instance, host, run, ops))`,
-				conditions[i], w.End, w.Stream.ID(), schema.ChunksAbove)
+				conditions[i], w.End, w.Stream.ID(), schema.ChunksAbove, arrived)
 		}
 	}
-	var evidence schema.Batch
-	if err := s.each(inSmallBlocks(ctx), scanInto(&evidence), selectEvidence+strings.Join(conditions, " OR ")); err != nil {
+	byStream := map[schema.Stream][]*row{}
+	err := s.eachRow(ctx, func(r *row) error {
+		byStream[r.stream] = append(byStream[r.stream], r)
+		return nil
+	}, arrived+" AND ("+strings.Join(conditions, " OR ")+")")
+	if err != nil {
 		return fmt.Errorf("read evidence: %w", err)
 	}
-	chunks := evidence.ByStream()
 	for _, w := range windows {
-		visit(w, chunks[w.Stream])
+		if err := visit(w, byStream[w.Stream]); err != nil {
+			return err
+		}
 	}
 	return nil
 }

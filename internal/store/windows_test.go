@@ -9,6 +9,16 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
+// appendApart stores each chunk as a row of its own.
+func appendApart(t *testing.T, s *Store, batch schema.Batch) {
+	t.Helper()
+	var rows []*row
+	for chunks := range slices.Chunk(batch.Chunks, 1) {
+		rows = append(rows, eventRows(chunks)...)
+	}
+	must(t, s.write(rows))
+}
+
 func TestWindowsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 	s, random := fresh(t), rand.New(rand.NewPCG(4, 0))
 	other := schema.Stream{Group: "other"}
@@ -26,7 +36,7 @@ func TestWindowsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 	// Copies of one row must not crowd out the next.
 	const sends = schema.ChunksAbove + 1
 	for range sends {
-		must(t, s.Append(t.Context(), batch))
+		appendApart(t, s, batch)
 	}
 	slices.SortFunc(batch.Chunks, func(a, b schema.Chunk) int { return cmp.Compare(a.Events[0].Start, b.Events[0].Start) })
 
@@ -68,7 +78,7 @@ func TestEachOfManyTailsGetsItsOwnEvidence(t *testing.T) {
 			batch.Chunks = append(batch.Chunks, schema.Chunk{Stream: stream, Events: []schema.Event{event(schema.OpPoll, offset, offset+1)}})
 		}
 	}
-	must(t, s.Append(t.Context(), batch))
+	appendApart(t, s, batch)
 	var visited []schema.Window
 	must(t, s.ReadWindows(t.Context(), windows, func(w schema.Window, chunks []schema.Chunk) {
 		visited = append(visited, w)

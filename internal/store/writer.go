@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
@@ -22,8 +23,8 @@ const (
 	lull         = 10 * time.Millisecond
 	maxGathering = 100 * time.Millisecond
 	// fullInsert is the number of bytes that is worth an insert at once.
-	fullInsert = 4 << 20
-	maxQueued  = 128 << 20
+	fullInsert = 8 << 20
+	maxQueued  = 64 << 20
 )
 
 var errBacklog = errors.New("ClickHouse is not keeping up with the evidence")
@@ -37,23 +38,26 @@ type writer struct {
 	turn      sync.Mutex
 	lastStart time.Time
 	running   sync.WaitGroup
+	handover  handover
 }
 
 type sharedInsert struct {
-	rows  []row
-	bytes int
-	full  chan struct{}
-	done  chan struct{}
-	err   error
+	chunks []schema.Chunk
+	notes  []*row
+	bytes  int
+	full   chan struct{}
+	done   chan struct{}
+	err    error
 }
 
 // Append returns once ClickHouse has the evidence on disk. After an error it may or may not be there, and can be sent again.
+// The caller must leave the events unchanged from then on.
 func (s *Store) Append(ctx context.Context, batch schema.Batch) error {
-	rows, err := rowsOf(batch)
-	if err != nil || len(rows) == 0 {
+	notes, err := noteRows(batch)
+	if err != nil || batch.Empty() {
 		return err
 	}
-	shared, err := s.enqueue(rows)
+	shared, err := s.enqueue(batch.Chunks, notes)
 	if err != nil {
 		return err
 	}
@@ -65,7 +69,7 @@ func (s *Store) Append(ctx context.Context, batch schema.Batch) error {
 	}
 }
 
-func (s *Store) enqueue(rows []row) (*sharedInsert, error) {
+func (s *Store) enqueue(chunks []schema.Chunk, notes []*row) (*sharedInsert, error) {
 	w := &s.writer
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -78,10 +82,12 @@ func (s *Store) enqueue(rows []row) (*sharedInsert, error) {
 	if before > maxQueued {
 		return nil, errBacklog
 	}
-	next.rows = append(next.rows, rows...)
-	for i := range rows {
-		const overhead = 256
-		next.bytes += overhead + len(rows[i].timeline) + len(rows[i].ids) + len(rows[i].note)
+	next.chunks, next.notes = append(next.chunks, chunks...), append(next.notes, notes...)
+	for i := range chunks {
+		next.bytes += rowBytes + len(chunks[i].Events)*int(unsafe.Sizeof(schema.Event{}))
+	}
+	for _, note := range notes {
+		next.bytes += note.bytes()
 	}
 	if before < fullInsert && next.bytes >= fullInsert {
 		close(next.full)
@@ -100,7 +106,9 @@ func (s *Store) flush(shared *sharedInsert) {
 	w.next = nil
 	w.mu.Unlock()
 
-	if err := s.write(shared.rows); err != nil {
+	rows := append(shared.notes, eventRows(shared.chunks)...)
+	shared.chunks, shared.notes = nil, nil
+	if err := s.write(rows); err != nil {
 		shared.err = fmt.Errorf("store evidence: %w", err)
 	}
 	close(shared.done)
@@ -126,28 +134,23 @@ func (w *writer) gather(shared *sharedInsert) {
 	}
 }
 
-// write fills the inbox second, so that whatever it announces can be read from the evidence.
-func (s *Store) write(rows []row) error {
+// write stores rows and their receipt as one block, and so as one part, which appears whole or not at all.
+func (s *Store) write(rows []*row) error {
 	ctx, cancel := context.WithTimeout(context.Background(), insertTimeout)
 	defer cancel()
-	fill := func(more func(*row) []any) func(driver.Batch) error {
-		return func(batch driver.Batch) error {
-			for i := range rows {
-				if err := batch.Append(rows[i].values(more(&rows[i])...)...); err != nil {
-					return err
-				}
+	id, receipt := rand.Uint64(), &row{kind: kindReceipt}
+	err := s.insert(ctx, "evidence ("+rowColumns+", stream, batch)", func(batch driver.Batch) error {
+		for _, r := range rows {
+			receipt.events += r.weight()
+			if err := batch.Append(r.values(r.key(), id)...); err != nil {
+				return err
 			}
-			return nil
 		}
-	}
-	err := s.insert(ctx, "evidence ("+rowColumns+", stream, low, high, ops, ids)", fill(func(r *row) []any {
-		return []any{r.key(), r.offsets.Start, r.offsets.End, r.ops, r.ids}
-	}))
+		s.writer.handover.offer(id, rows)
+		return batch.Append(receipt.values(receipt.key(), id)...)
+	})
 	if err != nil {
-		return err
-	}
-	batch := []any{rand.Uint64()}
-	if err := s.insert(ctx, "inbox ("+rowColumns+", batch)", fill(func(*row) []any { return batch })); err != nil {
+		s.writer.handover.take(id)
 		return err
 	}
 	return ctx.Err()

@@ -24,12 +24,12 @@ func TestCallersThatWaitShareAnInsert(t *testing.T) {
 	eventually(t, "every caller to wait", func() bool {
 		s.writer.mu.Lock()
 		defer s.writer.mu.Unlock()
-		return s.writer.next != nil && len(s.writer.next.rows) == callers
+		return s.writer.next != nil && len(s.writer.next.chunks) == callers
 	})
 	s.writer.turn.Unlock()
 	must(t, group.Wait())
-	requireRows(t, lines(t, s, "SELECT count(), uniqExact(low), uniqExact(_part) FROM evidence"), []string{line(callers, callers, 1)})
-	requireRows(t, lines(t, s, "SELECT count(), uniqExact(batch) FROM inbox"), []string{line(callers, 1)})
+	requireRows(t, lines(t, s, "SELECT countIf(kind = 'events'), countIf(kind = 'receipt'), uniqExact(_part) FROM evidence"), []string{line(1, 1, 1)})
+	requireRows(t, lines(t, s, "SELECT count() FROM records"), []string{line(callers)})
 }
 
 func TestEvidenceOutlivesACallerThatGivesUp(t *testing.T) {
@@ -42,7 +42,7 @@ func TestEvidenceOutlivesACallerThatGivesUp(t *testing.T) {
 	if !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v before the insert", err)
 	}
-	eventually(t, "the row", func() bool { return number(t, s, "SELECT count() FROM inbox") == 1 })
+	eventually(t, "the row", func() bool { return number(t, s, "SELECT count() FROM records") == 1 })
 }
 
 func TestAFullQueueRefusesMore(t *testing.T) {
@@ -52,9 +52,9 @@ func TestAFullQueueRefusesMore(t *testing.T) {
 	}
 }
 
-func TestEvidenceThatTheAnalysisCannotSeeIsNotAcknowledged(t *testing.T) {
+func TestAFailedInsertIsNotAcknowledged(t *testing.T) {
 	s := fresh(t)
-	execute(t, s, "DROP TABLE inbox")
+	execute(t, s, "DROP TABLE evidence")
 	if s.Append(t.Context(), attempt(0)) == nil {
 		t.Fatal("acknowledged")
 	}
@@ -99,7 +99,7 @@ func TestWhatWasAcknowledgedSurvivesAKilledEngine(t *testing.T) {
 	if n := number(t, s, "SELECT count() FROM records WHERE offset IN ?", acknowledged); n != len(acknowledged) {
 		t.Errorf("the evidence has %d of %d acknowledged records", n, len(acknowledged))
 	}
-	news, _, err := s.ReadInbox(t.Context(), &Cursor{})
+	news, _, err := s.OpenInbox(Cursor{}).Read(t.Context())
 	must(t, err)
 	announced := schema.Normalize(offsetsOf(news.Chunks))
 	for _, offset := range acknowledged {
