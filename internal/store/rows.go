@@ -33,7 +33,7 @@ const (
 	rowEvents = 2048
 	// rowBytes is about what a row takes in memory, beside its contents.
 	rowBytes = 384
-	// rowColumns are in the order of row.values and eachRow.
+	// rowColumns are in the order of row.values and scanRow.
 	rowColumns = "kind, cluster, `group`, topic, partition, service, instance, host, run, " +
 		"peer_cluster, peer_group, peer_topic, peer_partition, low, high, ops, events, packed, ids, note"
 	selectEvidence = "SELECT " + rowColumns + ", timeline, arrived FROM evidence WHERE "
@@ -71,7 +71,16 @@ func (r *row) values(more ...any) []any {
 // eachRow visits the rows of the evidence that meet a condition.
 func (s *Store) eachRow(ctx context.Context, visit func(*row) error, condition string, args ...any) error {
 	// The driver grows a block's strings by copying, so a large block costs many times its size.
-	return s.each(with(ctx, clickhouse.Settings{"max_block_size": 64}), func(rows driver.Rows) error {
+	return s.each(with(ctx, clickhouse.Settings{"max_block_size": 64}), scanRow(visit), selectEvidence+condition, args...)
+}
+
+// scanInto adds a result row of selectEvidence to a batch.
+func scanInto(batch *schema.Batch) func(driver.Rows) error {
+	return scanRow(func(r *row) error { return r.addTo(batch) })
+}
+
+func scanRow(visit func(*row) error) func(driver.Rows) error {
+	return func(rows driver.Rows) error {
 		var r row
 		var arrived time.Time
 		err := rows.Scan(&r.kind, &r.stream.Cluster, &r.stream.Group, &r.stream.Topic, &r.stream.Partition,
@@ -82,7 +91,7 @@ func (s *Store) eachRow(ctx context.Context, visit func(*row) error, condition s
 		}
 		r.arrived = arrived.UnixNano()
 		return visit(&r)
-	}, selectEvidence+condition, args...)
+	}
 }
 
 func (r *row) key() uint64 {
