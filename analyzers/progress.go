@@ -1,12 +1,209 @@
 package analyzers
 
-import "github.com/commitaudit/commitaudit/schema"
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
 
-// Progress sums evidence up for the dashboards. The zero value is ready.
-type Progress struct{}
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+const (
+	stepNanos = int64(schema.ProgressStep)
+	// revisableTakes is how long late evidence can still correct a step's exposure: a minute of checkpoints.
+	revisableTakes = 12
+	// silentTakes is how long the unfinished work of a silent instance is remembered: a day of checkpoints.
+	silentTakes = 17_280
+)
+
+// Progress sums evidence up for the dashboards. It gives no verdict. The zero value is ready.
+type Progress struct {
+	tracks  map[trackKey]*track
+	sampled map[sampleKey]schema.Progress
+	takes   int
+}
+
+type trackKey struct {
+	stream   schema.Stream
+	instance schema.Instance
+}
+
+type sampleKey struct {
+	stream schema.Stream
+	owner  schema.Member
+	at     int64
+}
+
+// track is one instance's recent steps on one stream, oldest first.
+type track struct {
+	steps []openStep
+	work  workload
+	// heard is the number of takes before its last evidence.
+	heard int
+}
+
+// openStep holds what has not been taken yet, and the exposure that has.
+type openStep struct {
+	at                      int64
+	heard                   int
+	polled, done, committed uint64
+	attempts, commits       schema.Timing
+	measured                bool
+	exposure                schema.Exposure
+}
 
 // Observe takes note of new evidence.
-func (p *Progress) Observe(schema.Batch) {}
+func (p *Progress) Observe(batch schema.Batch) {
+	if p.tracks == nil {
+		p.tracks, p.sampled = map[trackKey]*track{}, map[sampleKey]schema.Progress{}
+	}
+	p.observeSamples(batch.Samples)
+	// Commits go first, since they decide which attempts can be kept as one.
+	tracks := make([]*track, len(batch.Chunks))
+	for i := range batch.Chunks {
+		chunk := &batch.Chunks[i]
+		if chunk.Instance == schema.Watcher || len(chunk.Events) == 0 || chunk.Events[0].Op.Links() {
+			continue
+		}
+		key := trackKey{chunk.Stream, chunk.Instance}
+		if tracks[i] = p.tracks[key]; tracks[i] == nil {
+			tracks[i] = &track{}
+			p.tracks[key] = tracks[i]
+		}
+		tracks[i].heard = p.takes
+		tracks[i].work.observeCommits(chunk.Events)
+	}
+	for i, t := range tracks {
+		if t != nil {
+			t.observe(batch.Chunks[i].Events)
+		}
+	}
+}
 
-// Take returns the rows so far, and forgets them.
-func (p *Progress) Take() []schema.Progress { return nil }
+func (p *Progress) observeSamples(samples []schema.Sample) {
+	reset := map[schema.Stream]bool{}
+	for i := range samples {
+		sample := &samples[i]
+		note := func(at int64, committed, logEnd, moves uint64) {
+			key := sampleKey{sample.Stream, sample.Owner, at - at%stepNanos}
+			row := p.sampled[key]
+			row.Committed, row.LogEnd, row.Commits.Count = max(row.Committed, committed), max(row.LogEnd, logEnd), row.Commits.Count+moves
+			p.sampled[key] = row
+		}
+		note(sample.At, sample.Committed, sample.LogEnd, 0)
+		for _, commit := range sample.Commits {
+			note(cmp.Or(commit.At, sample.At), commit.Offset, 0, 1)
+		}
+		if sample.Reset != nil {
+			reset[sample.Stream] = true
+		}
+	}
+	if len(reset) > 0 {
+		for key, t := range p.tracks {
+			if reset[key.stream] {
+				t.work = workload{}
+			}
+		}
+	}
+}
+
+func (t *track) observe(events []schema.Event) {
+	t.work.sortCommits()
+	var s *openStep
+	for i := range events {
+		e := &events[i]
+		at := e.Ended
+		switch e.Op {
+		case schema.OpPoll, schema.OpProcess:
+		case schema.OpCommit:
+			at = e.Began
+		case schema.OpDropped:
+			t.work.unseen = append(t.work.unseen, e.Range)
+			continue
+		default:
+			continue
+		}
+		if s == nil || uint64(at-s.at) >= uint64(stepNanos) {
+			s = t.stepAt(at)
+		}
+		switch took := time.Duration(max(e.Ended-e.Began, 0)); e.Op {
+		case schema.OpPoll:
+			s.polled = max(s.polled, e.End)
+			t.work.poll(e)
+		case schema.OpCommit:
+			if s.commits.Add(took); e.Covers() {
+				s.committed = max(s.committed, e.Start)
+			}
+		default:
+			if s.attempts.Add(took); e.Outcome.Disposes() {
+				s.done = max(s.done, e.End)
+				t.work.finish(e)
+			} else {
+				t.work.deliver(e.Range)
+			}
+		}
+	}
+}
+
+func (t *track) stepAt(at int64) *openStep {
+	at -= at % stepNanos
+	i, found := slices.BinarySearchFunc(t.steps, at, func(s openStep, at int64) int { return cmp.Compare(s.at, at) })
+	if !found {
+		t.steps = slices.Insert(t.steps, i, openStep{at: at})
+	}
+	t.steps[i].heard = t.heard
+	return &t.steps[i]
+}
+
+// Take returns the rows that are new or have changed. Call it at each checkpoint.
+func (p *Progress) Take() []schema.Progress {
+	rows := make([]schema.Progress, 0, len(p.sampled))
+	for key, row := range p.sampled {
+		row.Stream, row.At, row.Broker, row.Instance, row.Host = key.stream, key.at, true, key.owner.ClientID, key.owner.Host
+		rows = append(rows, row)
+	}
+	clear(p.sampled)
+	var scale gauge
+	maps.DeleteFunc(p.tracks, func(key trackKey, t *track) bool {
+		if t.heard == p.takes {
+			rows = t.take(rows, key, scale.measure(&t.work, t.steps))
+		}
+		t.forget(p.takes - revisableTakes)
+		return len(t.steps) == 0 && (t.work.settled() || p.takes-t.heard > silentTakes)
+	})
+	p.takes++
+	return rows
+}
+
+// take appends the track's news. There is an exposure for each step, or none at all.
+func (t *track) take(rows []schema.Progress, key trackKey, exposures []schema.Exposure) []schema.Progress {
+	for i := range t.steps {
+		s := &t.steps[i]
+		taken := openStep{at: s.at, heard: s.heard, measured: s.measured, exposure: s.exposure}
+		if exposures != nil && s.at >= t.work.forgotten {
+			taken.measured, taken.exposure = true, exposures[i]
+		}
+		if taken != *s {
+			rows = append(rows, schema.Progress{
+				Stream: key.stream, At: s.at, Instance: key.instance.Name, Host: key.instance.Host,
+				Polled: s.polled, Done: s.done, Committed: s.committed, Attempts: s.attempts, Commits: s.commits,
+				Measured: taken.measured, Exposure: taken.exposure,
+			})
+		}
+		*s = taken
+	}
+	return rows
+}
+
+// forget drops the oldest steps, as far as they have had no evidence since that take.
+func (t *track) forget(take int) {
+	n := 0
+	for n < len(t.steps) && t.steps[n].heard <= take {
+		n++
+	}
+	if n > 0 {
+		t.work.forget(t.steps[n-1].at + stepNanos)
+		t.steps = slices.Delete(t.steps, 0, n)
+	}
+}
