@@ -9,7 +9,7 @@ const (
 
 	// The raw evidence shown is that of the range's first thousand offsets, with a margin around them.
 	lastShown = "least(" + lastOffset + ", " + firstOffset + " + 999)"
-	nearby    = "end_offset >= greatest(" + firstOffset + ", 500) - 500 AND start_offset <= " + lastShown + " + 1000"
+	nearby    = "events_between(first = greatest(" + firstOffset + ", 500) - 500, last = " + lastShown + " + 1000)"
 )
 
 func incident() board {
@@ -33,7 +33,8 @@ func incident() board {
   maxIfOrNull(end_offset - 1, op = 'process' AND outcome NOT IN ('failed', 'rolled_back')) AS done,
   maxIfOrNull(end_offset - 1, op = 'process' AND outcome IN ('failed', 'rolled_back')) AS failed,
   maxIfOrNull(end_offset - 1, op = 'commit' AND outcome IN ('ok', 'unknown')) AS committed
-FROM events WHERE ` + inStream + ` AND ` + nearby + `
+FROM ` + nearby + `
+WHERE ` + inStream + `
   AND op IN ('poll', 'process', 'commit') AND $__timeFilter_ms(ended_at)
 GROUP BY time ORDER BY time
 LIMIT 10000`,
@@ -55,7 +56,8 @@ LIMIT 60`,
 				sql: `SELECT toString(r.offset) AS offset, if(attempts = 0, 'never tried', last_outcome) AS outcome, attempts,
   arrayStringConcat(if(empty(hosts), instances, hosts), ', ') AS hosts, toString(delivered_at) AS "delivered (UTC)",
   arrayStringConcat(trace_ids, ' ') AS traces
-FROM records AS r WHERE ` + inStream + ` AND r.offset BETWEEN ` + firstOffset + ` AND ` + lastShown + `
+FROM records_between(first = ` + firstOffset + `, last = ` + lastShown + `) AS r
+WHERE ` + inStream + `
 ORDER BY r.offset`,
 			},
 			{
@@ -63,7 +65,8 @@ ORDER BY r.offset`,
 				description: "Commits and releases near the range, whatever the time range; at most 500. The offset is the next one to read.",
 				columns:     []column{named("outcome").verdict()},
 				sql: `SELECT toString(began_at) AS "sent (UTC)", op, toString(start_offset) AS offset, outcome, instance, host
-FROM events WHERE ` + inStream + ` AND ` + nearby + ` AND op IN ('commit', 'release')
+FROM ` + nearby + `
+WHERE ` + inStream + ` AND op IN ('commit', 'release')
 ORDER BY began_at
 LIMIT 500`,
 			},
