@@ -187,6 +187,9 @@ func (b *builder) chunkOf(named *spanStream, instance *schema.Instance) int {
 	key.stream.Group = cmp.Or(key.stream.Group, instance.Service, schema.UnknownService)
 	index, known := b.chunkIndex[key]
 	if !known {
+		if b.batch.Chunks == nil {
+			b.batch.Chunks = make([]schema.Chunk, 0, len(b.streams))
+		}
 		index = len(b.batch.Chunks)
 		b.chunkIndex[key] = index
 		b.batch.Chunks = append(b.batch.Chunks, schema.Chunk{Stream: key.stream, Instance: key.instance, Imported: b.fromFile})
@@ -194,6 +197,23 @@ func (b *builder) chunkOf(named *spanStream, instance *schema.Instance) int {
 	}
 	named.chunk, named.resource = index, b.resources
 	return index
+}
+
+// allocateEvents gives a request's chunks one array. A file's have their own, since some are kept and some are joined.
+func (b *builder) allocateEvents() {
+	total := 0
+	for _, size := range b.chunkSizes {
+		total += size
+	}
+	var spare []schema.Event
+	for i, size := range b.chunkSizes {
+		if b.fromFile {
+			spare = make([]schema.Event, size)
+		} else if i == 0 {
+			spare = make([]schema.Event, total)
+		}
+		b.batch.Chunks[i].Events, spare = spare[:0:size], spare[size:]
+	}
 }
 
 func (b *builder) addEvents(c *claim) {
@@ -223,10 +243,7 @@ func (b *builder) finish() (schema.Batch, Tally, error) {
 	if b.stopped != nil {
 		return schema.Batch{}, Tally{}, b.stopped
 	}
-	chunks := b.batch.Chunks
-	for i, size := range b.chunkSizes {
-		chunks[i].Events = make([]schema.Event, 0, size)
-	}
+	b.allocateEvents()
 	for i := range b.claims {
 		if c := &b.claims[i]; c.accepted {
 			b.addEvents(c)

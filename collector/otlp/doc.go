@@ -4,5 +4,6 @@
 // The rules in span.go say what that span claims, the table in dialects.go what
 // its emitter means by it, and the builder groups the claims into a
 // schema.Batch. FileWriter goes the other way.
+// The Receiver holds requests to limits.go and newcomers.go.
 // docs/spans.md states the contract.
 package otlp

@@ -23,7 +23,7 @@ import (
 const (
 	// maxGRPCReaders bounds the messages being read at once. gRPC tells a message's
 	// size only after reading it, too late for the limit on bytes in flight.
-	maxGRPCReaders = 4
+	maxGRPCReaders = 8
 	// maxGRPCWaiting bounds the calls that wait to be read, each with up to streamWindow bytes.
 	maxGRPCWaiting = 256
 	streamWindow   = 256 << 10
@@ -65,18 +65,26 @@ var exportMethod = "/" + coltracepb.TraceService_ServiceDesc.ServiceName + "/Exp
 func (r *Receiver) exportGRPC(ctx context.Context, read func(any) error) (*coltracepb.ExportTraceServiceResponse, error) {
 	held := &share{inFlight: r.inFlight}
 	defer held.release()
-	message := rawMessage{held: held}
-	if err := r.readGRPC(ctx, read, &message); err != nil {
+	var message rawMessage
+	err := r.readGRPC(ctx, read, &message, held)
+	if err != nil {
+		message.data.Free()
 		return nil, err
 	}
-	response, refused := r.export(ctx, message.body, held, decodeProto)
+	content := newBody()
+	err = content.take(message.data, held)
+	if message.data.Free(); err != nil {
+		return nil, r.unreadable(fmt.Errorf("cannot read the message: %w", err)).status.Err()
+	}
+	response, refused := r.export(ctx, content, held, decodeProto)
 	if refused != nil {
 		return nil, refused.status.Err()
 	}
 	return response, nil
 }
 
-func (r *Receiver) readGRPC(ctx context.Context, read func(any) error, message *rawMessage) error {
+// readGRPC counts the message as in flight before it lets another be read.
+func (r *Receiver) readGRPC(ctx context.Context, read func(any) error, message *rawMessage, held *share) error {
 	if !r.grpcWaiting.TryAcquire(1) {
 		return r.unreadable(errBusy).status.Err()
 	}
@@ -90,8 +98,8 @@ func (r *Receiver) readGRPC(ctx context.Context, read func(any) error, message *
 	err = read(message)
 	// After a failed read gRPC has answered already, so a refusal is only counted.
 	switch inTime := timeout.Stop(); {
-	case err == nil && message.err != nil:
-		return r.unreadable(message.err).status.Err()
+	case err == nil && held.resize(message.data.Len()) != nil:
+		return r.unreadable(errBusy).status.Err()
 	case err == nil:
 	case !inTime:
 		r.unreadable(os.ErrDeadlineExceeded)
@@ -131,12 +139,7 @@ func (keepGzip) Do(r io.Reader) ([]byte, error) {
 var gzipMagic = []byte{0x1f, 0x8b}
 
 // rawMessage is a request that is still bytes.
-type rawMessage struct {
-	held *share
-	body *body
-	// err is kept from gRPC, which would call it internal.
-	err error
-}
+type rawMessage struct{ data mem.BufferSlice }
 
 // rawCodec hands a rawMessage its bytes, and is the usual codec for any other message.
 type rawCodec struct{ encoding.CodecV2 }
@@ -146,21 +149,17 @@ func (c rawCodec) Unmarshal(data mem.BufferSlice, into any) error {
 	if !raw {
 		return c.CodecV2.Unmarshal(data, into)
 	}
-	message.body = newBody()
-	if len(data) == 1 && bytes.HasPrefix(data[0].ReadOnlyData(), gzipMagic) {
-		message.err = message.body.inflate(bytes.NewReader(data[0].ReadOnlyData()), message.held)
-	} else {
-		message.err = message.body.copy(data, message.held)
-	}
-	if message.err != nil {
-		message.err = fmt.Errorf("cannot read the message: %w", message.err)
-	}
+	// gRPC reads a second message of a unary call before it refuses it.
+	message.data.Free()
+	data.Ref()
+	message.data = data
 	return nil
 }
 
-func (b *body) copy(data mem.BufferSlice, held *share) error {
-	if err := held.resize(data.Len()); err != nil {
-		return err
+// take copies a message from its frames, or inflates one that keepGzip has left whole.
+func (b *body) take(data mem.BufferSlice, held *share) error {
+	if len(data) == 1 && bytes.HasPrefix(data[0].ReadOnlyData(), gzipMagic) {
+		return b.inflate(bytes.NewReader(data[0].ReadOnlyData()), held)
 	}
 	b.bytes = slices.Grow(b.bytes, data.Len())[:data.Len()]
 	data.CopyTo(b.bytes)

@@ -43,12 +43,12 @@ type share struct {
 	bytes    int
 }
 
-// resize fails if others hold the bytes. A request that needs more than there are may have them all.
+// resize fails if others hold the bytes. A huge request is charged less than all, or steady traffic would starve it.
 func (s *share) resize(bytes int) error {
 	if s == nil {
 		return nil
 	}
-	if bytes = min(bytes, maxInFlightBytes); bytes < s.bytes {
+	if bytes = min(bytes, maxInFlightBytes*3/4); bytes < s.bytes {
 		s.inFlight.Release(int64(s.bytes - bytes))
 	} else if !s.inFlight.TryAcquire(int64(bytes - s.bytes)) {
 		return errBusy

@@ -2,10 +2,12 @@ package otlp
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -102,20 +104,36 @@ func (s *span) namesOffsets() bool {
 	return false
 }
 
-// period is all of time if the span's own times are unusable.
+// period is a guess if it fails.
 func (s *span) period() (schema.Period, error) {
-	always := schema.Period{From: math.MinInt64, Until: math.MaxInt64}
+	var err error
 	switch {
 	case s.start == 0:
-		return always, errors.New("startTimeUnixNano is missing")
+		err = errors.New("startTimeUnixNano is missing")
 	case s.start > math.MaxInt64:
-		return always, fmt.Errorf("startTimeUnixNano is %d, want less than 2^63", s.start)
+		err = fmt.Errorf("startTimeUnixNano is %d, want less than 2^63", s.start)
 	case s.end > math.MaxInt64:
-		return always, fmt.Errorf("endTimeUnixNano is %d, want less than 2^63", s.end)
+		err = fmt.Errorf("endTimeUnixNano is %d, want less than 2^63", s.end)
 	case s.end < s.start:
-		return always, fmt.Errorf("endTimeUnixNano is %d, before startTimeUnixNano %d", s.end, s.start)
+		err = fmt.Errorf("endTimeUnixNano is %d, before startTimeUnixNano %d", s.end, s.start)
+	default:
+		return schema.Period{From: int64(s.start), Until: int64(s.end)}, nil
 	}
-	return schema.Period{From: int64(s.start), Until: int64(s.end)}, nil
+	return around(s.start, s.end), err
+}
+
+// longestAttempt is Kafka's default for max.poll.interval.ms.
+const longestAttempt = int64(5 * time.Minute)
+
+// around places a span by the times that it does have, so that one bad time does not
+// put all of its instance's verdicts in doubt. Without any, it can be anywhere.
+func around(times ...uint64) (period schema.Period) {
+	for _, t := range times {
+		if t != 0 && t <= uint64(math.MaxInt64-longestAttempt) {
+			period = period.Extend(schema.Period{From: int64(t) - longestAttempt, Until: int64(t) + longestAttempt})
+		}
+	}
+	return cmp.Or(period, schema.Period{From: math.MinInt64, Until: math.MaxInt64})
 }
 
 // seq is 0 for a span without a number.

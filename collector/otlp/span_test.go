@@ -137,7 +137,11 @@ func TestRejectionNamesTheCauseAndKeepsTheRest(t *testing.T) {
 			}
 			period := schema.Period{From: 100, Until: 200}
 			if strings.Contains(cause, "TimeUnixNano") {
-				period = schema.Period{From: math.MinInt64, Until: math.MaxInt64}
+				const minutes5 = 300e9
+				period = schema.Period{From: 5 - minutes5, Until: 5 + minutes5}
+				if bad.EndTimeUnixNano == 4 {
+					period.From--
+				}
 			}
 			equal(t, "tally", counts(tally), Tally{Spans: 2, Evidence: 1, Rejected: 1})
 			equal(t, "batch", batch, schema.Batch{
