@@ -1,0 +1,94 @@
+package metrics
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+
+	"github.com/commitaudit/commitaudit/collector/otlp"
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestMain(m *testing.M) { enginetest.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func scrape(t *testing.T, db *store.Store, wanted ...string) string {
+	t.Helper()
+	handler := Handler(Sources{Store: db, Spans: func() otlp.Tally { return otlp.Tally{Rejected: 3} }, Log: slog.New(slog.DiscardHandler)})
+	answer := httptest.NewRecorder()
+	handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	text := answer.Body.String()
+	if problems, err := promlint.New(strings.NewReader(text)).Lint(); answer.Code != http.StatusOK || err != nil || len(problems) > 0 {
+		t.Fatalf("status %d, %v, %v", answer.Code, err, problems)
+	}
+	for _, line := range wanted {
+		if !strings.Contains(text, "\ncommitaudit_"+line+"\n") {
+			t.Errorf("no %s", line)
+		}
+	}
+	return text
+}
+
+func TestMetrics(t *testing.T) {
+	db, err := store.Open(t.Context(), enginetest.DSN(t))
+	must(t, err)
+	defer db.Close()
+	scrape(t, db, "store_up 0")
+	must(t, db.Migrate(t.Context()))
+	scrape(t, db, "store_up 1", `open_findings{severity="critical"} 0`, "analysis_timestamp_seconds 0", "groups 0")
+
+	stream := func(group string) schema.Stream { return schema.Stream{Cluster: "east", Group: group, Topic: "orders"} }
+	finding := func(group string, severity schema.Severity) schema.Finding {
+		return schema.Finding{ID: group, Kind: schema.Lost, Severity: severity, State: schema.Open, Stream: stream(group),
+			Ranges: schema.Ranges{{End: 5}}, Records: 5, FirstAt: time.Now(), LastAt: time.Now()}
+	}
+	findings := []schema.Finding{finding("decided", schema.Critical), finding("z\"\n\xff", schema.Critical), finding("z\"\n\xfe", schema.Critical), finding("zone", schema.Critical)}
+	for i := range MaxGroups + 20 {
+		findings = append(findings, finding(fmt.Sprint("group-", i), schema.Warning))
+	}
+	must(t, db.SaveFindings(t.Context(), findings))
+	must(t, db.Acknowledge(t.Context(), findings[0], "on-call", ""))
+	now := time.Now()
+	owed := func(reason string, clock schema.Clock) schema.Owed {
+		return schema.Owed{Reason: reason, Records: 5, Clocks: []schema.Clock{clock}}
+	}
+	must(t, db.SaveCheckpoint(t.Context(), func(save func(schema.Saved) error) error {
+		must(t, save(schema.Saved{Kind: schema.SavedWitnesses, State: fmt.Appendf(nil, `{"east":{"cluster":"east","at":%d},"west":{"cluster":"west","at":1}}`, now.UnixNano())}))
+		return save(schema.Saved{Kind: "stream", Coverage: &schema.Coverage{
+			Stream: stream("zone"), Position: &schema.Position{SampledAt: now, Lag: 40, OldestAt: now.Add(-90 * time.Second)},
+			Owed: []schema.Owed{
+				owed("lost", schema.Clock{State: schema.ClockRunning, Deadline: now.Add(time.Hour)}),
+				owed("lost", schema.Clock{State: schema.ClockExpired}), owed("unread", schema.Clock{State: schema.ClockUnknown}),
+			},
+		}})
+	}, store.Cursor{At: time.Unix(1000, 0)}))
+	const zone = `{cluster="east",group="zone"`
+	text := scrape(t, db, `open_findings{severity="critical"} 3`, `open_findings{severity="warning"} 520`, "acknowledged_findings 1",
+		"groups 523", "folded_groups 23", `group_open_findings{cluster="(other)",group="(other)",kind="lost",severity="warning"} 23`,
+		`group_open_findings{cluster="east",group="z\"\\n�",kind="lost",severity="critical"} 2`,
+		"group_lag_records"+zone+"} 40", "group_lag_seconds"+zone+"} 90", "group_owed_records"+zone+`,reason="lost"} 10`,
+		"group_replay_margin_seconds"+zone+`,reason="lost"} 0`, `group_partitions{cluster="east",coverage="unaudited",group="zone"} 1`,
+		`cluster_watched{cluster="east"} 1`, `cluster_watched{cluster="west"} 0`, "analysis_timestamp_seconds 1000")
+	if strings.Contains(text, "margin_seconds"+zone+`,reason="unread"`) || strings.Count(text, "\ncommitaudit_group_open_findings") > MaxGroups+1 {
+		t.Error("an unknown margin has a value, or the cap does not hold")
+	}
+
+	must(t, db.Close())
+	if text := scrape(t, db, "store_up 0", `spans_total{result="rejected"} 3`); strings.Contains(text, "open_findings") {
+		t.Error("a failing store gives a count of findings")
+	}
+}

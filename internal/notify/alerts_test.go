@@ -1,0 +1,147 @@
+package notify
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestOneFaultIsOneAlert(t *testing.T) {
+	s, h := newSite(t), newHook(t)
+	yaml := s.everythingTo("webhook", h)
+	step := s.byHand(yaml)
+	expect := func(what, want string) {
+		t.Helper()
+		step()
+		equal(t, what, h.titles(t), want)
+	}
+	var all []schema.Finding
+	for partition := range 200 {
+		all = append(all, finding("billing", partition, schema.Lost, schema.Warning, 5))
+	}
+	s.save(append(all, finding("billing", 0, schema.BlindSpot, schema.Info, 1))...)
+	expect("200 partitions", "[warning] lost in billing: 200 findings on 200 partitions, 1,000 records")
+	for records := range uint64(5) {
+		s.skip(40 * time.Minute)
+		s.save(finding("billing", 0, schema.Lost, schema.Warning, 6+records))
+		expect("growing", "")
+	}
+	step = s.byHand(yaml)
+	expect("after a restart", "")
+	s.skip(41 * time.Minute)
+	expect("after 4h", "[warning, reminder] lost in billing: 200 findings on 200 partitions, 1,005 records")
+
+	all = append(all, finding("billing", 200, schema.Lost, schema.Warning, 5), finding("billing", 201, schema.Lost, schema.Warning, 5))
+	s.save(all[200])
+	expect("a new finding, much later", "[warning, updated] lost in billing: 201 findings on 201 partitions, 1,010 records")
+	s.save(all[201])
+	expect("another at once", "")
+	s.skip(31 * time.Minute)
+	expect("another, after 30m", "[warning, updated] lost in billing: 202 findings on 202 partitions, 1,015 records")
+	s.skip(4 * time.Hour)
+	expect("quiet", "[warning, reminder] lost in billing: 202 findings on 202 partitions, 1,015 records")
+	s.save(finding("billing", 1, schema.Lost, schema.Warning, 6))
+	expect("growth after quiet", "[warning, updated] lost in billing: 202 findings on 202 partitions, 1,016 records")
+
+	s.save(finding("billing", 1, schema.Lost, schema.Critical, 6))
+	expect("worse", "[critical, escalated] lost in billing: 202 findings on 202 partitions, 1,016 records")
+	for _, severity := range []schema.Severity{schema.Warning, schema.Critical} {
+		s.save(finding("billing", 1, schema.Lost, severity, 6))
+		expect("wavering", "")
+	}
+	all[2].Cause = "swallowed_failure"
+	s.save(all[2])
+	expect("a new cause", "[critical, updated] lost in billing: 202 findings on 202 partitions, 1,016 records")
+
+	for i := range all {
+		all[i].State = schema.Recovered
+	}
+	s.save(all[1:]...)
+	expect("all but one recovered", "")
+	s.save(in(schema.Retracted, all[0]))
+	step()
+	closed := take[posted](t, h)
+	if len(closed) != 1 || !strings.HasPrefix(closed[0].Text, "201 recovered: the records have since been processed.\n1 retracted: later") {
+		t.Errorf("closing: %+v", closed)
+	}
+	s.skip(24 * time.Hour)
+	expect("closed", "")
+	left, err := s.db.Notifications(t.Context(), "ops")
+	must(t, err)
+	equal(t, "subjects remembered", len(left), 0)
+}
+
+func TestClosingSaysWhy(t *testing.T) {
+	s, h := newSite(t), newHook(t)
+	step := s.byHand(s.everythingTo("webhook", h))
+	a, b, c := finding("a", 0, schema.Stalled, schema.Warning, 1), finding("b", 0, schema.Lost, schema.Critical, 1), finding("c", 0, schema.Duplicate, schema.Warning, 1)
+	s.save(a, b, c)
+	step()
+	equal(t, "the first message", take[posted](t, h)[0].Alert.Group, "b")
+	must(t, s.db.Acknowledge(t.Context(), b, "on-call", "refunded"))
+	step()
+	equal(t, "acknowledged", strings.Contains(take[posted](t, h)[0].Text, "Acknowledged by on-call: refunded"), true)
+	s.save(in(schema.Resolved, a), finding("c", 0, schema.Duplicate, schema.Info, 1), finding("b", 0, schema.Lost, schema.Critical, 2))
+	step()
+	equal(t, "messages", h.titles(t), "[closed] duplicate in c: unrouted\n[closed] stalled in a: resolved\n[critical] lost in b: 1 finding on 1 partition, 2 records")
+}
+
+func TestPartitionsGatherBeforeTheFirstMessage(t *testing.T) {
+	s, h := newSite(t), newHook(t)
+	n, err := s.notifier(s.everythingTo("webhook", h))
+	must(t, err)
+	c, now := n.couriers[0], time.Now()
+	n.now = func() time.Time { return now }
+	must(t, c.resume(t.Context(), s.db))
+	var open []schema.Finding
+	for partition := range 3 {
+		open, now = append(open, finding("billing", partition, schema.Lost, schema.Critical, 1)), now.Add(time.Second)
+		n.open.Store(new(open))
+		must(t, c.planAlerts(t.Context()))
+		c.deliver(t.Context())
+	}
+	equal(t, "messages", h.titles(t), "[critical] lost in billing: 3 findings on 3 partitions, 3 records")
+}
+
+func TestRoutes(t *testing.T) {
+	s, pager, shop := newSite(t), newHook(t), newHook(t)
+	s.save(finding("shop.cart", 0, schema.Duplicate, schema.Info, 1), finding("shop.cart", 0, schema.Lost, schema.Critical, 1),
+		finding("billing", 0, schema.Lost, schema.Critical, 1), finding("billing", 0, schema.Rewind, schema.Warning, 1))
+	receivers := "receivers:\n" + s.receiver("pager", "webhook", pager) + s.receiver("shop", "webhook", shop)
+	s.byHand(receivers + "alerts: [{to: pager, severity: critical}, {to: pager, match: bill*, severity: critical}, {to: pager, cluster: west}]")()
+	s.byHand(receivers + "alerts: [{to: shop, match: shop.*, severity: info}]")()
+	const one = ": 1 finding on 1 partition, 1 record"
+	equal(t, "pager", pager.titles(t), "[critical] lost in billing"+one+"\n[critical] lost in shop.cart"+one)
+	equal(t, "shop", shop.titles(t), "[critical] lost in shop.cart"+one+"\n[info] duplicate in shop.cart"+one)
+}
+
+func TestMissedReportsAreCaughtUpOnce(t *testing.T) {
+	s, h := newSite(t), newHook(t)
+	yaml := "receivers:\n" + s.receiver("ops", "webhook", h) + `reports: [{name: daily, cron: "0 9 * * *", time-zone: Asia/Kolkata, match: billing, to: ops}]`
+	day, first := 24*time.Hour, time.Date(2026, 6, 1, 3, 30, 0, 0, time.UTC)
+	s.skip(time.Until(first.Add(-time.Hour)))
+	mine, other := finding("billing", 0, schema.Lost, schema.Critical, 1), finding("shop", 0, schema.Lost, schema.Critical, 1)
+	mine.FirstAt, other.FirstAt = first.Add(2*day), first.Add(2*day)
+	s.save(mine, other)
+	step := s.byHand(yaml)
+	step()
+	equal(t, "before it is due", h.count(), 0)
+	expect := func(since, until time.Time, fresh int) {
+		t.Helper()
+		step()
+		step()
+		got := take[posted](t, h)
+		if len(got) != 1 || !got[0].Report.Since.Equal(since) || !got[0].Report.Until.Equal(until) || got[0].Report.New.Findings != fresh {
+			t.Fatalf("want one report from %s to %s with %d new: %+v", since, until, fresh, got)
+		}
+	}
+	s.skip(time.Hour + time.Second)
+	expect(first.Add(-day), first, 0)
+	s.skip(5*day + time.Hour)
+	step = s.byHand(yaml)
+	expect(first, first.Add(5*day), 1)
+	s.byHand(yaml)()
+	equal(t, "after another restart", h.count(), 0)
+}
