@@ -38,7 +38,7 @@ func TestABadConfigFileNamesItsLine(t *testing.T) {
 	u := newUser(t)
 	for text, want := range map[string]string{
 		"format: json\n\ngrcae: 1s\n":           `c.yaml:3: unknown key "grcae"`,
-		"format: json\r\nserve:\r\n  grace: 1s": `c.yaml:2: unknown key "serve"`,
+		"format: json\r\ncheck:\r\n  grace: 1s": `c.yaml:2: unknown key "check"`,
 		"format: json\nskew: soon\n":            `c.yaml:2: --skew: "soon" is not a duration`,
 		"skew:\n  - 1s\n  - 2s\n":               "c.yaml:1: skew takes one value",
 		"group:\n  a: b\n":                      "c.yaml:1: group takes a value or a list",

@@ -47,7 +47,9 @@ func TestServeAlertsAndGivesMetrics(t *testing.T) {
 		"COMMITAUDIT_CONFIG="+u.write("audit.yaml", "receivers: [{name: ops, webhook: {url-env: TEST_HOOK}}]\nalerts: [{to: ops}]"))
 	u.fails(`receiver "ops": url-env: the variable TEST_HOOK is unset`, serveWith()...)
 	s := u.with("TEST_HOOK=" + hook.URL + "/s3cr3t").serve()
-	must(t, s.post(t.Context(), "application/json", []byte(newScript("billing", time.Now()).poll(0, 3).process(0, 3, "ok").process(0, 3, "ok").commit(3).String())))
+	for request := range strings.Lines(newScript("billing", time.Now()).poll(0, 3).process(0, 3, "ok").process(0, 3, "ok").commit(3).String()) {
+		must(t, s.post(t.Context(), "application/json", []byte(request)))
+	}
 	eventually(t, "the alert", func() bool { return len(titles) > 0 })
 	equal(t, "title", <-titles, "[warning] duplicate in billing: 1 finding on 1 partition, 3 records")
 	var metrics []byte

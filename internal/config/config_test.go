@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -234,13 +235,14 @@ func BenchmarkPolicyOf100Rules(b *testing.B) {
 
 func TestDocumentedExamplesLoad(t *testing.T) {
 	page, err := os.ReadFile("../../docs/configuration.md")
-	examples := strings.Split(string(page), "```yaml\n")[1:]
-	if err != nil || len(examples) == 0 {
+	alerts, alertsErr := os.ReadFile("../../docs/alerts.md")
+	examples := strings.Split(string(page)+string(alerts), "```yaml\n")[1:]
+	if err = errors.Join(err, alertsErr); err != nil || len(examples) == 0 {
 		t.Fatalf("no examples: %v", err)
 	}
 	for _, example := range examples {
 		example, _, _ = strings.Cut(example, "```")
-		if f := mustLoad(t, example); len(f.clusters)+len(f.groups)+len(f.services) == 0 {
+		if f := mustLoad(t, example); len(f.clusters)+len(f.groups)+len(f.services)+len(f.Receivers()) == 0 {
 			t.Errorf("declares nothing:\n%s", example)
 		}
 	}

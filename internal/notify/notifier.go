@@ -67,6 +67,9 @@ func (n *Notifier) Run(ctx context.Context, db *store.Store) {
 	var logged string
 	for len(n.couriers) > 0 && ctx.Err() == nil {
 		err := n.lead(ctx, db)
+		if worked := n.open.Swap(nil) != nil; worked {
+			logged = ""
+		}
 		if errors.Is(err, store.ErrLocked) {
 			err = errors.New("another process sends them")
 		}
@@ -89,7 +92,6 @@ func (n *Notifier) lead(stopping context.Context, db *store.Store) error {
 	defer context.AfterFunc(stopping, func() { time.AfterFunc(finishTimeout, abandon) })()
 	defer n.sending.Store(false)
 
-	n.open.Store(nil)
 	group, work := errgroup.WithContext(held)
 	// Between two steps, the end of either context stops the work.
 	running, stop := context.WithCancel(work)

@@ -49,7 +49,11 @@ func (r *Report) Headline() string {
 	case Incomplete:
 		return "Nothing new or open, but the audit is incomplete"
 	}
-	line := fmt.Sprintf("%s, %s still open from before, %s recovered", quantity(r.New.Findings, "new finding"), number(r.StillOpen.Findings), number(r.Recovered.Findings))
+	line := quantity(r.New.Findings, "new finding")
+	if r.New.Critical > 0 {
+		line += " (" + number(r.New.Critical) + " critical)"
+	}
+	line += fmt.Sprintf(", %s still open from before, %s recovered", number(r.StillOpen.Findings), number(r.Recovered.Findings))
 	if len(r.NotAudited) > 0 {
 		line += "; the audit is incomplete"
 	}

@@ -25,7 +25,7 @@ const (
 var files embed.FS
 
 var functions = map[string]any{
-	"clock": clock, "change": change, "number": number[int], "findings": func(n int) string { return quantity(n, "finding") },
+	"clock": clock, "change": change, "number": number[int],
 	"records": func(n uint64) string { return quantity(n, "record") }, "place": render.Place, "places": Gap.places,
 	"sections": (*Report).sections, "deadlinesNote": (*Report).deadlinesNote, "timeLeft": (*Report).timeLeft, "literal": literal,
 }
