@@ -18,9 +18,12 @@ import (
 	"github.com/yuin/goldmark/extension"
 
 	"github.com/commitaudit/commitaudit/internal/browsertest"
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
+
+func TestMain(m *testing.M) { enginetest.Main(m) }
 
 const (
 	day     = 24 * time.Hour
@@ -240,15 +243,25 @@ func TestHTMLInABrowser(t *testing.T) {
 	equal(t, "fits a phone", browsertest.Eval[bool](p, `document.documentElement.scrollWidth <= 390`), true)
 }
 
+// BenchmarkReport reads from ClickHouse, as the command does.
 func BenchmarkReport(b *testing.B) {
+	check := func(err error) {
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
 	for _, n := range []int{10_000, 100_000} {
-		f := many(n)
+		db, err := store.Open(b.Context(), enginetest.DSN(b))
+		check(err)
+		check(db.Migrate(b.Context()))
+		check(db.SaveFindings(b.Context(), many(n).Findings))
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for b.Loop() {
-				if err := f.report(lastDay).Write(io.Discard, HTML); err != nil {
-					b.Fatal(err)
-				}
+				r, err := Read(b.Context(), db, lastDay)
+				check(err)
+				check(r.Write(io.Discard, HTML))
 			}
 		})
+		check(db.Close())
 	}
 }
