@@ -36,7 +36,7 @@ var questions = []item{
 	{"schema", "Can that version still decode them, and do they mean to it what they meant when they were written?"},
 	{"owner", "Who runs the replay, watches it and stops it?"},
 	{"approver", "Who approves it, for the owners of the sink?"},
-	{"order", "Later records of the same keys have run since. What does an older record do to their result?"},
+	{"order", "Later records of the same keys may have run since. What does an older record do to their result?"},
 }
 
 var furtherQuestions = []item{

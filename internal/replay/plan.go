@@ -69,7 +69,7 @@ type Span struct {
 	Planned      []Planned    `json:"planned"`
 	// AlreadySucceeded would run again. Only a plan for a given range or finding can have planned records among them.
 	AlreadySucceeded Offsets `json:"alreadySucceeded"`
-	// Filtered, Deferred and Unsettled are the span's other records. Of the unsettled ones no outcome is known.
+	// Filtered, Deferred and Unsettled are the span's other records. The unsettled ones are not planned, and have no known success.
 	Filtered  Offsets `json:"filtered"`
 	Deferred  Offsets `json:"deferred"`
 	Unsettled Offsets `json:"unsettled"`
