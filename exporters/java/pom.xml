@@ -40,6 +40,13 @@
       <version>4.3.1</version>
       <scope>provided</scope>
     </dependency>
+    <!-- It comes with kafka-clients. -->
+    <dependency>
+      <groupId>at.yawk.lz4</groupId>
+      <artifactId>lz4-java</artifactId>
+      <version>1.10.2</version>
+      <scope>provided</scope>
+    </dependency>
     <dependency>
       <groupId>org.springframework.kafka</groupId>
       <artifactId>spring-kafka</artifactId>

@@ -24,7 +24,7 @@ import org.apache.kafka.common.errors.WakeupException;
 /** Adds what an interceptor cannot see: a commit as it is sent, its failure, and revoked partitions. */
 final class AuditedConsumer extends Decorator {
   private final Consumer<?, ?> consumer;
-  private final Recorder recorder;
+  final Recorder recorder;
   /** Partitions whose position the client knows without asking the broker. */
   private final Set<TopicPartition> positioned = new HashSet<>();
 

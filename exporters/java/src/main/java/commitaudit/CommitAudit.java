@@ -5,11 +5,14 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Future;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
-import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.clients.producer.Producer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.clients.producer.RecordMetadata;
 
 /** Reports what a Kafka consumer does to commitaudit. It changes nothing about when or what the consumer commits. */
 public final class CommitAudit {
@@ -28,7 +31,7 @@ public final class CommitAudit {
    * this thread has just created with {@link AuditInterceptor}. Any other is returned as it is, with a warning.
    */
   public static <K, V> Consumer<K, V> wrap(Consumer<K, V> consumer) {
-    if (Decorator.made(consumer)) {
+    if (Decorator.behind(consumer) != null) {
       return consumer;
     }
     Recorder recorder = AuditInterceptor.takeRecorderOf(consumer);
@@ -39,6 +42,18 @@ public final class CommitAudit {
     return AuditedConsumer.wrap(consumer, recorder);
   }
 
+  /**
+   * Returns a producer whose transactions decide the fate of the consumer's work: of the attempts reported between
+   * beginTransaction and commitTransaction, and of the offsets sent to it. The consumer must be a wrapped one.
+   */
+  public static <K, V> Producer<K, V> wrap(Producer<K, V> producer, Consumer<?, ?> consumer) {
+    if (Decorator.behind(consumer) instanceof AuditedConsumer audited) {
+      return AuditedProducer.wrap(producer, () -> audited.recorder, null);
+    }
+    Warning.NOT_BOUND.log();
+    return producer;
+  }
+
   /** Reports that the record's effects are durable. Safe from any thread, and never waits for the network. */
   public static void done(ConsumerRecord<?, ?> record) {
     done(record, Outcome.OK);
@@ -46,19 +61,48 @@ public final class CommitAudit {
 
   /** Reports how an attempt at the record ended. Report every attempt, retries included. */
   public static void done(ConsumerRecord<?, ?> record, Outcome outcome) {
-    Origin origin = Origin.claim(record);
-    if (origin != null && !origin.recorder.done(partitionOf(record), record.offset(), outcome == null ? Outcome.FAILED : outcome)) {
-      Warning.DONE_AFTER_CLOSE.log();
+    Delivery delivery = Delivery.claim(record);
+    if (delivery != null) {
+      delivery.detached = false;
+      delivery.report(record, outcome == null ? Outcome.FAILED : outcome);
     }
+  }
+
+  /** Names the effect that handling the record applies, such as a payment's id. Call it before the attempt ends. Only a hash is sent. */
+  public static void operation(ConsumerRecord<?, ?> record, String id) {
+    Delivery delivery = Delivery.of(record);
+    if (delivery != null) {
+      delivery.operation = Hashes.operation(id);
+    }
+  }
+
+  /**
+   * Sends the dead letter of a record that has failed, with headers for its origin, the stage that failed and its attempts so far.
+   * It is reported as dead-lettered once the broker has acknowledged. Wait for the future before you commit the record.
+   */
+  public static <K, V> Future<RecordMetadata> deadLetter(ConsumerRecord<?, ?> record, String stage, Producer<K, V> producer, ProducerRecord<K, V> copy) {
+    return forward(record, Outcome.DEAD_LETTERED, stage, producer, copy);
+  }
+
+  /** Like {@link #deadLetter}, for a copy in a retry topic. */
+  public static <K, V> Future<RecordMetadata> defer(ConsumerRecord<?, ?> record, String stage, Producer<K, V> producer, ProducerRecord<K, V> copy) {
+    return forward(record, Outcome.DEFERRED, stage, producer, copy);
+  }
+
+  /** Sends a dead letter back to be processed. It reports no failure, and the record stays owed at its new copy. */
+  public static <K, V> Future<RecordMetadata> redrive(ConsumerRecord<?, ?> record, Producer<K, V> producer, ProducerRecord<K, V> copy) {
+    Delivery delivery = Delivery.claim(record);
+    return delivery == null ? producer.send(copy) : Forwarding.redrive(record, delivery).send(producer, copy, null, null);
   }
 
   /** In a Spring listener, says that its return does not end the attempt: {@link #done} will, later. */
   public static void handedOff(ConsumerRecord<?, ?> record) {
-    Origin.claim(record);
+    Delivery.claim(record);
   }
 
-  static TopicPartition partitionOf(ConsumerRecord<?, ?> record) {
-    return new TopicPartition(record.topic(), record.partition());
+  private static <K, V> Future<RecordMetadata> forward(ConsumerRecord<?, ?> record, Outcome outcome, String stage, Producer<K, V> producer, ProducerRecord<K, V> copy) {
+    Delivery delivery = Delivery.claim(record);
+    return delivery == null ? producer.send(copy) : Forwarding.afterFailure(record, delivery, outcome).send(producer, copy, stage, null);
   }
 
   /** Puts ours last and once, where it sees the records that the application will. */

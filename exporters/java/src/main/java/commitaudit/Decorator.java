@@ -13,8 +13,9 @@ abstract class Decorator implements InvocationHandler {
     this.target = target;
   }
 
-  static boolean made(Object object) {
-    return Proxy.isProxyClass(object.getClass()) && Proxy.getInvocationHandler(object) instanceof Decorator;
+  /** Null unless the object is one of our proxies. */
+  static Decorator behind(Object object) {
+    return Proxy.isProxyClass(object.getClass()) && Proxy.getInvocationHandler(object) instanceof Decorator ours ? ours : null;
   }
 
   abstract Object handle(Method method, Object[] args) throws Throwable;

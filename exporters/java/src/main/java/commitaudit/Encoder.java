@@ -2,6 +2,7 @@ package commitaudit;
 
 import io.opentelemetry.api.common.AttributeKey;
 import io.opentelemetry.api.common.Attributes;
+import io.opentelemetry.api.common.Value;
 import io.opentelemetry.api.trace.Span;
 import io.opentelemetry.api.trace.SpanBuilder;
 import io.opentelemetry.api.trace.SpanKind;
@@ -52,11 +53,26 @@ final class Encoder implements SpanProcessor {
           .setAttribute("messaging.destination.partition.id", Integer.toString(event.partition.partition()));
     }
     List<Long> pairs = event.offsets.pairs();
-    if (!pairs.isEmpty()) {
+    if (event.packed != null) {
+      builder.setAttribute(AttributeKey.valueKey("commitaudit.attempts"), Value.of(event.packed.bytes()));
+    } else if (!pairs.isEmpty()) {
       builder.setAttribute(AttributeKey.longArrayKey("commitaudit.offsets"), pairs);
     }
     if (event.outcome != null) {
       builder.setAttribute("commitaudit.outcome", event.outcome);
+    }
+    if (event.origin != null) {
+      builder.setAttribute(Origin.PREFIX + "cluster", event.origin.cluster()).setAttribute(Origin.PREFIX + "group", event.origin.group());
+      locate(builder, Origin.PREFIX, event.origin.location());
+    }
+    if (event.copy != null) {
+      locate(builder, "commitaudit.copy.", event.copy);
+    }
+    if (event.forwarding) {
+      builder.setAttribute("commitaudit.forwarding", true);
+    }
+    if (event.inDoubt) {
+      builder.setAttribute("commitaudit.in_doubt", true);
     }
     Span span = builder.startSpan();
     if (Outcome.FAILED.word.equals(event.outcome)) {
@@ -64,6 +80,12 @@ final class Encoder implements SpanProcessor {
     }
     span.end(event.end, TimeUnit.NANOSECONDS);
     return ended;
+  }
+
+  private static void locate(SpanBuilder builder, String prefix, Location location) {
+    builder.setAttribute(prefix + "topic", location.at().topic())
+        .setAttribute(prefix + "partition", location.at().partition())
+        .setAttribute(prefix + "offset", location.offset());
   }
 
   @Override

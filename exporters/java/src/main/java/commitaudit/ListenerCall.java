@@ -10,6 +10,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.common.TopicPartition;
 import org.springframework.kafka.listener.BatchListenerFailedException;
+import org.springframework.kafka.listener.KafkaBackoffException;
 import org.springframework.kafka.support.Acknowledgment;
 
 /**
@@ -21,28 +22,35 @@ final class ListenerCall {
 
   private final Recorder recorder;
   private final List<ConsumerRecord<?, ?>> records;
-  private final List<Origin> origins;
+  private final List<Delivery> deliveries;
   private final long entered;
   private long workEnded;
-  /** The records before this index succeeded. */
+  /** The records before the first index succeeded, and those from the second on were never tried. */
   private int succeeded;
+  private int tried;
   private Throwable acknowledgementFailure;
 
-  private ListenerCall(Recorder recorder, List<ConsumerRecord<?, ?>> records) {
+  private ListenerCall(Recorder recorder, List<ConsumerRecord<?, ?>> records, SpringCopies copies) {
     this.recorder = recorder;
     this.records = records;
-    origins = records.stream().map(record -> Origin.note(record, recorder)).toList();
+    deliveries = records.stream().map(record -> {
+      Delivery delivery = Delivery.note(record, recorder);
+      // The handler at the end of a chain of retry topics only logs, unless it says otherwise.
+      delivery.detached = copies.isDeadLetterTopic(record.topic());
+      return delivery;
+    }).toList();
     succeeded = records.size();
+    tried = records.size();
     entered = recorder.enterListener();
   }
 
-  static Object around(MethodInvocation invocation) throws Throwable {
+  static Object around(MethodInvocation invocation, SpringCopies copies) throws Throwable {
     Recorder recorder = AuditInterceptor.lastPolled();
     if (recorder == null || CURRENT.get() != null) {
       return invocation.proceed();
     }
     Object[] args = invocation.getArguments();
-    ListenerCall call = new ListenerCall(recorder, recordsOf(args[0]));
+    ListenerCall call = new ListenerCall(recorder, recordsOf(args[0]), copies);
     if (args.length > 1 && args[1] instanceof Acknowledgment acknowledgment) {
       args[1] = call.watch(acknowledgment);
     }
@@ -56,6 +64,10 @@ final class ListenerCall {
       CURRENT.remove();
       call.report();
     }
+  }
+
+  static boolean running() {
+    return CURRENT.get() != null;
   }
 
   /** Notes that work for this thread's listener has just ended. The last such moment counts. */
@@ -73,7 +85,7 @@ final class ListenerCall {
         try {
           Object result = call(method, args);
           if (method.getName().equals("nack")) {
-            succeeded = args[0] instanceof Integer index ? index : 0;
+            stoppedAt(args[0] instanceof Integer index ? index : 0);
           }
           return result;
         } catch (RuntimeException failure) {
@@ -86,32 +98,41 @@ final class ListenerCall {
 
   private void failed(Throwable failure) {
     succeeded = 0;
+    // The record of a retry topic was not yet due, so no handler ran.
+    tried = failure instanceof KafkaBackoffException ? 0 : tried;
     // The depth is bounded because causes can form a cycle.
     for (int depth = 0; failure != null && depth < 32; depth++, failure = failure.getCause()) {
       if (failure == acknowledgementFailure && workEnded != 0) {
         succeeded = records.size(); // The commit failed, not the work.
       } else if (failure instanceof BatchListenerFailedException batch) {
-        int index = batch.getRecord() == null ? batch.getIndex() : records.indexOf(batch.getRecord());
-        succeeded = index < records.size() ? index : 0;
+        stoppedAt(batch.getRecord() == null ? batch.getIndex() : records.indexOf(batch.getRecord()));
         return;
       }
     }
   }
 
+  private void stoppedAt(int index) {
+    boolean known = 0 <= index && index < records.size();
+    succeeded = known ? index : 0;
+    tried = known ? index + 1 : records.size();
+  }
+
   private void report() {
-    Map<TopicPartition, List<Long>> successes = new HashMap<>();
-    for (int i = 0; i < records.size(); i++) {
+    Map<TopicPartition, List<Subject>> successes = new HashMap<>();
+    for (int i = 0; i < tried; i++) {
       ConsumerRecord<?, ?> record = records.get(i);
-      if (origins.get(i).claimed) {
+      Delivery delivery = deliveries.get(i);
+      if (delivery.claimed) {
         continue;
       }
       if (i < succeeded) {
-        successes.computeIfAbsent(CommitAudit.partitionOf(record), at -> new ArrayList<>()).add(record.offset());
+        Subject subject = delivery.subject(record);
+        successes.computeIfAbsent(subject.location().at(), at -> new ArrayList<>()).add(subject);
       } else {
-        recorder.done(CommitAudit.partitionOf(record), record.offset(), Outcome.FAILED);
+        delivery.report(record, Outcome.FAILED);
       }
     }
-    successes.forEach((at, offsets) -> recorder.listenerSucceeded(at, offsets, entered, workEnded));
+    successes.forEach((at, subjects) -> recorder.listenerSucceeded(at, subjects, entered, workEnded));
     recorder.leaveListener();
   }
 

@@ -1,10 +1,13 @@
 package commitaudit;
 
 import commitaudit.Event.Kind;
+import commitaudit.Transaction.End;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Deque;
 import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
@@ -43,17 +46,22 @@ final class Recorder {
     }
   }
 
+  final Reader reader;
+  final Failures failures = new Failures();
   private final Outbox outbox;
   private final long epoch = ChronoUnit.NANOS.between(Instant.EPOCH, Instant.now()) - System.nanoTime();
   private final Map<TopicPartition, Partition> partitions = new HashMap<>();
   private final Set<Partition> open = new LinkedHashSet<>();
   private final Set<Event> inFlight = new LinkedHashSet<>();
+  /** The transactions whose end is unknown, newest first. A listener may nest one producer's in another's. */
+  private final Deque<Transaction> transactions = new ArrayDeque<>();
   /** Commits that ended inside a listener. Null outside one. */
   private List<Event> withheld;
   private long lastTime;
   private boolean closed;
 
-  Recorder(Outbox outbox) {
+  Recorder(Outbox outbox, Reader reader) {
+    this.reader = reader;
     this.outbox = outbox;
   }
 
@@ -83,23 +91,68 @@ final class Recorder {
   }
 
   /** Returns whether the attempt came in time to be recorded. */
-  synchronized boolean done(TopicPartition at, long offset, Outcome outcome) {
+  synchronized boolean done(Subject subject, Outcome outcome) {
     if (closed) {
       return false;
     }
-    Partition p = partition(at);
-    if (p.attempted(offset) || p.attempts.containsKey(outcome) && p.attempts.get(outcome).full()) {
+    long offset = subject.location().offset();
+    Partition p = partition(subject.location().at());
+    if (p.attempted(offset) || p.attempts.containsKey(outcome) && !p.attempts.get(outcome).takes(subject)) {
       cut(p);
     }
     long now = tick();
-    Event batch = p.attempts.computeIfAbsent(outcome, unused -> new Event(Kind.PROCESS, at, now));
-    batch.outcome = outcome.word;
-    batch.add(offset, now);
+    p.attempts.computeIfAbsent(outcome, unused -> Event.attempts(subject, outcome.word, now)).add(subject, now, now);
     open.add(p);
     if (offset < p.covered) {
       outbox.hurry(); // Until the collector has this attempt, a kill would make its record look lost.
     }
     return true;
+  }
+
+  /** Ends the span of a copy's write, which belongs to its producer's transaction, if any. Returns whether it came in time. */
+  synchronized boolean forwarded(Event event, Subject subject, Transaction transaction) {
+    if (closed) {
+      return false;
+    }
+    cut(partition(event.partition));
+    event.add(subject, event.start, tick());
+    if (transaction == null || transaction.recorder != this) {
+      outbox.push(event);
+      outbox.hurry(); // A kill before the commit is what repeats a dead letter.
+    } else {
+      transaction.add(event);
+      // commitTransaction waits for the sends before it tells the broker.
+      transaction.sentAt = transaction.sentAt == 0 ? 0 : tick();
+    }
+    return true;
+  }
+
+  /** Attempts belong to the transaction from now until its commit is sent. */
+  synchronized Transaction begin() {
+    transactions.stream().filter(abandoned -> abandoned.sentAt != 0).toList().forEach(abandoned -> end(abandoned, End.IN_DOUBT));
+    cut();
+    Transaction transaction = new Transaction(this, outbox::push);
+    if (!closed) {
+      transactions.push(transaction);
+    }
+    return transaction;
+  }
+
+  /** A repeat of the call is the same commit. */
+  synchronized void sendCommit(Transaction transaction) {
+    if (transaction.sentAt == 0) {
+      cut();
+      transaction.sentAt = tick();
+    }
+  }
+
+  /** Only the first call counts. */
+  synchronized void end(Transaction transaction, End how) {
+    cut();
+    if (transactions.remove(transaction)) {
+      transaction.end(how, tick());
+      outbox.hurry();
+    }
   }
 
   /**
@@ -114,24 +167,23 @@ final class Recorder {
   }
 
   /**
-   * Records that a listener succeeded with these offsets. Where it has committed them itself, its
+   * Records that a listener succeeded with these records. Where it has committed them itself, its
    * return says nothing of the order: the attempt ends at workEnded, or is a stock span if that is 0.
    */
-  synchronized void listenerSucceeded(TopicPartition at, List<Long> offsets, long entered, long workEnded) {
+  synchronized void listenerSucceeded(TopicPartition at, List<Subject> subjects, long entered, long workEnded) {
     Partition p = partition(at);
     List<Event> enclosing = new ArrayList<>();
-    for (long offset : offsets) {
-      if (closed || p.coveredAt < entered || offset >= p.covered) {
-        done(at, offset, Outcome.OK);
+    for (Subject subject : subjects) {
+      if (closed || p.coveredAt < entered || subject.location().offset() >= p.covered) {
+        done(subject, Outcome.OK);
         continue;
       }
-      if (enclosing.isEmpty() || enclosing.get(0).full()) {
-        enclosing.add(0, new Event(Kind.PROCESS, at, entered));
-        enclosing.get(0).outcome = workEnded == 0 ? null : Outcome.OK.word;
+      if (enclosing.isEmpty() || !enclosing.get(0).takes(subject)) {
+        enclosing.add(0, Event.attempts(subject, workEnded == 0 ? null : Outcome.OK.word, entered));
       }
-      enclosing.get(0).add(offset, workEnded == 0 ? tick() : workEnded);
+      enclosing.get(0).add(subject, entered, workEnded == 0 ? tick() : workEnded);
     }
-    enclosing.forEach(outbox::push);
+    enclosing.forEach(this::queueAttempts);
   }
 
   synchronized void leaveListener() {
@@ -220,6 +272,7 @@ final class Recorder {
     if (!closed) {
       closed = true;
       leaveListener();
+      List.copyOf(transactions).forEach(transaction -> end(transaction, End.IN_DOUBT));
       endCommit(List.copyOf(inFlight), UNKNOWN);
       release(held());
       outbox.pushLast(new Event(Kind.CLOSE, null, tick()));
@@ -237,8 +290,13 @@ final class Recorder {
       outbox.push(p.polls);
       p.polls = null;
     }
-    p.attempts.values().forEach(outbox::push);
+    p.attempts.values().forEach(this::queueAttempts);
     p.attempts.clear();
+  }
+
+  private void queueAttempts(Event event) {
+    transactions.stream().filter(transaction -> transaction.sentAt == 0).findFirst()
+        .ifPresentOrElse(transaction -> transaction.add(event), () -> outbox.push(event));
   }
 
   private Partition partition(TopicPartition at) {

@@ -30,7 +30,7 @@ final class Sender {
     this.settings = settings;
     exporter = settings.exporter();
     outbox = new Outbox(settings.bufferBytes);
-    recorder = new Recorder(outbox);
+    recorder = new Recorder(outbox, settings.reader);
     thread.setDaemon(true);
     thread.start();
   }

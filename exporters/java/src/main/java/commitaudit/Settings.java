@@ -26,7 +26,8 @@ final class Settings {
 
   private final Map<String, Object> consumer;
   private final Map<String, String> otel = new HashMap<>();
-  final String group;
+  private final String group;
+  final Reader reader;
   final String clientId;
   final long bufferBytes;
   final Duration closeTimeout;
@@ -42,6 +43,8 @@ final class Settings {
     if (group.isEmpty()) {
       throw new IllegalArgumentException("it has no group.id");
     }
+    String cluster = text("commitaudit.cluster", "");
+    reader = new Reader(cluster.isEmpty() ? null : cluster, group, flag("commitaudit.hash.keys"));
   }
 
   SpanExporter exporter() {
@@ -82,9 +85,8 @@ final class Settings {
 
   /** The attributes of every span. */
   Attributes common() {
-    String cluster = text("commitaudit.cluster", "");
     return Attributes.builder().put("messaging.system", "kafka").put("messaging.consumer.group.name", group)
-        .put("messaging.kafka.cluster.id", cluster.isEmpty() ? null : cluster).build();
+        .put("messaging.kafka.cluster.id", reader.cluster()).build();
   }
 
   private void readOtel(String name, String value) {
@@ -97,6 +99,14 @@ final class Settings {
   private String text(String key, String fallback) {
     Object value = consumer.get(key);
     return value == null ? fallback : value.toString().trim();
+  }
+
+  private boolean flag(String key) {
+    String value = text(key, "false").toLowerCase(Locale.ROOT);
+    if (!value.matches("true|false")) {
+      throw new IllegalArgumentException(key + " must be true or false, not " + value);
+    }
+    return value.equals("true");
   }
 
   private long positive(String key, long fallback) {

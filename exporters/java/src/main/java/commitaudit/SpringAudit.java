@@ -10,22 +10,31 @@ import org.springframework.aop.IntroductionInfo;
 import org.springframework.aop.IntroductionInterceptor;
 import org.springframework.aop.framework.AbstractAdvisingBeanPostProcessor;
 import org.springframework.aop.support.NameMatchMethodPointcutAdvisor;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.BeanFactoryAware;
 import org.springframework.kafka.config.AbstractKafkaListenerContainerFactory;
 import org.springframework.kafka.core.ConsumerFactory;
+import org.springframework.kafka.core.DefaultKafkaProducerFactory;
+import org.springframework.kafka.core.KafkaTemplate;
 import org.springframework.kafka.listener.ConsumerAwareRecordRecoverer;
 import org.springframework.kafka.listener.ConsumerRecordRecoverer;
 import org.springframework.kafka.listener.DelegatingMessageListener;
 import org.springframework.kafka.listener.adapter.AsyncRepliesAware;
 
-/** Audits the record and batch listeners of every listener container factory. Declare it as a static bean, or import it. */
+/**
+ * Audits the record and batch listeners of every listener container factory, with the dead letters, retry copies
+ * and transactions of their threads. Declare it as a static bean, or import it.
+ */
 @SuppressWarnings("serial")
-public final class SpringAudit extends AbstractAdvisingBeanPostProcessor {
+public final class SpringAudit extends AbstractAdvisingBeanPostProcessor implements BeanFactoryAware {
+  private transient SpringCopies copies;
+
   /** The proxy names its target, because the container looks there for the adapter that it has to set up. */
-  private static final class ListenerAdvice implements IntroductionInterceptor, IntroductionInfo {
+  private final class ListenerAdvice implements IntroductionInterceptor, IntroductionInfo {
     @Override
     public Object invoke(MethodInvocation invocation) throws Throwable {
       return switch (invocation.getMethod().getName()) {
-        case "onMessage" -> ListenerCall.around(invocation);
+        case "onMessage" -> ListenerCall.around(invocation, copies);
         case "getDelegate" -> invocation.getThis();
         case "isAsyncReplies" -> invocation.getThis() instanceof AsyncRepliesAware listener && listener.isAsyncReplies();
         default -> invocation.proceed();
@@ -70,16 +79,34 @@ public final class SpringAudit extends AbstractAdvisingBeanPostProcessor {
     return audit;
   }
 
-  /** Reports a record as dead-lettered once the recoverer has returned. */
+  /** For a recoverer of your own: reports a record as dead-lettered once it has returned, or the write as failed if it throws. */
   public static ConsumerAwareRecordRecoverer deadLettering(ConsumerRecordRecoverer recoverer) {
     return (record, consumer, failure) -> {
-      if (recoverer instanceof ConsumerAwareRecordRecoverer aware) {
-        aware.accept(record, consumer, failure);
-      } else {
-        recoverer.accept(record, failure);
+      Delivery delivery = Delivery.claim(record);
+      Forwarding forwarding = delivery == null ? null : Forwarding.afterFailure(record, delivery, Outcome.DEAD_LETTERED);
+      RuntimeException thrown = null;
+      try {
+        if (recoverer instanceof ConsumerAwareRecordRecoverer aware) {
+          aware.accept(record, consumer, failure);
+        } else {
+          recoverer.accept(record, failure);
+        }
+      } catch (RuntimeException e) {
+        thrown = e;
       }
-      CommitAudit.done(record, Outcome.DEAD_LETTERED);
+      // An audited producer that saw the write knows more of it.
+      if (forwarding != null && delivery.forwardings.get() == forwarding.number) {
+        forwarding.end(null, thrown);
+      }
+      if (thrown != null) {
+        throw thrown;
+      }
     };
+  }
+
+  @Override
+  public void setBeanFactory(BeanFactory beans) {
+    copies = new SpringCopies(beans);
   }
 
   @Override
@@ -90,7 +117,15 @@ public final class SpringAudit extends AbstractAdvisingBeanPostProcessor {
       chain.add(0, new ListenerAdvice());
       factory.getContainerProperties().setAdviceChain(chain.toArray(Advice[]::new));
     }
+    Object producers = bean instanceof KafkaTemplate<?, ?> template ? template.getProducerFactory() : bean;
+    if (producers instanceof DefaultKafkaProducerFactory<?, ?> factory) {
+      audit(factory);
+    }
     return bean;
+  }
+
+  private <K, V> void audit(DefaultKafkaProducerFactory<K, V> producers) {
+    producers.addPostProcessor(producer -> AuditedProducer.wrap(producer, AuditInterceptor::lastPolled, copies));
   }
 
   /** Factories may share their consumer factory: both steps can be repeated. */

@@ -9,6 +9,8 @@ enum Warning {
   NOT_WRAPPED("cannot wrap a consumer unless it has a group and AuditInterceptor, and was created on this thread"),
   UNKNOWN_RECORD("done needs the ConsumerRecord object that an audited consumer returned; its record may be reported as lost"),
   DONE_AFTER_CLOSE("a record was done after its consumer closed, and may be reported as lost: stop the workers before closing"),
+  NOT_BOUND("cannot audit a producer's transactions without a consumer from newConsumer or wrap"),
+  KEY_NOT_HASHED("only keys of a type that Kafka's own serializers know are hashed, so the order of these is not audited"),
   EXPORT_FAILED("exporting evidence failed, and will be retried"),
   REFUSED("the collector refused spans for good, so they are dropped and will show as a blind spot"),
   BUFFER_FULL("the buffer is full, so evidence is being dropped and will show as a blind spot"),

@@ -1,6 +1,7 @@
 package commitaudit;
 
 import static commitaudit.RecorderTest.AT;
+import static commitaudit.RecorderTest.BILLING;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -22,7 +23,7 @@ class AuditedConsumerTest {
   private static final Map<TopicPartition, OffsetAndMetadata> OFFSETS = Map.of(AT, new OffsetAndMetadata(1));
 
   private final Outbox outbox = new Outbox(Long.MAX_VALUE);
-  private final Recorder recorder = new Recorder(outbox);
+  private final Recorder recorder = new Recorder(outbox, BILLING);
   private RuntimeException refusal;
   private final MockConsumer<String, String> client = new MockConsumer<>("earliest") {
     @Override

@@ -1,6 +1,7 @@
 package commitaudit;
 
 import static commitaudit.RecorderTest.AT;
+import static commitaudit.RecorderTest.plain;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
@@ -104,7 +105,7 @@ class OutageTest {
     requests.take();
     for (long offset = 1; offset < 50_000; offset++) {
       recorder.polled(AT, offset);
-      recorder.done(AT, offset, Outcome.OK);
+      recorder.done(plain(offset), Outcome.OK);
       recorder.committed(Map.of(AT, offset + 1));
     }
     recorder.close();

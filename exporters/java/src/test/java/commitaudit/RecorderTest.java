@@ -17,9 +17,14 @@ import org.junit.jupiter.api.Test;
 
 class RecorderTest {
   static final TopicPartition AT = new TopicPartition("orders", 0);
+  static final Reader BILLING = new Reader(null, "billing", false);
 
   private final Outbox outbox = new Outbox(Long.MAX_VALUE);
-  private final Recorder recorder = new Recorder(outbox);
+  private final Recorder recorder = new Recorder(outbox, BILLING);
+
+  static Subject plain(long offset) {
+    return new Subject(new Location(AT, offset), 0, 0, null);
+  }
 
   static List<Event> drain(Outbox outbox) {
     List<Event> all = new ArrayList<>();
@@ -45,12 +50,12 @@ class RecorderTest {
   @Test
   void recordsShareASpanUntilACommitComesBetween() {
     recorder.polled(AT, 0, 1, 2, 5);
-    LongStream.of(2, 0, 1).forEach(offset -> recorder.done(AT, offset, Outcome.OK));
+    LongStream.of(2, 0, 1).forEach(offset -> recorder.done(plain(offset), Outcome.OK));
     List<Event> commit = recorder.startCommit(Map.of(AT, 6L));
-    recorder.done(AT, 5, Outcome.OK);
+    recorder.done(plain(5), Outcome.OK);
     recorder.close();
     recorder.endCommit(commit, "ok");
-    assertFalse(recorder.done(AT, 5, Outcome.OK));
+    assertFalse(recorder.done(plain(5), Outcome.OK));
     assertEquals(List.of("POLL [0, 3, 5, 6]", "PROCESS [0, 3] ok", "PROCESS [5, 6] ok", "COMMIT 6 unknown", "RELEASE 6", "CLOSE"), told());
   }
 
@@ -60,7 +65,7 @@ class RecorderTest {
     for (int seed = 0; seed < 200; seed++) {
       Random random = new Random(seed);
       Outbox out = new Outbox(Long.MAX_VALUE);
-      Recorder subject = new Recorder(out);
+      Recorder subject = new Recorder(out, BILLING);
       List<List<String>> calls = IntStream.range(0, 8).<List<String>>mapToObj(i -> new ArrayList<>()).toList();
       for (int step = 0; step < 80; step++) {
         int offset = random.nextInt(calls.size());
@@ -73,7 +78,7 @@ class RecorderTest {
           calls.get(offset).add("POLL null");
         } else {
           Outcome outcome = action < 8 ? Outcome.OK : Outcome.FAILED;
-          subject.done(AT, offset, outcome);
+          subject.done(plain(offset), outcome);
           calls.get(offset).add("PROCESS " + outcome.word);
         }
       }
@@ -96,7 +101,7 @@ class RecorderTest {
   void workersThatCommitAfterTheirRecordAreNeverSeenEarly() throws InterruptedException {
     List<Thread> workers = IntStream.range(0, 4).mapToObj(id -> new Thread(() -> {
       for (long offset = id; offset < 2000; offset += 4) {
-        recorder.done(AT, offset, Outcome.OK);
+        recorder.done(plain(offset), Outcome.OK);
         commit(offset + 1);
       }
     })).toList();
@@ -143,7 +148,7 @@ class RecorderTest {
     long entered = recorder.enterListener();
     commit(1);
     assertEquals(List.of(), told());
-    recorder.listenerSucceeded(AT, List.of(0L, 1L), entered, 0);
+    recorder.listenerSucceeded(AT, List.of(plain(0), plain(1)), entered, 0);
     recorder.leaveListener();
     assertEquals(List.of("PROCESS [0, 1]", "PROCESS [1, 2] ok", "COMMIT 1 ok"), told());
   }
@@ -151,7 +156,7 @@ class RecorderTest {
   @Test
   void aFullOutboxDeclaresOneGapAndKeepsFirstAndLastRelease() {
     Outbox small = new Outbox(1);
-    Recorder subject = new Recorder(small);
+    Recorder subject = new Recorder(small, BILLING);
     for (long offset = 0; offset < 4; offset++) {
       subject.polled(AT, offset);
       subject.release(List.of(AT));
@@ -163,7 +168,7 @@ class RecorderTest {
   @Test
   void aGapStaysSmallHoweverMuchIsDropped() {
     Outbox small = new Outbox(1);
-    Recorder subject = new Recorder(small);
+    Recorder subject = new Recorder(small, BILLING);
     subject.polled(AT, LongStream.range(0, 100_000).map(i -> 2 * i).toArray());
     subject.close();
     List<Event> spans = drain(small);
