@@ -5,7 +5,6 @@ package javalib
 import (
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,19 +18,8 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-var update = flag.Bool("update", false, "save the programs' traffic and ledgers in testdata")
-
-func TestMain(m *testing.M) {
-	defer kafkatest.Stop()
-	m.Run()
-}
-
 func TestPrograms(t *testing.T) {
-	brokers, built := kafkatest.Brokers(t), t.TempDir()
-	binary := filepath.Join(built, "commitaudit")
-	run(t, exec.Command("mvn", "--batch-mode", "--quiet", "package", "-Dmaven.test.skip", "-Dprograms="+built))
-	run(t, exec.Command("go", "build", "-o", binary, "../../cmd/commitaudit"))
-
+	brokers := kafkatest.Brokers(t)
 	client := kafkatest.Client(t, brokers)
 	topic := kafkatest.CreateTopic(t, client, partitions, nil)
 	for partition := range int32(partitions) {
@@ -41,14 +29,14 @@ func TestPrograms(t *testing.T) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			spans, ledger := s.files(t.TempDir())
-			audit := s.consume(t, built, "brokers="+brokers[0], "topic="+topic, "ledger="+ledger)
+			audit := s.consume(t, "brokers="+brokers[0], "topic="+topic, "ledger="+ledger)
 			must(t, os.WriteFile(spans, audit.json(t), 0o600))
 
 			var result struct {
 				Findings []schema.Finding
 				Coverage struct{ Streams []schema.Coverage }
 			}
-			must(t, json.Unmarshal(run(t, exec.Command(binary, "check", spans, "--format=json", "--fail-on=never")), &result))
+			must(t, json.Unmarshal(run(t, exec.Command(binaryPath(t), "check", spans, "--format=json", "--fail-on=never")), &result))
 			s.judge(t, ledger, result.Findings, result.Coverage.Streams)
 			s.checkSpans(t, audit)
 
@@ -62,11 +50,9 @@ func TestPrograms(t *testing.T) {
 }
 
 // consume runs the scenario's program to its end, and returns what the library sent.
-func (s scenario) consume(t *testing.T, built string, properties ...string) *capture {
+func (s scenario) consume(t *testing.T, properties ...string) *capture {
 	audit, tracing := newCapture(t), newCapture(t)
-	args := []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m", "-cp", filepath.Join(built, "jars", "*")}
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "OTEL_") })
-	env = append(env, "OTEL_RESOURCE_ATTRIBUTES=host.name=example,service.instance.id=example")
+	var args, env []string
 	if s.agent {
 		args = append(args, "-javaagent:"+filepath.Join(built, "opentelemetry-javaagent.jar"))
 		env = append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+tracing.URL, "OTEL_METRICS_EXPORTER=none", "OTEL_LOGS_EXPORTER=none")
@@ -74,16 +60,13 @@ func (s scenario) consume(t *testing.T, built string, properties ...string) *cap
 	} else {
 		env = append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+audit.URL, "OTEL_TRACES_SAMPLER=always_off", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=1")
 	}
-	properties = append(properties, "group="+kafkatest.Name("billing"), "consumer.commitaudit.close.timeout.ms=60000",
+	properties = append(properties, "group="+kafkatest.Name("billing"),
 		fmt.Sprint("records=", partitions*perPartition), fmt.Sprint("faulty=", len(s.faults) > 0))
-	for _, property := range slices.Concat(properties, s.properties) {
-		args = append(args, "-D"+property)
-	}
 
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
-	program := exec.CommandContext(ctx, "java", append(args, "example."+s.program)...)
-	program.Env = env
+	program := java(ctx, t, s.program, slices.Concat(properties, s.properties), args...)
+	program.Env = append(program.Env, env...)
 	if output, err := program.CombinedOutput(); err != nil || strings.Contains(string(output), "commitaudit: ") {
 		t.Fatalf("the program failed (%v), or the library warned:\n%s", err, output)
 	}

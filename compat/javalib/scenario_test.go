@@ -74,18 +74,21 @@ func TestSavedTraffic(t *testing.T) {
 		}
 		t.Run(s.name, func(t *testing.T) {
 			spans, ledger := s.files("testdata")
-			var history schema.Batch
-			tally, err := otlp.ReadFile(spans, bytes.NewReader(read(t, spans)), func(batch schema.Batch) error {
-				history.Add(batch)
-				return nil
-			})
-			if err != nil || tally.Rejected > 0 {
-				t.Fatalf("error %v, first rejection %q", err, tally.FirstRejection)
-			}
-			auditor := analyzers.Check(analyzers.Config{}, history)
+			auditor := analyzers.Check(analyzers.Config{}, readSpans(t, spans))
 			s.judge(t, ledger, auditor.Findings(), auditor.Coverage())
 		})
 	}
+}
+
+func readSpans(t *testing.T, name string) (history schema.Batch) {
+	tally, err := otlp.ReadFile(name, bytes.NewReader(read(t, name)), func(batch schema.Batch) error {
+		history.Add(batch)
+		return nil
+	})
+	if err != nil || tally.Rejected+tally.Unlinked > 0 {
+		t.Fatalf("error %v, tally %+v", err, tally)
+	}
+	return history
 }
 
 type fault struct {

@@ -30,19 +30,11 @@ final class Hashes {
 
   static long key(Object key) {
     byte[] bytes = key == null ? null : key instanceof ByteBuffer buffer ? remaining(buffer) : SERIALIZERS.get(key.getClass()).serialize("", key);
-    if (bytes == null || bytes.length == 0) {
-      return 0;
-    }
-    long hash = xxh64(bytes) & KEY_MASK;
-    return hash == 0 ? KEY_MASK : hash;
+    return xxh64(bytes, KEY_MASK, KEY_MASK);
   }
 
   static long operation(String id) {
-    if (id == null || id.isEmpty()) {
-      return 0;
-    }
-    long hash = xxh64(id.getBytes(StandardCharsets.UTF_8));
-    return hash == 0 ? 1 : hash;
+    return id == null ? 0 : xxh64(id.getBytes(StandardCharsets.UTF_8), -1, 1);
   }
 
   /** Kafka's serializer would move the buffer's position. */
@@ -52,8 +44,17 @@ final class Hashes {
     return bytes;
   }
 
-  private static long xxh64(byte[] bytes) {
-    return Lz4.FACTORY.hash64().hash(bytes, 0, bytes.length, 0);
+  private static long xxh64(byte[] bytes, long mask, long insteadOfZero) {
+    if (bytes == null || bytes.length == 0) {
+      return 0;
+    }
+    try {
+      long hash = Lz4.FACTORY.hash64().hash(bytes, 0, bytes.length, 0) & mask;
+      return hash == 0 ? insteadOfZero : hash;
+    } catch (LinkageError excluded) {
+      Warning.NO_HASHES.log(excluded);
+      return 0;
+    }
   }
 
   /** Loaded by the first hash. */

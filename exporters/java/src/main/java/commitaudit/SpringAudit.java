@@ -6,6 +6,7 @@ import java.util.List;
 import org.aopalliance.aop.Advice;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
+import org.apache.kafka.clients.producer.Producer;
 import org.springframework.aop.IntroductionInfo;
 import org.springframework.aop.IntroductionInterceptor;
 import org.springframework.aop.framework.AbstractAdvisingBeanPostProcessor;
@@ -16,6 +17,7 @@ import org.springframework.kafka.config.AbstractKafkaListenerContainerFactory;
 import org.springframework.kafka.core.ConsumerFactory;
 import org.springframework.kafka.core.DefaultKafkaProducerFactory;
 import org.springframework.kafka.core.KafkaTemplate;
+import org.springframework.kafka.core.ProducerPostProcessor;
 import org.springframework.kafka.listener.ConsumerAwareRecordRecoverer;
 import org.springframework.kafka.listener.ConsumerRecordRecoverer;
 import org.springframework.kafka.listener.DelegatingMessageListener;
@@ -49,6 +51,14 @@ public final class SpringAudit extends AbstractAdvisingBeanPostProcessor impleme
     @Override
     public boolean implementsInterface(Class<?> type) {
       return type == DelegatingMessageListener.class;
+    }
+  }
+
+  /** A transaction belongs to the consumer of the thread that begins it. */
+  private record ProducerAudit<K, V>(SpringCopies copies) implements ProducerPostProcessor<K, V> {
+    @Override
+    public Producer<K, V> apply(Producer<K, V> producer) {
+      return AuditedProducer.wrap(producer, AuditInterceptor::lastPolled, copies);
     }
   }
 
@@ -125,7 +135,9 @@ public final class SpringAudit extends AbstractAdvisingBeanPostProcessor impleme
   }
 
   private <K, V> void audit(DefaultKafkaProducerFactory<K, V> producers) {
-    producers.addPostProcessor(producer -> AuditedProducer.wrap(producer, AuditInterceptor::lastPolled, copies));
+    if (producers.getPostProcessors().stream().noneMatch(ProducerAudit.class::isInstance)) {
+      producers.addPostProcessor(new ProducerAudit<>(copies));
+    }
   }
 
   /** Factories may share their consumer factory: both steps can be repeated. */

@@ -10,6 +10,7 @@ enum Warning {
   UNKNOWN_RECORD("done needs the ConsumerRecord object that an audited consumer returned; its record may be reported as lost"),
   DONE_AFTER_CLOSE("a record was done after its consumer closed, and may be reported as lost: stop the workers before closing"),
   NOT_BOUND("cannot audit a producer's transactions without a consumer from newConsumer or wrap"),
+  NO_HASHES("keys and operation ids cannot be hashed without lz4-java, which comes with kafka-clients"),
   KEY_NOT_HASHED("only keys of a type that Kafka's own serializers know are hashed, so the order of these is not audited"),
   EXPORT_FAILED("exporting evidence failed, and will be retried"),
   REFUSED("the collector refused spans for good, so they are dropped and will show as a blind spot"),
