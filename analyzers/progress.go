@@ -2,7 +2,6 @@ package analyzers
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -19,14 +18,9 @@ const (
 
 // Progress sums evidence up for the dashboards. It gives no verdict. The zero value is ready.
 type Progress struct {
-	tracks  map[trackKey]*track
+	tracks  map[schema.Stream][]*track
 	sampled map[sampleKey]schema.Progress
 	takes   int
-}
-
-type trackKey struct {
-	stream   schema.Stream
-	instance schema.Instance
 }
 
 type sampleKey struct {
@@ -37,8 +31,9 @@ type sampleKey struct {
 
 // track is one instance's recent steps on one stream, oldest first.
 type track struct {
-	steps []openStep
-	work  workload
+	instance schema.Instance
+	steps    []openStep
+	work     workload
 	// heard is the number of takes before its last evidence.
 	heard int
 }
@@ -56,7 +51,7 @@ type openStep struct {
 // Observe takes note of new evidence.
 func (p *Progress) Observe(batch schema.Batch) {
 	if p.tracks == nil {
-		p.tracks, p.sampled = map[trackKey]*track{}, map[sampleKey]schema.Progress{}
+		p.tracks, p.sampled = map[schema.Stream][]*track{}, map[sampleKey]schema.Progress{}
 	}
 	p.observeSamples(batch.Samples)
 	// Commits go first, since they decide which attempts can be kept as one.
@@ -66,11 +61,7 @@ func (p *Progress) Observe(batch schema.Batch) {
 		if chunk.Instance == schema.Watcher || len(chunk.Events) == 0 || chunk.Events[0].Op.Links() {
 			continue
 		}
-		key := trackKey{chunk.Stream, chunk.Instance}
-		if tracks[i] = p.tracks[key]; tracks[i] == nil {
-			tracks[i] = &track{}
-			p.tracks[key] = tracks[i]
-		}
+		tracks[i] = p.trackOf(chunk)
 		tracks[i].heard = p.takes
 		tracks[i].work.observeCommits(chunk.Events)
 	}
@@ -81,8 +72,19 @@ func (p *Progress) Observe(batch schema.Batch) {
 	}
 }
 
+func (p *Progress) trackOf(chunk *schema.Chunk) *track {
+	tracks := p.tracks[chunk.Stream]
+	for _, t := range tracks {
+		if t.instance == chunk.Instance {
+			return t
+		}
+	}
+	t := &track{instance: chunk.Instance}
+	p.tracks[chunk.Stream] = append(tracks, t)
+	return t
+}
+
 func (p *Progress) observeSamples(samples []schema.Sample) {
-	reset := map[schema.Stream]bool{}
 	for i := range samples {
 		sample := &samples[i]
 		note := func(at int64, committed, logEnd, moves uint64) {
@@ -96,12 +98,7 @@ func (p *Progress) observeSamples(samples []schema.Sample) {
 			note(cmp.Or(commit.At, sample.At), commit.Offset, 0, 1)
 		}
 		if sample.Reset != nil {
-			reset[sample.Stream] = true
-		}
-	}
-	if len(reset) > 0 {
-		for key, t := range p.tracks {
-			if reset[key.stream] {
+			for _, t := range p.tracks[sample.Stream] {
 				t.work = workload{}
 			}
 		}
@@ -118,6 +115,9 @@ func (t *track) observe(events []schema.Event) {
 		case schema.OpPoll, schema.OpProcess:
 		case schema.OpCommit:
 			at = e.Began
+		case schema.OpRelease:
+			t.work.release(e)
+			continue
 		case schema.OpDropped:
 			t.work.unseen = append(t.work.unseen, e.Range)
 			continue
@@ -165,19 +165,49 @@ func (p *Progress) Take() []schema.Progress {
 	}
 	clear(p.sampled)
 	var scale gauge
-	maps.DeleteFunc(p.tracks, func(key trackKey, t *track) bool {
-		if t.heard == p.takes {
-			rows = t.take(rows, key, scale.measure(&t.work, t.steps))
+	for stream, tracks := range p.tracks {
+		p.tidy(tracks)
+		kept := slices.DeleteFunc(tracks, func(t *track) bool {
+			if t.heard == p.takes {
+				rows = t.take(rows, stream, scale.measure(&t.work, t.steps))
+			}
+			t.forget(p.takes - revisableTakes)
+			return len(t.steps) == 0 && (t.work.settled() || p.takes-t.heard > silentTakes)
+		})
+		if len(kept) == 0 {
+			delete(p.tracks, stream)
+		} else if len(kept) < len(tracks) {
+			p.tracks[stream] = kept
 		}
-		t.forget(p.takes - revisableTakes)
-		return len(t.steps) == 0 && (t.work.settled() || p.takes-t.heard > silentTakes)
-	})
+	}
 	p.takes++
 	return rows
 }
 
+// tidy brings one stream's workloads up to date, with their own news and with each other's.
+func (p *Progress) tidy(tracks []*track) {
+	for _, t := range tracks {
+		if t.heard == p.takes {
+			t.work.tidy()
+		}
+	}
+	for _, t := range tracks {
+		if t.heard != p.takes {
+			continue
+		}
+		for _, other := range tracks {
+			if other != t {
+				t.work.yield(other.work.stints)
+			}
+			if other.heard != p.takes {
+				other.work.yield(t.work.stints)
+			}
+		}
+	}
+}
+
 // take appends the track's news. There is an exposure for each step, or none at all.
-func (t *track) take(rows []schema.Progress, key trackKey, exposures []schema.Exposure) []schema.Progress {
+func (t *track) take(rows []schema.Progress, stream schema.Stream, exposures []schema.Exposure) []schema.Progress {
 	for i := range t.steps {
 		s := &t.steps[i]
 		taken := openStep{at: s.at, heard: s.heard, measured: s.measured, exposure: s.exposure}
@@ -186,7 +216,7 @@ func (t *track) take(rows []schema.Progress, key trackKey, exposures []schema.Ex
 		}
 		if taken != *s {
 			rows = append(rows, schema.Progress{
-				Stream: key.stream, At: s.at, Instance: key.instance.Name, Host: key.instance.Host,
+				Stream: stream, At: s.at, Instance: t.instance.Name, Host: t.instance.Host,
 				Polled: s.polled, Done: s.done, Committed: s.committed, Attempts: s.attempts, Commits: s.commits,
 				Measured: taken.measured, Exposure: taken.exposure,
 			})

@@ -24,9 +24,9 @@ type probe struct {
 	change schema.Exposure
 }
 
-// measure returns an exposure for each step, or nil if the instance reports no commits.
+// measure returns an exposure for each step of a tidy workload, or nil if the instance reports no commits.
 func (g *gauge) measure(w *workload, steps []openStep) []schema.Exposure {
-	if w.tidy(); !w.commitful {
+	if !w.committing {
 		return nil
 	}
 	g.place(w, steps)

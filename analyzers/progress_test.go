@@ -82,8 +82,8 @@ func randomWork(random *rand.Rand, tick int64) []schema.Event {
 	return events
 }
 
-// countedByHand plays events in order, and counts every record before and after each.
-func countedByHand(events []schema.Event) rolledUp {
+// countedOneByOne plays events in order, and counts every record before and after each.
+func countedOneByOne(events []schema.Event) rolledUp {
 	want, done := rolledUp{}, map[uint64]bool{}
 	for _, e := range events {
 		if e.Op == schema.OpPoll {
@@ -121,7 +121,7 @@ func countedByHand(events []schema.Event) rolledUp {
 	return want
 }
 
-func TestRollupsAgreeWithCountingByHand(t *testing.T) {
+func TestRollupsAgreeWithCountingEveryRecord(t *testing.T) {
 	for seed := range uint64(600) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		// Events within one grain are exact if they come in one pass; others also across passes and checkpoints.
@@ -147,7 +147,7 @@ func TestRollupsAgreeWithCountingByHand(t *testing.T) {
 			progress.Observe(batch)
 			got.add(progress.Take())
 		}
-		if want := countedByHand(events); !maps.Equal(got, want) {
+		if want := countedOneByOne(events); !maps.Equal(got, want) {
 			t.Fatalf("seed %d:\n got %+v\nwant %+v", seed, got, want)
 		}
 	}
@@ -167,7 +167,7 @@ func TestRollupsOfALongHistoryForgetOnlyWhatIsSettled(t *testing.T) {
 			}
 		}
 		firstCommit := events[slices.IndexFunc(events, func(e schema.Event) bool { return e.Covers() })].Began
-		for at, want := range countedByHand(events) {
+		for at, want := range countedOneByOne(events) {
 			if at > firstCommit && (got[at].Undone != want.Undone || !got[at].Measured) {
 				t.Fatalf("seed %d at %d: got %+v, want %+v", seed, at, got[at], want)
 			}
@@ -185,6 +185,10 @@ func TestRollupsCountNoUndoneRecordsWhereThereAreNone(t *testing.T) {
 		"a stock span encloses its commit":  {poll, with(rollupEvent(schema.OpProcess, 50, 60, 2), schema.Stock, 9), commit},
 		"only receipt is traced":            {with(poll, schema.ReceiptOnly, 1), commit},
 		"the exporter dropped the attempts": {poll, commit, rollupEvent(schema.OpDropped, 50, 60, 6)},
+		"the partition was away for a while": {
+			poll, rollupEvent(schema.OpRelease, 60, 60, 2),
+			rollupEvent(schema.OpPoll, 80, 81, 3), rollupEvent(schema.OpProcess, 80, 81, 4), rollupEvent(schema.OpCommit, 81, 81, 5),
+		},
 		"the instance seeks back": {
 			poll, rollupEvent(schema.OpProcess, 50, 60, 2), commit,
 			rollupEvent(schema.OpPoll, 0, 60, rollupSecond), rollupEvent(schema.OpProcess, 0, 55, 2*rollupSecond),
@@ -194,6 +198,20 @@ func TestRollupsCountNoUndoneRecordsWhereThereAreNone(t *testing.T) {
 		progress.Observe(rollupBatch(events...))
 		if rows := progress.Take(); len(rows) != 1 || !rows[0].Measured || rows[0].Undone != 0 {
 			t.Errorf("%s: got %+v", name, rows)
+		}
+	}
+}
+
+func TestRollupsTellAHandoverFromALaterReplay(t *testing.T) {
+	for finishedElsewhere, want := range map[int64]uint64{3: 0, 7: 10} {
+		batch, other := rollupBatch(rollupEvent(schema.OpPoll, 50, 60, 1), rollupEvent(schema.OpCommit, 60, 60, 5)),
+			rollupBatch(rollupEvent(schema.OpProcess, 50, 60, finishedElsewhere))
+		other.Chunks[0].Instance.Name = "other"
+		batch.Add(other)
+		var progress analyzers.Progress
+		progress.Observe(batch)
+		if got := progress.Take()[0]; got.Undone != want || !got.Measured {
+			t.Errorf("finished at %d: got %+v, want %d undone", finishedElsewhere, got, want)
 		}
 	}
 }

@@ -27,8 +27,8 @@ type workload struct {
 	// The last stint can take in the next offset if that was finished within (after, until].
 	after, until int64
 
-	commits             []sentCommit
-	unsorted, commitful bool
+	commits              []sentCommit
+	unsorted, committing bool
 
 	// Evidence from before forgotten is no longer held, and committed is its highest commit.
 	forgotten int64
@@ -55,7 +55,7 @@ func (w *workload) observeCommits(events []schema.Event) {
 	for i := range events {
 		if e := &events[i]; e.Covers() {
 			w.unsorted = w.unsorted || (len(w.commits) > 0 && e.Began < w.commits[len(w.commits)-1].at)
-			w.commits, w.commitful = append(w.commits, sentCommit{e.Began, e.Start}), true
+			w.commits, w.committing = append(w.commits, sentCommit{e.Began, e.Start}), true
 		}
 	}
 	w.after, w.until = 0, 0
@@ -107,11 +107,49 @@ func (w *workload) finish(e *schema.Event) {
 	w.stints = append(w.stints, stint{e.Range, at, at})
 }
 
+// release leaves what was not yet committed to the next owner.
+func (w *workload) release(e *schema.Event) {
+	end := e.Start
+	if w.readAt <= e.Ended {
+		end = max(end, w.readTo)
+	}
+	w.unseen = append(w.unseen, w.uncovered(schema.Range{End: end}, e.Ended))
+}
+
+// yield drops the unfinished records that another instance finished before this one committed past them.
+func (w *workload) yield(others []stint) {
+	if len(w.unfinished) == 0 {
+		return
+	}
+	var taken schema.Ranges
+	for _, s := range others {
+		if schema.Ranges(w.unfinished).Overlaps(s.Range) {
+			taken = taken.Append(w.uncovered(s.Range, s.first))
+		}
+	}
+	if len(taken) > 0 {
+		w.unfinished = schema.Ranges(w.unfinished).Subtract(taken)
+	}
+}
+
+// uncovered is the part of r that the last commit before a time left out.
+func (w *workload) uncovered(r schema.Range, at int64) schema.Range {
+	committed := w.committed
+	if i := w.commitsBefore(at); i > 0 {
+		committed = w.commits[i-1].offset
+	}
+	return schema.Range{Start: max(r.Start, committed), End: r.End}
+}
+
+func (w *workload) commitsBefore(at int64) int {
+	return sort.Search(len(w.commits), func(i int) bool { return w.commits[i].at >= at })
+}
+
 // between returns the stretch (after, until] around at that lies in one grain and that no commit parts.
 func (w *workload) between(at int64) (after, until int64) {
 	after = at - at%grainNanos - 1
 	until = after + grainNanos
-	i := sort.Search(len(w.commits), func(i int) bool { return w.commits[i].at >= at })
+	i := w.commitsBefore(at)
 	if i > 0 {
 		after = max(after, w.commits[i-1].at)
 	}
@@ -183,7 +221,7 @@ func (w *workload) forget(before int64) {
 	}
 	w.commits = slices.Delete(w.commits, 0, n)
 	covered, spare := w.committed, len(w.stints)-keptRanges
-	if !w.commitful {
+	if !w.committing {
 		covered = math.MaxUint64
 	}
 	w.stints = slices.DeleteFunc(w.stints, func(s stint) bool {

@@ -7,10 +7,14 @@ const (
 	// Without a last offset, the first stands alone.
 	lastOffset = "greatest(toUInt64OrZero(trimBoth(decodeURLComponent('${last:percentencode}'))), " + firstOffset + ")"
 
-	// The raw evidence shown is that of the range's first thousand offsets, with a margin around them.
+	// The raw evidence shown is that of the range's first thousand offsets.
 	lastShown = "least(" + lastOffset + ", " + firstOffset + " + 999)"
-	nearby    = "events_between(first = greatest(" + firstOffset + ", 500) - 500, last = " + lastShown + " + 1000)"
 )
+
+// eventsAround reads the events of the offsets shown, of the 500 below them, and of some above.
+func eventsAround(above string) string {
+	return "events_between(first = greatest(" + firstOffset + ", 500) - 500, last = " + lastShown + " + " + above + ")\nWHERE " + inStream
+}
 
 func incident() board {
 	overlaps := "arrayExists(r -> r.1 <= " + lastOffset + " AND r.2 > " + firstOffset + ", ranges)"
@@ -33,8 +37,7 @@ func incident() board {
   maxIfOrNull(end_offset - 1, op = 'process' AND outcome NOT IN ('failed', 'rolled_back')) AS done,
   maxIfOrNull(end_offset - 1, op = 'process' AND outcome IN ('failed', 'rolled_back')) AS failed,
   maxIfOrNull(end_offset - 1, op = 'commit' AND outcome IN ('ok', 'unknown')) AS committed
-FROM ` + nearby + `
-WHERE ` + inStream + `
+FROM ` + eventsAround("1000") + `
   AND op IN ('poll', 'process', 'commit') AND $__timeFilter_ms(ended_at)
 GROUP BY time ORDER BY time
 LIMIT 10000`,
@@ -62,13 +65,13 @@ ORDER BY r.offset`,
 			},
 			{
 				title: "Commits and changes of owner", width: 12, height: 12, look: asTable(),
-				description: "Commits and releases near the range, whatever the time range; at most 500. The offset is the next one to read.",
-				columns:     []column{named("outcome").verdict()},
-				sql: `SELECT toString(began_at) AS "sent (UTC)", op, toString(start_offset) AS offset, outcome, instance, host
-FROM ` + nearby + `
-WHERE ` + inStream + ` AND op IN ('commit', 'release')
-ORDER BY began_at
-LIMIT 500`,
+				description: "The 200 commits and releases nearest the first offset, up to 100,000 offsets on, whatever the time range. " +
+					"The offset is the next one to read.",
+				columns: []column{named("outcome").verdict()},
+				sql: `SELECT toString(began_at) AS "sent (UTC)", op, toString(start_offset) AS offset, outcome, instance, host FROM (
+SELECT * FROM ` + eventsAround("100000") + ` AND op IN ('commit', 'release')
+ORDER BY abs(start_offset - ` + firstOffset + `) LIMIT 200
+) ORDER BY began_at`,
 			},
 		},
 	}

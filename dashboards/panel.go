@@ -104,7 +104,9 @@ func asLanes() *statetimeline.PanelBuilder {
 	return statetimeline.NewPanelBuilder().MergeValues(true).
 		ColorScheme(dashboard.NewFieldColorBuilder().Mode(dashboard.FieldColorModeIdPaletteClassic)).
 		DisplayName("${__field.labels.lane}").
-		WithTransformation(dashboard.DataTransformerConfig{Id: "partitionByValues", Options: map[string]any{"fields": []string{"lane"}}})
+		WithTransformation(dashboard.DataTransformerConfig{Id: "partitionByValues", Options: map[string]any{
+			"fields": []string{"lane"}, "keepFields": false, "naming": map[string]any{"asLabels": true},
+		}})
 }
 
 // steps colours values below the first threshold with base.

@@ -20,8 +20,8 @@ func deadlineStat(width uint32) panel {
 	return panel{
 		title: "Nearest replay deadline", width: width, height: 3, empty: "none known",
 		description: "The least time left on any clock that still runs for records that are owed.",
-		look:        asStat(urgency()).Unit("dtdurations"),
-		sql:         "SELECT minOrNull(seconds_left) AS value FROM owed WHERE seconds_left > 0",
+		look:        asStat(urgency()).Unit("dtdurations").Mappings(clockWords()),
+		sql:         "SELECT min(arrayFirst(k -> k.state = 'running', clocks).seconds_left) AS value FROM owed",
 	}
 }
 
