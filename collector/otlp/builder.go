@@ -81,7 +81,7 @@ func (b *builder) release() {
 
 // restart forgets all evidence, and keeps the resource that is being read.
 func (b *builder) restart() {
-	b.streamTable.reset()
+	b.forgetStreams()
 	clear(b.chunkIndex)
 	clear(b.presences)
 	b.claims, b.ranges, b.attempts, b.chunkSizes, b.sends = b.claims[:0], b.ranges[:0], b.attempts[:0], b.chunkSizes[:0], b.sends[:0]

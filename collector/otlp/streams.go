@@ -29,7 +29,7 @@ type streamTable struct {
 	key         []byte
 }
 
-func (t *streamTable) reset() {
+func (t *streamTable) forgetStreams() {
 	clear(t.nameIndex)
 	clear(t.streamIndex)
 	t.streams, t.names, t.last = t.streams[:0], t.names[:0], 0
