@@ -21,7 +21,9 @@ type findingsCommand struct {
 	storeFlags
 	formatFlag
 
-	Ack ackCommand `cmd:"" help:"Record a person's decision on an open finding."`
+	// List keeps the plain command in the overview, which shows only commands that have none below them.
+	List struct{}   `cmd:"" default:"1" help:"List the findings in the store. The word list may be left out."`
+	Ack  ackCommand `cmd:"" help:"Record a person's decision on an open finding."`
 }
 
 func (findingsCommand) Help() string {

@@ -11,6 +11,7 @@ func TestAnAcknowledgedLossIsOpenAgainOnceItGrows(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
 	history := newScript("billing", noon).poll(0, 10).process(0, 7, "ok").process(7, 10, "failed").commit(10)
 	id := u.audit("import", u.write("spans", history.String())).Findings[0].ID
+	contains(t, u.ok("--help"), "List the findings in the store", "Record a person's decision")
 	u.fails("--note", "findings", "ack", id)
 	u.fails("--note is empty", "findings", "ack", id, "--note", " ")
 	u.fails("up to 4000", "findings", "ack", id, "--note", strings.Repeat("é", 4001))

@@ -3,6 +3,7 @@ package replay
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
@@ -80,11 +81,12 @@ func (p *planner) examineBroker(era schema.Coverage, span Span) bool {
 
 // examineClocks reports whether compaction is known to have left the span alone.
 func (p *planner) examineClocks(span Span) (intact bool) {
+	var unknown []string
 	for _, clock := range span.Clocks {
 		compaction, passed := clock.Name == schema.ClockCompaction, clock.passed(p.now)
 		switch {
 		case clock.State == schema.ClockUnknown:
-			p.object(InsufficientEvidence, "clock_unknown", "The clock %s is unknown (%s), and may have run out.", clock.Name, clock.Note)
+			unknown = append(unknown, string(clock.Name))
 		case passed && compaction:
 			p.object(InsufficientEvidence, "compacted", "Partition %d: compaction may have removed records of the range.", span.Partition)
 		case passed:
@@ -92,6 +94,9 @@ func (p *planner) examineClocks(span Span) (intact bool) {
 		case compaction:
 			intact = true
 		}
+	}
+	if len(unknown) > 0 {
+		p.object(InsufficientEvidence, "clock_unknown", "These clocks are unknown, and may have run out: %s.", strings.Join(unknown, ", "))
 	}
 	return intact
 }

@@ -69,7 +69,7 @@ func Verify(ctx context.Context, db *store.Store, config analyzers.Config, plan 
 	if err := h.sameSource(plan); err != nil {
 		return Verification{}, fmt.Errorf("the plan is for another incarnation of the topic: %w", err)
 	}
-	v := Verification{PlannedAt: plan.CreatedAt, VerifiedAt: h.now, Group: plan.Group, Source: plan.Source, Outcome: Done, Findings: []FindingState{}}
+	v := Verification{PlannedAt: plan.CreatedAt.UTC(), VerifiedAt: h.now, Group: plan.Group, Source: plan.Source, Outcome: Done, Findings: []FindingState{}}
 	for _, span := range plan.Spans {
 		era, _ := h.eraOf(span)
 		progress, err := h.progress(ctx, era, span, plan.CreatedAt)
