@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/internal/kafkatest"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -74,15 +75,14 @@ var commitFaults = []incident{{
 		s.produce(5)
 		m := s.join().consume(0, 2)
 		for i, size := range []int{limit / 2, limit * 2} {
-			offset, outcome := int64(3+i), schema.DeadLettered
+			offset := int64(3 + i)
 			m.poll(offset, offset).end(schema.Failed, offset, offset)
-			if producer.ProduceSync(s.t.Context(), &kgo.Record{Topic: deadLetters, Value: make([]byte, size)}).FirstErr() != nil {
-				outcome = schema.Failed
-			}
-			m.end(outcome, offset, offset).commit(offset + 1)
+			err := producer.ProduceSync(s.t.Context(), &kgo.Record{Topic: deadLetters, Value: make([]byte, size)}).FirstErr()
+			m.kafka.Forwarded(&kgo.Record{Topic: s.topic, Offset: offset}, schema.DeadLettered, recorder.Copy{}, err)
+			m.commit(offset + 1)
 		}
 	},
-	want: []string{"lost 4 critical confirmed swallowed_failure"},
+	want: []string{"lost 4 critical confirmed dead_letter_failed"},
 }, {
 	name: "the database rolls back after the commit",
 	play: func(s *staging) {
