@@ -56,8 +56,10 @@ func binaryPath(t *testing.T) string {
 // java prepares one of the examples, with none of the caller's OTEL_* variables.
 func java(ctx context.Context, t *testing.T, program string, properties []string, options ...string) *exec.Cmd {
 	mustBuild(t, buildPrograms)
-	args := append(options, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m", "-cp", filepath.Join(built, "jars", "*"),
-		"-Dconsumer.commitaudit.close.timeout.ms=60000")
+	args := slices.Concat(options, []string{
+		"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m", "-cp", filepath.Join(built, "jars", "*"),
+		"-Dconsumer.commitaudit.close.timeout.ms=60000",
+	})
 	for _, property := range properties {
 		args = append(args, "-D"+property)
 	}
