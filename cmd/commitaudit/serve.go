@@ -20,6 +20,7 @@ type serveCommand struct {
 	SampleInterval duration  `default:"5s" help:"Time between samples of the brokers."`
 	KeepEvidence   *duration `placeholder:"30d" help:"How long evidence is kept from its arrival. The store remembers it."`
 	KeepFindings   *duration `placeholder:"365d" help:"How long a finding is kept from its last change. The store remembers it."`
+	accessFlags
 	liveFlags
 	storeFlags
 }
@@ -51,8 +52,12 @@ func (c serveCommand) Run(ctx context.Context, log *slog.Logger, file *config.Fi
 	if err != nil {
 		return err
 	}
+	rules, err := c.rules()
+	if err != nil {
+		return err
+	}
 	listeners, err := server.Listen(server.Config{
-		OTLPGRPC: c.OTLPGRPC, OTLPHTTP: c.OTLPHTTP, HTTP: c.HTTP,
+		OTLPGRPC: c.OTLPGRPC, OTLPHTTP: c.OTLPHTTP, HTTP: c.HTTP, Access: rules,
 		Clusters: clusters, Names: evidenceNames(file), Analysis: c.analysis(file), Notifier: notifier, Log: log,
 	})
 	if err != nil {

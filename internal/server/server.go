@@ -4,20 +4,15 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
-	"time"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/collector"
 	"github.com/commitaudit/commitaudit/collector/broker"
 	"github.com/commitaudit/commitaudit/collector/otlp"
+	"github.com/commitaudit/commitaudit/internal/access"
 	"github.com/commitaudit/commitaudit/internal/audit"
 	"github.com/commitaudit/commitaudit/internal/metrics"
 	"github.com/commitaudit/commitaudit/internal/notify"
@@ -26,13 +21,12 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// drainTimeout is how long requests under way may take once the server is stopping.
-const drainTimeout = 10 * time.Second
-
 // Config says what to run.
 type Config struct {
 	// OTLPGRPC, OTLPHTTP and HTTP are addresses to listen on.
 	OTLPGRPC, OTLPHTTP, HTTP string
+	Access                   access.Rules
+	Roles                    Roles
 	// Clusters are watched. Their Log, Ages and Known are filled in here.
 	Clusters []broker.Config
 	// Names holds the cluster ids that are known before any watcher has asked. It may be nil.
@@ -41,47 +35,6 @@ type Config struct {
 	// Notifier may be nil.
 	Notifier *notify.Notifier
 	Log      *slog.Logger
-}
-
-// Server is a set of bound listeners.
-type Server struct {
-	config                   Config
-	OTLPGRPC, OTLPHTTP, HTTP net.Listener
-}
-
-// Listen binds every address, so that a port in use shows before anything else starts.
-func Listen(config Config) (*Server, error) {
-	s := &Server{config: config}
-	var errs [3]error
-	s.OTLPGRPC, errs[0] = listen("--otlp-grpc", config.OTLPGRPC)
-	s.OTLPHTTP, errs[1] = listen("--otlp-http", config.OTLPHTTP)
-	s.HTTP, errs[2] = listen("--http", config.HTTP)
-	if err := errors.Join(errs[:]...); err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
-}
-
-func listen(flag, address string) (net.Listener, error) {
-	// net.Listen would take it for a random port on every interface.
-	if address == "" {
-		return nil, fmt.Errorf("%s: give an address as HOST:PORT", flag)
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
-	}
-	return listener, nil
-}
-
-// Close frees the addresses.
-func (s *Server) Close() {
-	for _, listener := range []net.Listener{s.OTLPGRPC, s.OTLPHTTP, s.HTTP} {
-		if listener != nil {
-			listener.Close()
-		}
-	}
 }
 
 // Run serves until ctx ends or a listener fails, and then lets requests under way finish.
@@ -111,13 +64,12 @@ func (s *Server) Run(ctx context.Context, db *store.Store) error {
 
 	receiver := otlp.NewReceiver(sink, log)
 	defer keepCensus(ctx, receiver, db, log)()
-	serveGRPC(ctx, group, s.OTLPGRPC, receiver.GRPC())
-	serveHTTP(ctx, group, s.OTLPHTTP, receiver.HTTP())
+	s.serveOTLP(ctx, group, receiver)
 	pages := health.handler()
 	pages.Handle("GET /metrics", metrics.Handler(metrics.Sources{Store: db, Spans: receiver.Tally, Notifier: s.config.Notifier, Log: log}))
 	pages.Handle("/", web.Handler(db, log))
-	serveHTTP(ctx, group, s.HTTP, pages)
-	log.Info("listening", "otlp-grpc", s.OTLPGRPC.Addr(), "otlp-http", s.OTLPHTTP.Addr(), "http", s.HTTP.Addr())
+	s.servePages(ctx, group, pages)
+	log.Info("listening", s.addresses()...)
 
 	err = group.Wait()
 	spans := receiver.Tally()
@@ -139,37 +91,4 @@ func announcer(log *slog.Logger) func([]schema.Finding) {
 			}
 		}
 	}
-}
-
-func serveGRPC(ctx context.Context, group *errgroup.Group, listener net.Listener, server *grpc.Server) {
-	group.Go(func() error {
-		if err := server.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
-			return err
-		}
-		return nil
-	})
-	group.Go(func() error {
-		<-ctx.Done()
-		defer time.AfterFunc(drainTimeout, server.Stop).Stop()
-		server.GracefulStop()
-		return nil
-	})
-}
-
-func serveHTTP(ctx context.Context, group *errgroup.Group, listener net.Listener, handler http.Handler) {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
-	group.Go(func() error {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
-	group.Go(func() error {
-		<-ctx.Done()
-		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
-		defer cancel()
-		// What is cut off was never acknowledged, so its sender tries again.
-		_ = server.Shutdown(drain)
-		return server.Close()
-	})
 }
