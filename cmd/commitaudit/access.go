@@ -1,7 +1,7 @@
 package main
 
-import "github.com/commitaudit/commitaudit/internal/access"
+import "github.com/commitaudit/commitaudit/internal/guard"
 
 type accessFlags struct{}
 
-func (accessFlags) rules() (access.Rules, error) { return access.Rules{}, nil }
+func (accessFlags) rules() (guard.Rules, error) { return guard.Rules{}, nil }

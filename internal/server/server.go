@@ -12,8 +12,8 @@ import (
 	"github.com/commitaudit/commitaudit/collector"
 	"github.com/commitaudit/commitaudit/collector/broker"
 	"github.com/commitaudit/commitaudit/collector/otlp"
-	"github.com/commitaudit/commitaudit/internal/access"
 	"github.com/commitaudit/commitaudit/internal/audit"
+	"github.com/commitaudit/commitaudit/internal/guard"
 	"github.com/commitaudit/commitaudit/internal/metrics"
 	"github.com/commitaudit/commitaudit/internal/notify"
 	"github.com/commitaudit/commitaudit/internal/store"
@@ -25,7 +25,7 @@ import (
 type Config struct {
 	// OTLPGRPC, OTLPHTTP and HTTP are addresses to listen on.
 	OTLPGRPC, OTLPHTTP, HTTP string
-	Access                   access.Rules
+	Access                   guard.Rules
 	Roles                    Roles
 	// Clusters are watched. Their Log, Ages and Known are filled in here.
 	Clusters []broker.Config
