@@ -33,6 +33,8 @@ func (r Retention) expiries() []expiry {
 		{table: "operations", from: "arrived", after: r.Evidence},
 		{table: "finding_revisions", from: "updated_at", after: r.Findings},
 		{table: "acknowledgements", from: "updated_at", after: r.Findings},
+		// These outlast what they tell of, or it would be sent again.
+		{table: "notifications", from: "updated_at", after: r.Findings + 35*oneDay},
 		{table: "checkpoints", from: "updated_at", after: longest, where: fmt.Sprintf("WHERE kind NOT IN ('%s', '%s')", savedCursor, savedRetention)},
 	}
 }
