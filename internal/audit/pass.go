@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
@@ -16,10 +17,10 @@ const checkpointInterval = 5 * time.Second
 // turn is the analysis while this process holds the lock. After an error its state is not to be trusted.
 type turn struct {
 	*Loop
-	auditor  *analyzers.Auditor
-	progress analyzers.Progress
-	inbox    *store.Inbox
-	savedAt  time.Time
+	auditor           *analyzers.Auditor
+	progress          analyzers.Progress
+	inbox             *store.Inbox
+	judgedAt, savedAt time.Time
 }
 
 func (l *Loop) resume(ctx context.Context) (*turn, error) {
@@ -37,7 +38,7 @@ func (l *Loop) resume(ctx context.Context) (*turn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &turn{Loop: l, auditor: auditor, inbox: l.Store.OpenInbox(cursor)}, nil
+	return &turn{Loop: l, auditor: auditor, inbox: l.Store.OpenInbox(cursor), judgedAt: time.Now()}, nil
 }
 
 // pass reports whether more evidence is waiting.
@@ -59,6 +60,12 @@ func (t *turn) pass(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	// A verdict on part of what is stored would soon be revised. An import is judged whole, as check judges it.
+	importing := slices.ContainsFunc(news.Chunks, func(chunk schema.Chunk) bool { return chunk.Imported })
+	if more && len(news.Seals) == 0 && (importing || time.Since(t.judgedAt) < checkpointInterval) {
+		return true, nil
+	}
+	t.judgedAt = time.Now()
 	changed := t.auditor.Judge(now)
 	if err := t.Store.SaveFindings(ctx, changed); err != nil {
 		return false, err
@@ -78,12 +85,14 @@ func (t *turn) pass(ctx context.Context) (more bool, err error) {
 
 // lookUp fetches what the joins need from beyond their windows.
 func (t *turn) lookUp(ctx context.Context, now time.Time) error {
-	for _, lookup := range t.auditor.KeyLookups() {
-		chunks, err := t.Store.ReadKeys(ctx, lookup)
-		if err != nil {
-			return err
+	for lookups := t.auditor.KeyLookups(); len(lookups) > 0; lookups = t.auditor.KeyLookups() {
+		for _, lookup := range lookups {
+			chunks, err := t.Store.ReadKeys(ctx, lookup)
+			if err != nil {
+				return err
+			}
+			t.auditor.JoinKeys(lookup, chunks)
 		}
-		t.auditor.JoinKeys(lookup, chunks)
 	}
 	shared, err := t.Store.ShareOperations(ctx, t.auditor.Successes())
 	if err == nil {

@@ -31,6 +31,9 @@ func (r Retention) expiries() []expiry {
 	return []expiry{
 		{table: "evidence", from: "arrived", after: r.Evidence},
 		{table: "operations", from: "arrived", after: r.Evidence},
+		// These count from the start of a day.
+		{table: "progress", from: "toDateTime(written)", after: r.Evidence + oneDay},
+		{table: "group_activity", from: "toDateTime(written)", after: longest + oneDay},
 		{table: "finding_revisions", from: "updated_at", after: r.Findings},
 		{table: "acknowledgements", from: "updated_at", after: r.Findings},
 		// These outlast what they tell of, or it would be sent again.
