@@ -9,14 +9,15 @@ import (
 )
 
 const (
-	maxBreaks  = 4
-	breakWidth = 33
+	maxBreaks   = 4
+	shortestCut = int64(3 * time.Millisecond)
+	breakWidth  = 33
 	// labelWidth is the room that a time needs.
-	labelWidth = 96
+	labelWidth = 108
 )
 
 // axis maps time to x. A poll and its replay may be hours apart while the order of
-// events microseconds apart matters, so the longest waits are cut out.
+// events a millisecond apart matters, so the longest waits are cut out.
 type axis []stretch
 
 type stretch struct {
@@ -30,7 +31,7 @@ func newAxis(moments []int64, left, right int) axis {
 	wait := func(i int) int64 { return moments[i] - moments[i-1] }
 	var longest []int
 	for i := 1; i < len(moments); i++ {
-		if wait(i) > 0 && (len(longest) < maxBreaks || wait(i) > wait(longest[maxBreaks-1])) {
+		if wait(i) >= shortestCut && (len(longest) < maxBreaks || wait(i) > wait(longest[maxBreaks-1])) {
 			longest = append(longest, i)
 			slices.SortStableFunc(longest, func(a, b int) int { return cmp.Compare(wait(b), wait(a)) })
 			longest = longest[:min(len(longest), maxBreaks)]
@@ -47,18 +48,19 @@ func newAxis(moments []int64, left, right int) axis {
 	}
 	slices.Sort(cuts)
 
-	var a axis
-	spare, first := right-left-len(cuts)*breakWidth-(len(cuts)+1)*labelWidth, 0
-	for _, next := range append(cuts, len(moments)) {
-		s := stretch{from: moments[first], until: moments[next-1], left: left}
-		share := 1 / float64(len(cuts)+1)
-		if kept > 0 {
-			share = float64(s.until-s.from) / float64(kept)
+	// All stretches have one scale, the largest at which they fit with their labels.
+	for room := right - left; ; room -= column {
+		var a axis
+		x, first := left, 0
+		for _, next := range append(cuts, len(moments)) {
+			s := stretch{from: moments[first], until: moments[next-1], left: x}
+			s.right = x + int(float64(s.until-s.from)/float64(max(kept, 1))*float64(room))
+			a, x, first = append(a, s), max(s.right, x+labelWidth-breakWidth)+breakWidth, next
 		}
-		s.right = left + labelWidth + int(share*float64(spare))
-		a, left, first = append(a, s), s.right+breakWidth, next
+		if x <= right+breakWidth && a[len(a)-1].left+labelWidth <= width || room <= 0 {
+			return a
+		}
 	}
-	return a
 }
 
 // x is a multiple of column. The moment is one of those that the axis was made from.
@@ -109,7 +111,7 @@ var steps = func() (steps []time.Duration) {
 func (a axis) breaks() (breaks []Label) {
 	for i, s := range a[1:] {
 		wait := time.Duration(s.from - a[i].until)
-		for _, unit := range []time.Duration{time.Hour, time.Minute, time.Second, time.Millisecond, time.Microsecond} {
+		for _, unit := range []time.Duration{time.Hour, time.Minute, time.Second, time.Millisecond} {
 			if wait >= 3*unit {
 				wait = wait.Round(unit)
 				break

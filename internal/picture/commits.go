@@ -136,12 +136,12 @@ func (p *Picture) drawCommits(commits []commit, times axis) {
 	p.add(refused, p.symbols(&refusals, "m-5 4l5-9 5 9z"))
 }
 
-// labelCommit puts a label above the line, unless another is there.
+// labelCommit puts a label above and before the commit, where little else is drawn, unless another is there.
 func (p *Picture) labelCommit(x, y int, offset uint64) {
-	label := Label{X: x + 7, Y: y - 4, Text: fmt.Sprint("commit ", offset)}
+	label := Label{X: x - 7, Y: y - 4, Text: fmt.Sprint("commit ", offset), End: true}
 	room := digitWidth * len(label.Text)
-	if label.X+room > p.Right {
-		label.X, label.End = x-7, true
+	if label.X-room < p.Left {
+		label.X, label.End = x+7, false
 	}
 	if !slices.ContainsFunc(p.CommitLabels, func(l Label) bool { return max(l.Y-label.Y, label.Y-l.Y) < 12 && label.X-l.X < 2*room }) {
 		p.CommitLabels = append(p.CommitLabels, label)

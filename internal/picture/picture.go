@@ -113,7 +113,7 @@ func (p *Picture) layRows(affected schema.Ranges) {
 	p.PerRow = (p.Window.Len()-1)/MaxRows + 1
 	rows := p.rowOf(p.Window.End-1) + 1
 	p.RowHeight = min(tallestRow, plotHeight/rows)
-	p.Left, p.Bottom = digitWidth*max(len(fmt.Sprint(p.Window.End)), 4)+22, p.Top+rows*p.RowHeight
+	p.Left, p.Bottom = digitWidth*max(len(fmt.Sprint(p.Window.End)), 5)+22, p.Top+rows*p.RowHeight
 	for i := range rows {
 		start := p.Window.Start + uint64(i)*p.PerRow
 		row := Row{Range: p.Window.Intersect(schema.Range{Start: start, End: start + p.PerRow}), Y: p.rowTop(i), Record: start}

@@ -11,20 +11,28 @@ import (
 // samplesRead bounds the answer of ReadSamples.
 const samplesRead = 20_000
 
-// ReadStart is ReadWindows for as much of one window as a join would hold at once. It returns that part.
-func (s *Store) ReadStart(ctx context.Context, window schema.Window) (part schema.Range, evidence []schema.Chunk, err error) {
+// ReadStart is ReadWindows for one window, and stops once it has about that many events.
+// It returns the offsets that it has read. A chunk may come twice.
+func (s *Store) ReadStart(ctx context.Context, window schema.Window, events int) (read schema.Range, evidence []schema.Chunk, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	err = s.ReadWindows(ctx, []schema.Window{window}, func(first schema.Window, chunks []schema.Chunk) {
-		if part.Empty() {
-			part, evidence = first.Range, chunks
+	read.Start = window.Start
+	err = s.ReadWindows(ctx, []schema.Window{window}, func(part schema.Window, chunks []schema.Chunk) {
+		if events <= 0 {
+			return
+		}
+		read.End, evidence = part.End, append(evidence, chunks...)
+		for _, chunk := range chunks {
+			events -= len(chunk.Events)
+		}
+		if events <= 0 {
 			stop()
 		}
 	})
-	if !part.Empty() {
+	if events <= 0 {
 		err = nil
 	}
-	return part, evidence, err
+	return read, evidence, err
 }
 
 // ReadSamples returns the samples that arrived in a period and first show a commit
@@ -39,9 +47,9 @@ func (s *Store) ReadSamples(ctx context.Context, window schema.Window, from, unt
 		fmt.Sprintf("%s BETWEEN %d AND %d ORDER BY %s LIMIT 1 BY %[1]s, JSONExtractRaw(note, 'commits') LIMIT %[5]d", committed, window.Start, window.End, at, samplesRead),
 		fmt.Sprintf("%s > %d ORDER BY %[1]s, %[3]s LIMIT 1", committed, window.End, at),
 	} {
-		err := s.each(ctx, scanInto(&found), selectEvidence+"stream = 0 AND kind = 'sample' AND cluster = ? AND `group` = ? AND topic = ? AND partition = ? "+
+		err := s.eachRow(ctx, func(r *row) error { return r.addTo(&found) }, "stream = ? AND kind = 'sample' AND cluster = ? AND `group` = ? AND topic = ? AND partition = ? "+
 			"AND arrived BETWEEN toDateTime(?, 'UTC') AND toDateTime(?, 'UTC') AND "+rest,
-			window.Stream.Cluster, window.Stream.Group, window.Stream.Topic, window.Stream.Partition, max(from.Unix(), 0), until.Unix())
+			notesKey, window.Stream.Cluster, window.Stream.Group, window.Stream.Topic, window.Stream.Partition, max(from.Unix(), 0), until.Unix())
 		if err != nil {
 			return nil, fmt.Errorf("read samples: %w", err)
 		}

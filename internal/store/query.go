@@ -9,8 +9,8 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
 
-// Query runs a user's read-only SQL. It calls header once, and then each for every row.
-func (s *Store) Query(ctx context.Context, sql string, header func(columns []string), each func(values []any) error) error {
+// Query runs read-only SQL. It calls header once, and then each for every row.
+func (s *Store) Query(ctx context.Context, sql string, header func(columns []string), each func(values []any) error, args ...any) error {
 	// A read-only account is refused any change to this setting, even a stricter one.
 	var mayWrite bool
 	if err := s.conn.QueryRow(ctx, "SELECT toBool(getSetting('readonly') = 0)").Scan(&mayWrite); err != nil {
@@ -19,7 +19,7 @@ func (s *Store) Query(ctx context.Context, sql string, header func(columns []str
 	if mayWrite {
 		ctx = with(ctx, clickhouse.Settings{"readonly": 1})
 	}
-	rows, err := s.conn.Query(ctx, sql)
+	rows, err := s.conn.Query(ctx, sql, args...)
 	if errors.Is(err, io.EOF) {
 		return errors.New("the statement returned no table: only queries can be run")
 	}

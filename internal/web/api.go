@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/internal/report"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -18,7 +20,7 @@ import (
 // api has no sql: the handler's account can write, and no setting keeps every query from a server's files.
 func (s *site) api() map[string]answer {
 	return map[string]answer{
-		"findings": s.findings, "findings/{id}": s.finding, "groups": s.groups, "windows": s.windows, "trace": s.trace,
+		"findings": s.findings, "findings/{id}": s.finding, "groups": s.groups, "windows": s.windows, "trace": s.trace, "report": s.report,
 		"": func(io.Writer, http.Header, *http.Request) error { return notFound("the API has no such path") },
 	}
 }
@@ -49,7 +51,7 @@ func (s *site) finding(w io.Writer, _ http.Header, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return render.WriteJSON(w, finding)
+	return render.Indented(w, finding)
 }
 
 func (s *site) findingByID(ctx context.Context, id string) (schema.Finding, error) {
@@ -102,4 +104,17 @@ func (s *site) trace(w io.Writer, _ http.Header, r *http.Request) error {
 		return err
 	}
 	return render.Story(w, render.JSON, story)
+}
+
+func (s *site) report(w io.Writer, _ http.Header, r *http.Request) error {
+	p := paramsOf(r)
+	scope, err := query.ReportScope(p.time("since"), p.time("until"), p.all("group"))
+	if err = cmp.Or(p.done(), err); err != nil {
+		return err
+	}
+	result, err := report.Read(r.Context(), s.db, scope)
+	if err != nil {
+		return err
+	}
+	return result.Write(w, report.JSON)
 }

@@ -192,7 +192,8 @@ func TestAMillionRecordsZoomDownToOne(t *testing.T) {
 		t.Errorf("the page takes %d bytes", size)
 	}
 	p := browsertest.Open(t, s.url+link, browsertest.Light)
-	contains(t, p.Text("main"), "1,000,000 records", "A row holds", "too much for one picture")
+	contains(t, p.Text("main"), "1,000,000 records", "A row holds 18,334 offsets")
+	equal(t, "affected rows", count(p, ".row.affected"), 55)
 	look(t, p, "million")
 	p.Click(".row:nth-of-type(30)")
 	p.Wait(`location.search.includes("offset") && document.readyState == "complete"`)

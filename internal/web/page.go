@@ -25,6 +25,8 @@ const (
 	// samplesAround is how long before and after a picture's spans the watcher's samples are looked for.
 	samplesAround  = time.Hour
 	namesSuggested = 200
+	// eventsDrawn bounds the time and memory of one picture.
+	eventsDrawn = 1_200_000
 )
 
 // page is the list, or one finding. Its whole state is in its URL.
@@ -173,7 +175,7 @@ func (s *site) scene(ctx context.Context, finding schema.Finding, offsets schema
 	}
 	at.eras, at.findings = query.Eras(audit.Coverage.Streams, finding.Stream), audit.Findings
 	window := schema.Window{Stream: finding.Stream, Range: offsets}
-	if window.Range, at.evidence.Chunks, err = s.db.ReadStart(ctx, window); err != nil {
+	if window.Range, at.evidence.Chunks, err = s.db.ReadStart(ctx, window, eventsDrawn); err != nil {
 		return at, err
 	}
 	// Samples are stored by arrival, which in an import has nothing to do with their times.

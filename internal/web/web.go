@@ -38,7 +38,7 @@ func Handler(db *store.Store, log *slog.Logger) http.Handler {
 	mux.Handle("GET /{$}", s.handle("text/html; charset=utf-8", s.page, writeErrorPage))
 	for path, answer := range s.api() {
 		mux.Handle("GET /api/v1/"+path, s.handle("application/json", answer, func(w io.Writer, message string) error {
-			return render.WriteJSON(w, map[string]string{"error": message})
+			return render.Indented(w, map[string]string{"error": message})
 		}))
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

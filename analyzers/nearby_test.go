@@ -1,0 +1,37 @@
+package analyzers
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/internal/simulator"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestNearbyEvidenceTellsTheSameStory(t *testing.T) {
+	size := func(chunks []schema.Chunk) (events int) {
+		for _, chunk := range chunks {
+			events += len(chunk.Events)
+		}
+		return events
+	}
+	var all, kept int
+	for seed := range uint64(300) {
+		_, whole := decode(t, simulator.Generate(seed).Requests(seed%4))
+		auditor, byStream := Check(testConfig, whole), whole.ByStream()
+		for _, c := range auditor.Coverage() {
+			eras, chunks := []schema.Coverage{c}, byStream[c.Stream]
+			for _, chunk := range chunks {
+				offset := chunk.Events[len(chunk.Events)/2].Start
+				near := Nearby(chunks, schema.Range{Start: offset, End: offset + 1})
+				if got, want := Tell(eras, offset, near, nil), Tell(eras, offset, chunks, nil); !reflect.DeepEqual(got, want) {
+					t.Fatalf("seed %d:\n got %+v\nwant %+v", seed, got, want)
+				}
+				all, kept = all+size(chunks), kept+size(near)
+			}
+		}
+	}
+	if kept == 0 || kept > all*3/4 {
+		t.Errorf("%d of %d events were kept", kept, all)
+	}
+}
