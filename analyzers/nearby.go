@@ -1,7 +1,6 @@
 package analyzers
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -19,35 +18,45 @@ func OfEra(eras []schema.Coverage, era int32, chunks []schema.Chunk) []schema.Ch
 	return a.chunksOf(a.era(eras[0].Stream, era), chunks)
 }
 
-// Nearby narrows a stream's evidence in memory as the store does on disk: to what
-// touches the window, and the nearest above it of each instance and operation.
+// Nearby narrows a stream's evidence to what the stories of a window's records need: the events that
+// touch it, and after each of those, its instance's first and lowest of every operation above it,
+// and of the commits below it, which take a cover back.
 func Nearby(chunks []schema.Chunk, window schema.Range) []schema.Chunk {
-	type source struct {
-		instance schema.Instance
-		peer     schema.Stream
+	touches := func(e *schema.Event) bool { return e.End >= window.Start && e.Start <= window.End }
+	matters := func(e *schema.Event) bool {
+		return e.Start > window.End || (e.Op == schema.OpCommit && e.End < window.Start)
 	}
-	// lowest holds, by operation bit, the lowest few starts above the window.
-	type lowest [8][]uint64
-	bySource, above := map[source]*lowest{}, make([]*lowest, len(chunks))
+	byInstance, instances := map[schema.Instance]*surroundings{}, make([]*surroundings, len(chunks))
 	for i, chunk := range chunks {
-		key := source{chunk.Instance, chunk.Peer}
-		if above[i] = bySource[key]; above[i] == nil {
-			above[i] = new(lowest)
-			bySource[key] = above[i]
+		if instances[i] = byInstance[chunk.Instance]; instances[i] == nil {
+			instances[i] = &surroundings{beyond: map[rivalry]*nearest{}}
+			byInstance[chunk.Instance] = instances[i]
 		}
 		for k := range chunk.Events {
-			if e := &chunk.Events[k]; e.Start > window.End {
-				starts := &above[i][bits.TrailingZeros8(e.OpBit())]
-				if at, found := slices.BinarySearch(*starts, e.Start); !found && at < schema.ChunksAbove {
-					*starts = slices.Insert((*starts)[:min(len(*starts), schema.ChunksAbove-1)], at, e.Start)
-				}
+			if e := &chunk.Events[k]; touches(e) {
+				instances[i].moments = append(instances[i].moments, e.Began, e.Ended)
+			}
+		}
+	}
+	for _, s := range byInstance {
+		slices.Sort(s.moments)
+	}
+	for i, chunk := range chunks {
+		for k := range chunk.Events {
+			if e := &chunk.Events[k]; matters(e) {
+				n := instances[i].rivals(e, window)
+				n.began, n.start = min(n.began, e.Began), min(n.start, e.Start)
 			}
 		}
 	}
 	var near []schema.Chunk
 	for i, chunk := range chunks {
 		wanted := func(e *schema.Event) bool {
-			return e.End >= window.Start && (e.Start <= window.End || slices.Contains(above[i][bits.TrailingZeros8(e.OpBit())], e.Start))
+			if !matters(e) {
+				return touches(e)
+			}
+			n := instances[i].rivals(e, window)
+			return e.Began == n.began || e.Start == n.start
 		}
 		// A run of wanted events shares its chunk's storage.
 		for events := chunk.Events; len(events) > 0; {
@@ -63,4 +72,32 @@ func Nearby(chunks []schema.Chunk, window schema.Range) []schema.Chunk {
 		}
 	}
 	return near
+}
+
+// surroundings are one instance's events at and around a window.
+type surroundings struct {
+	moments []int64
+	beyond  map[rivalry]*nearest
+}
+
+type rivalry struct {
+	after   int
+	op      schema.Op
+	outcome schema.Outcome
+	above   bool
+}
+
+type nearest struct {
+	began int64
+	start uint64
+}
+
+// rivals sums up the events of e's sort that began between the same two moments.
+func (s *surroundings) rivals(e *schema.Event, window schema.Range) *nearest {
+	after, _ := slices.BinarySearch(s.moments, e.Began+1)
+	key := rivalry{after, e.Op, e.Outcome, e.Start > window.End}
+	if s.beyond[key] == nil {
+		s.beyond[key] = &nearest{e.Began, e.Start}
+	}
+	return s.beyond[key]
 }

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -9,6 +10,9 @@ import (
 )
 
 const batchSize = 10
+
+// workTime gives a record's processing a length in the page's picture.
+const workTime = 3 * time.Millisecond
 
 // instance is one consumer's life. It stops after so many records, even inside a batch.
 type instance struct {
@@ -37,6 +41,7 @@ func (i instance) run(ctx context.Context, g *group, name, endpoint string) erro
 			return err
 		}
 		for _, record := range batch[:min(left, batchSize)] {
+			time.Sleep(workTime)
 			g.ledger.process(record.Offset)
 			client.Done(record, nil)
 		}

@@ -19,6 +19,23 @@ func (m Mistake) Error() string { return string(m) }
 // Mistakef formats a Mistake.
 func Mistakef(format string, args ...any) error { return Mistake(fmt.Sprintf(format, args...)) }
 
+// NotFound is the error for a name that the store does not know.
+type NotFound string
+
+func (n NotFound) Error() string { return string(n) }
+
+// Finding reads one finding, in any state.
+func Finding(ctx context.Context, db *store.Store, id string) (schema.Finding, error) {
+	found, err := db.Findings(ctx, store.Filter{IDs: []string{id}, States: store.AllStates})
+	if err != nil {
+		return schema.Finding{}, err
+	}
+	if len(found) == 0 {
+		return schema.Finding{}, NotFound(fmt.Sprintf("the store has no finding with the id %q: `commitaudit findings` lists them", id))
+	}
+	return found[0], nil
+}
+
 // Audit reads findings together with the coverage that they rest on. The state "all" picks every state.
 func Audit(ctx context.Context, db *store.Store, filter store.Filter) (result render.Audit, err error) {
 	if slices.Contains(filter.States, "all") {

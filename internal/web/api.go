@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"math"
@@ -13,16 +12,19 @@ import (
 	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/report"
-	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
 // api has no sql: the handler's account can write, and no setting keeps every query from a server's files.
 func (s *site) api() map[string]answer {
-	return map[string]answer{
+	answers := map[string]answer{
 		"findings": s.findings, "findings/{id}": s.finding, "groups": s.groups, "windows": s.windows, "trace": s.trace, "report": s.report,
-		"": func(io.Writer, http.Header, *http.Request) error { return notFound("the API has no such path") },
+		"": func(io.Writer, http.Header, *http.Request) error { return query.NotFound("the API has no such path") },
 	}
+	if s.analysis != nil {
+		answers["replay-plan"] = s.replayPlan
+	}
+	return answers
 }
 
 func (s *site) findings(w io.Writer, header http.Header, r *http.Request) error {
@@ -47,22 +49,11 @@ func (s *site) finding(w io.Writer, _ http.Header, r *http.Request) error {
 	if err := paramsOf(r).done(); err != nil {
 		return err
 	}
-	finding, err := s.findingByID(r.Context(), r.PathValue("id"))
+	finding, err := query.Finding(r.Context(), s.db, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
 	return render.Indented(w, finding)
-}
-
-func (s *site) findingByID(ctx context.Context, id string) (schema.Finding, error) {
-	found, err := s.db.Findings(ctx, store.Filter{IDs: []string{id}, States: store.AllStates})
-	if err != nil {
-		return schema.Finding{}, err
-	}
-	if len(found) == 0 {
-		return schema.Finding{}, notFound(fmt.Sprintf("the store has no finding %q", id))
-	}
-	return found[0], nil
 }
 
 func (s *site) groups(w io.Writer, _ http.Header, r *http.Request) error {
@@ -117,4 +108,29 @@ func (s *site) report(w io.Writer, _ http.Header, r *http.Request) error {
 		return err
 	}
 	return result.Write(w, report.JSON)
+}
+
+func (s *site) replayPlan(w io.Writer, _ http.Header, r *http.Request) error {
+	p := paramsOf(r)
+	question := query.Plan{Groups: p.all("group"), Topics: p.all("topic"), Cluster: p.one("cluster"), Start: p.one("start"), End: p.one("end"), Finding: p.one("finding")}
+	if partition := p.number("partition", 0, 0, math.MaxInt32); p.Has("partition") {
+		question.Partition = new(int32(partition))
+	}
+	var err error
+	if question.Rate, err = strconv.ParseFloat(cmp.Or(p.one("rate"), "0"), 64); err != nil {
+		p.note(query.Mistake("rate is not a number"))
+	}
+	if err := p.done(); err != nil {
+		return err
+	}
+	release, err := s.turn(r.Context())
+	if err != nil {
+		return err
+	}
+	defer release()
+	plan, err := question.Make(r.Context(), s.db, *s.analysis)
+	if err != nil {
+		return err
+	}
+	return render.ReplayPlan(w, render.JSON, plan)
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -46,6 +48,24 @@ func TestPagesHoldEveryFindingOnce(t *testing.T) {
 	var one schema.Finding
 	s.decode("findings/"+s.only("group-4", schema.Lost).ID, &one)
 	equal(t, "one finding", fmt.Sprint(one.Group, " ", one.Ranges), "group-4 17-19")
+}
+
+func TestReplayPlans(t *testing.T) {
+	s := serve(t).load(newScript().in("billing").losing(0).sampled(30, 30))
+	for question, want := range map[string]string{
+		"group=billing&topic=orders": "17-19", "finding=" + s.only("billing", schema.Lost).ID + "&rate=5": "17-19",
+		"group=billing&topic=orders&partition=0&start=18&end=20": "18-19",
+	} {
+		plan, err := replay.Read(strings.NewReader(s.ok("api/v1/replay-plan?" + question)))
+		must(t, err)
+		equal(t, question, fmt.Sprint(len(plan.Spans), " ", plan.Spans[0].Range()), "1 "+want)
+	}
+	for question, status := range map[string]int{
+		"group=billing": 400, "group=billing&topic=orders&start=1&end=2": 400, "finding=a&rate=NaN": 400, "finding=a&rate=fast": 400,
+		"finding=none": 404, "group=billing&topic=orders&partition=1": 404,
+	} {
+		s.get(status, "api/v1/replay-plan?"+question)
+	}
 }
 
 func TestTheHighestOffsetStaysExact(t *testing.T) {
@@ -139,7 +159,16 @@ func BenchmarkFindingPage(b *testing.B) {
 		history := repeated(records)
 		s := serve(b).load(history)
 		link := "?finding=" + s.only("billing", schema.Duplicate).ID
-		b.Run(fmt.Sprint(records), func(b *testing.B) {
+		result := render.Audit{Findings: analyzers.Check(config, history.Batch).Findings()}
+		b.Run(fmt.Sprint("file/", records), func(b *testing.B) {
+			var page bytes.Buffer
+			for b.Loop() {
+				page.Reset()
+				must(b, WriteFile(&page, result, history.Batch, time.Now()))
+			}
+			b.ReportMetric(float64(page.Len()), "bytes/page")
+		})
+		b.Run(fmt.Sprint("served/", records), func(b *testing.B) {
 			var size int
 			for b.Loop() {
 				size = len(s.ok(link))

@@ -111,7 +111,7 @@ func (s *site) overview(ctx context.Context, p *params, filter store.Filter, pag
 }
 
 func (s *site) incident(ctx context.Context, p *params, id string, offset, from, to *uint64) (*incident, error) {
-	finding, err := s.findingByID(ctx, id)
+	finding, err := query.Finding(ctx, s.db, id)
 	if err != nil {
 		return nil, err
 	}
@@ -123,12 +123,11 @@ func (s *site) incident(ctx context.Context, p *params, id string, offset, from,
 	if (from == nil) != (to == nil) || window.Empty() {
 		return nil, query.Mistake("from and to are the first and the last offset of the picture: give both, in that order")
 	}
-	select {
-	case s.drawing <- struct{}{}:
-		defer func() { <-s.drawing }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	release, err := s.turn(ctx)
+	if err != nil {
+		return nil, err
 	}
+	defer release()
 	scene, err := s.scene(ctx, finding, window)
 	if err != nil {
 		return nil, err

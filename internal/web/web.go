@@ -4,36 +4,39 @@ package web
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"log/slog"
 	"net/http"
 
+	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
 )
 
-// picturesAtOnce bounds the memory that pictures take: each holds its evidence.
-const picturesAtOnce = 2
+// turns is how many pictures and plans are made at once: each holds its evidence in memory.
+const turns = 2
 
 type site struct {
-	db      *store.Store
-	log     *slog.Logger
-	drawing chan struct{}
+	db       *store.Store
+	log      *slog.Logger
+	analysis *analyzers.Config
+	busy     chan struct{}
 }
-
-// notFound is the error for an address that names nothing.
-type notFound string
-
-func (n notFound) Error() string { return string(n) }
 
 // answer writes a response's body, and may set headers. Nothing is sent until it has succeeded.
 type answer func(body io.Writer, header http.Header, r *http.Request) error
 
 // Handler serves the page and the API. It only reads.
 func Handler(db *store.Store, log *slog.Logger) http.Handler {
-	s := &site{db: db, log: log, drawing: make(chan struct{}, picturesAtOnce)}
+	return HandlerWithPlans(db, log, nil)
+}
+
+// HandlerWithPlans also serves replay plans, given the analysis's config: without its policies they would be wrong.
+func HandlerWithPlans(db *store.Store, log *slog.Logger, analysis *analyzers.Config) http.Handler {
+	s := &site{db: db, log: log, analysis: analysis, busy: make(chan struct{}, turns)}
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", s.handle("text/html; charset=utf-8", s.page, writeErrorPage))
 	for path, answer := range s.api() {
@@ -50,6 +53,15 @@ func Handler(db *store.Store, log *slog.Logger) http.Handler {
 	})
 }
 
+func (s *site) turn(ctx context.Context) (release func(), err error) {
+	select {
+	case s.busy <- struct{}{}:
+		return func() { <-s.busy }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 func (s *site) handle(contentType string, answer answer, explain func(w io.Writer, message string) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", contentType)
@@ -62,7 +74,7 @@ func (s *site) handle(contentType string, answer answer, explain func(w io.Write
 		status, message := http.StatusServiceUnavailable, "the store could not be read, so nothing is known about the findings; the log of serve has the cause"
 		if _, mistaken := errors.AsType[query.Mistake](err); mistaken {
 			status, message = http.StatusBadRequest, err.Error()
-		} else if _, missing := errors.AsType[notFound](err); missing {
+		} else if _, missing := errors.AsType[query.NotFound](err); missing {
 			status, message = http.StatusNotFound, err.Error()
 		} else if r.Context().Err() == nil {
 			s.log.Warn("a request failed", "path", r.URL.Path, "reason", err)
