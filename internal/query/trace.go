@@ -52,7 +52,7 @@ func onlyCluster(known []schema.Coverage, partition int32) (string, error) {
 		}
 	}
 	if len(clusters) > 1 {
-		return "", Mistakef("several clusters have this partition: give --cluster, or cluster in the API, as one of %q", clusters)
+		return "", Mistakef("several clusters have this partition: give --cluster as one of %q", clusters)
 	}
 	return cmp.Or(cmp.Or(clusters...), schema.DefaultCluster), nil
 }
