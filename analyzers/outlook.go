@@ -12,7 +12,7 @@ import (
 func Recall(config Config, saved []schema.Saved, streams []schema.Coverage, now time.Time) (*Auditor, error) {
 	wanted := map[schema.ID]bool{}
 	for _, c := range streams {
-		wanted[c.Stream.ID()+schema.ID(c.Era)] = true
+		wanted[c.ID()+schema.ID(c.Era)] = true
 	}
 	return Restore(config, slices.DeleteFunc(saved, func(one schema.Saved) bool { return one.Kind == savedStream && !wanted[one.ID] }), nil, now)
 }

@@ -35,6 +35,7 @@ func questions(plan replay.Plan) (ids []string) {
 }
 
 func TestACandidateTellsItsReviewerEverything(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, openStore(t), "east")
 	r.sample.Rated, r.sample.CommitRate = true, 250
 	plan := r.losing().judge(3).plan(replay.Request{})
@@ -63,6 +64,7 @@ func TestACandidateTellsItsReviewerEverything(t *testing.T) {
 }
 
 func TestVerdicts(t *testing.T) {
+	t.Parallel()
 	db := openStore(t)
 	const (
 		fine, lacking, blocked = "candidate_for_human_review", "insufficient_evidence ", "blocked "
@@ -142,6 +144,7 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestAPlanForAFinding(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, openStore(t), "east")
 	r.losing().poll(10, 14).ok(10, 14).ok(11, 13).commit(14).judge(3)
 	loss, repeat := r.findings(schema.Lost)[0], r.findings(schema.Duplicate)[0]
@@ -158,6 +161,7 @@ func TestAPlanForAFinding(t *testing.T) {
 }
 
 func TestAnAcknowledgedLossIsPlannedUntilItHasLeftTheLog(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, openStore(t), "east")
 	loss := r.losing().judge(3).findings(schema.Lost)[0]
 	must(t, r.db.Acknowledge(t.Context(), loss, "oncall", "safe to ignore"))
@@ -170,6 +174,7 @@ func TestAnAcknowledgedLossIsPlannedUntilItHasLeftTheLog(t *testing.T) {
 }
 
 func TestAHugeLossCostsWhatASmallOneDoes(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, openStore(t), "east")
 	const start, end = 1 << 62, schema.MaxEnd - 1
 	plan := r.poll(start, end).fail(start, end).commit(end).judge(start).plan(replay.Request{})

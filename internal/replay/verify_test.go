@@ -30,6 +30,7 @@ func (l ledger) require(t *testing.T, name string, got replay.Offsets) {
 }
 
 func TestPlanAndVerificationAgreeWithALedger(t *testing.T) {
+	t.Parallel()
 	db := openStore(t)
 	for seed := range uint64(3) {
 		r, random, did := newRig(t, db, fmt.Sprint("seed-", seed)), rand.New(rand.NewPCG(seed, 0)), ledger{}
@@ -115,6 +116,7 @@ func TestPlanAndVerificationAgreeWithALedger(t *testing.T) {
 }
 
 func TestOnlyWhatCameAfterThePlanCounts(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, openStore(t), "east")
 	plan := r.losing().judge(3).plan(within(2, 6))
 	step := func(want string) {
@@ -133,6 +135,7 @@ func TestOnlyWhatCameAfterThePlanCounts(t *testing.T) {
 }
 
 func TestWorkInDoubtIsNoSuccess(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, openStore(t), "east")
 	r.poll(0, 4).ok(0, 2).commit(2).sample.LogEnd = 4
 	plan := r.judge().plan(within(2, 4))
@@ -147,6 +150,7 @@ func TestWorkInDoubtIsNoSuccess(t *testing.T) {
 }
 
 func TestAPlanForAnotherIncarnationIsRefused(t *testing.T) {
+	t.Parallel()
 	db := openStore(t)
 	for want, change := range map[string]func(*rig){
 		`its topic id is "topic-1", and the store has "topic-2"`: func(r *rig) {
@@ -166,6 +170,7 @@ func TestAPlanForAnotherIncarnationIsRefused(t *testing.T) {
 }
 
 func TestABrokenFileIsRefusedWithItsPlace(t *testing.T) {
+	t.Parallel()
 	plan := newRig(t, openStore(t), "east").losing().judge(3).plan(replay.Request{})
 	encoded, err := json.Marshal(plan)
 	must(t, err)
