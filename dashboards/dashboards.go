@@ -30,6 +30,7 @@ const (
 
 func boards() []board { return []board{fleet(), group(), windows(), incident(), health()} }
 
+//nolint:staticcheck // Grafana provisions this format from files, and not yet the SDK's newer one.
 func (b board) build() (dashboard.Dashboard, error) {
 	builder := dashboard.NewDashboardBuilder("commitaudit: "+b.title).Uid(b.uid).Description(b.description).Tags([]string{tag}).
 		Time(b.from, "now").Refresh(b.refresh).Tooltip(dashboard.DashboardCursorSyncCrosshair).

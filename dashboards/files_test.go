@@ -16,7 +16,7 @@ import (
 )
 
 func strictly(text []byte) error {
-	var d dashboard.Dashboard
+	var d dashboard.Dashboard //nolint:staticcheck // It is the format that is written.
 	// The SDK reports success as an empty list of errors.
 	if err := d.UnmarshalJSONStrict(text); err != nil {
 		if list, ok := errors.AsType[cog.BuildErrors](err); !ok || len(list) > 0 {
