@@ -56,7 +56,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
-	err := run(ctx, os.Args[1:])
+	err := run(ctx, hidePasswords())
 	if errors.Is(err, errFindings) {
 		os.Exit(exitFindings)
 	}

@@ -2,8 +2,10 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"time"
@@ -12,10 +14,13 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/commitaudit/commitaudit/collector/otlp"
+	"github.com/commitaudit/commitaudit/internal/guard"
 )
 
 // drainTimeout is how long requests under way may take once the server is stopping.
 const drainTimeout = 10 * time.Second
+
+const maxHeaderBytes = 64 << 10
 
 // Server is a set of bound listeners.
 type Server struct {
@@ -28,10 +33,10 @@ func Listen(config Config) (*Server, error) {
 	s := &Server{config: config}
 	var errs [3]error
 	if config.Roles.Has(Receive) {
-		s.OTLPGRPC, errs[0] = listen("--otlp-grpc", config.OTLPGRPC)
-		s.OTLPHTTP, errs[1] = listen("--otlp-http", config.OTLPHTTP)
+		s.OTLPGRPC, errs[0] = listen("--otlp-grpc", config.Access.Ingest, config.OTLPGRPC)
+		s.OTLPHTTP, errs[1] = listen("--otlp-http", config.Access.Ingest, config.OTLPHTTP)
 	}
-	s.HTTP, errs[2] = listen("--http", config.HTTP)
+	s.HTTP, errs[2] = listen("--http", config.Access.Read, config.HTTP)
 	if err := errors.Join(errs[:]...); err != nil {
 		s.Close()
 		return nil, err
@@ -39,12 +44,8 @@ func Listen(config Config) (*Server, error) {
 	return s, nil
 }
 
-func listen(flag, address string) (net.Listener, error) {
-	// net.Listen would take it for a random port on every interface.
-	if address == "" {
-		return nil, fmt.Errorf("%s: give an address as HOST:PORT", flag)
-	}
-	listener, err := net.Listen("tcp", address)
+func listen(flag string, door guard.Door, address string) (net.Listener, error) {
+	listener, err := door.Listen(address)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
@@ -69,12 +70,13 @@ func (s *Server) addresses() []any {
 }
 
 func (s *Server) serveOTLP(ctx context.Context, group *errgroup.Group, receiver *otlp.Receiver) {
-	serveGRPC(ctx, group, s.OTLPGRPC, receiver.GRPC())
-	serveHTTP(ctx, group, s.OTLPHTTP, receiver.HTTP())
+	rules, log := s.config.Access, s.config.Log
+	serveGRPC(ctx, group, s.OTLPGRPC, receiver.GRPC(rules.GRPC(log)...))
+	s.serveHTTP(ctx, group, s.OTLPHTTP, rules.Ingest, rules.OTLP(receiver.HTTP(), log))
 }
 
 func (s *Server) servePages(ctx context.Context, group *errgroup.Group, pages http.Handler) {
-	serveHTTP(ctx, group, s.HTTP, pages)
+	s.serveHTTP(ctx, group, s.HTTP, s.config.Access.Read, s.config.Access.Pages(pages))
 }
 
 func serveGRPC(ctx context.Context, group *errgroup.Group, listener net.Listener, server *grpc.Server) {
@@ -92,8 +94,15 @@ func serveGRPC(ctx context.Context, group *errgroup.Group, listener net.Listener
 	})
 }
 
-func serveHTTP(ctx context.Context, group *errgroup.Group, listener net.Listener, handler http.Handler) {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+func (s *Server) serveHTTP(ctx context.Context, group *errgroup.Group, listener net.Listener, door guard.Door, handler http.Handler) {
+	if config := s.config.Access.TLS(door); config != nil {
+		listener = tls.NewListener(listener, config)
+	}
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
+		// It would log each failed handshake, such as that of every TCP probe.
+		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
+	}
 	group.Go(func() error {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
