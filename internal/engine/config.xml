@@ -18,7 +18,10 @@
   <background_fetches_pool_size>1</background_fetches_pool_size>
   <background_move_pool_size>1</background_move_pool_size>
   <max_thread_pool_free_size>32</max_thread_pool_free_size>
+  <memory_worker_period_ms>500</memory_worker_period_ms>
   <merge_tree>
+    <!-- Every insert would pay for statistics that no query here needs. -->
+    <auto_statistics_types></auto_statistics_types>
     <!-- Each must be below the merge pool's slots, which are twice its threads. -->
     <number_of_free_entries_in_pool_to_execute_mutation>2</number_of_free_entries_in_pool_to_execute_mutation>
     <number_of_free_entries_in_pool_to_lower_max_size_of_merge>2</number_of_free_entries_in_pool_to_lower_max_size_of_merge>

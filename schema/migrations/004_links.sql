@@ -15,7 +15,8 @@ ALTER TABLE evidence
 
 -- A merge costs much the same whatever it holds, so each takes many parts. It is synced, so its sources can go soon.
 ALTER TABLE evidence MODIFY SETTING
-    min_bytes_for_wide_part = 268435456, merge_selector_base = 12, old_parts_lifetime = 30, ratio_of_defaults_for_sparse_serialization = 1;
+    min_bytes_for_wide_part = 268435456, merge_selector_base = 12, old_parts_lifetime = 30,
+    ratio_of_defaults_for_sparse_serialization = 1, compress_marks = 0, compress_primary_key = 0;
 
 -- The inbox is now a receipt that each insert adds to the evidence. These are for what the analysis has yet to read.
 INSERT INTO evidence (arrived, kind, stream, batch, events)
