@@ -54,6 +54,9 @@ func (m message) attributes(field protowire.Number, pairs ...any) message {
 	return m
 }
 
+// firstSpan leaves room for the spans of 200 million records before the present.
+var firstSpan = time.Now().Add(-3 * time.Hour)
+
 // agent writes one instance's spans as the OpenTelemetry Java agent does, which compat/stock/testdata shows.
 type agent struct {
 	name, group string
@@ -66,7 +69,7 @@ type agent struct {
 func newAgent(group string, instance int) *agent {
 	return &agent{
 		name: fmt.Sprint("worker-", instance), group: group,
-		random: rand.New(rand.NewPCG(rand.Uint64(), 0)), clock: time.Now().Add(-time.Hour).UnixNano(),
+		random: rand.New(rand.NewPCG(rand.Uint64(), 0)), clock: firstSpan.UnixNano(),
 	}
 }
 

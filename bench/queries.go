@@ -6,22 +6,56 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/commitaudit/commitaudit/dashboards"
+	"github.com/commitaudit/commitaudit/internal/grafanasql"
+	"github.com/commitaudit/commitaudit/schema"
 )
 
-// question is asked of commitaudit, and of the peer's table.
+// question is asked of commitaudit. The peer is asked the nearest that its table can answer.
 type question struct {
 	name string
 	ours func(context.Context, *side) error
-	peer func(context.Context, *side) error
+	peer string
 }
 
+const (
+	inGroup = " WHERE consumer_group = '" + group + "'"
+
+	peerRecords = "SELECT Timestamp, Duration, TraceId, instance FROM " + peerSpans + inGroup +
+		" AND topic = '" + topic + "' AND partition = 0 AND position BETWEEN 100 AND 109"
+	peerTimeline = "SELECT toStartOfInterval(Timestamp, INTERVAL 10 SECOND) AS step, max(position), avg(Duration) FROM " + peerSpans + inGroup + " GROUP BY step"
+	// peerPositions stands in for the panels on lag, windows and health, of which the peer knows no more than this.
+	peerPositions = "SELECT consumer_group, topic, partition, max(position), max(Timestamp) FROM " + peerSpans + " GROUP BY ALL"
+)
+
 func questions() []question {
-	return []question{
-		{"`findings`", printing("duplicate", "findings"), askForFaults},
-		{"`trace`", printing("worker-0", "trace", group, topic, "0", "100"), askPeer(
-			"SELECT Timestamp, Duration, TraceId, instance FROM " + peerSpans +
-				" WHERE consumer_group = '" + group + "' AND topic = '" + topic + "' AND partition = 0 AND position = 100")},
+	all := []question{
+		{"`findings`", printing("duplicate", "findings"), peerDuplicates},
+		{"`trace`", printing("worker-0", "trace", group, topic, "0", "100"), peerRecords},
 	}
+	view := grafanasql.View{From: firstSpan, To: time.Now(), Interval: time.Minute, Variables: map[string]string{
+		"cluster": schema.DefaultCluster, "group": group, "topic": topic, "partition": "0", "first": "100", "last": "109",
+	}}
+	for _, panel := range dashboards.Queries() {
+		q := question{name: panel.Board + ": " + panel.Title, peer: peerPositions, ours: func(ctx context.Context, s *side) error {
+			query, err := view.Expand(panel.SQL)
+			if err != nil {
+				return err
+			}
+			return s.store.Query(ctx, query, func([]string) {}, func([]any) error { return nil })
+		}}
+		switch {
+		case strings.Contains(panel.SQL, "_between("):
+			q.peer = peerRecords
+		case strings.Contains(panel.SQL, "findings"):
+			q.peer = peerDuplicates
+		case strings.Contains(panel.SQL, "progress"):
+			q.peer = peerTimeline
+		}
+		all = append(all, q)
+	}
+	return all
 }
 
 // printing runs a command, whose start is part of the time.
@@ -34,15 +68,6 @@ func printing(word string, args ...string) func(context.Context, *side) error {
 		}
 		return err
 	}
-}
-
-func askForFaults(ctx context.Context, s *side) error {
-	_, err := s.peerFaults(ctx, false)
-	return err
-}
-
-func askPeer(query string) func(context.Context, *side) error {
-	return func(ctx context.Context, s *side) error { return s.db.conn.Exec(s.peerContext(ctx), query) }
 }
 
 // queries asks both sides at the given scale, and commitaudit again with ten times the history.
@@ -68,7 +93,7 @@ func queries(ctx context.Context, r *rig) (results []result, err error) {
 	return results, nil
 }
 
-// timeAnswers gives the best of three times for each question, in milliseconds.
+// timeAnswers loads a side, and gives the time of each answer.
 func timeAnswers(ctx context.Context, r *rig, start starter, records int, all []question) (times []float64, err error) {
 	s, err := start(r, ctx)
 	if err != nil {
@@ -86,19 +111,28 @@ func timeAnswers(ctx context.Context, r *rig, start starter, records int, all []
 	if err := s.db.settle(ctx); err != nil {
 		return nil, err
 	}
+	best := map[string]float64{}
 	for _, q := range all {
-		ask, best := q.ours, math.Inf(1)
+		key, ask := q.name, func() error { return q.ours(ctx, s) }
 		if s.store == nil {
-			ask = q.peer
+			key, ask = q.peer, func() error { return s.db.conn.Exec(s.peerContext(ctx), q.peer+" FORMAT Null") }
 		}
-		for range 3 {
-			began := time.Now()
-			if err := ask(ctx, s); err != nil {
+		if best[key] == 0 {
+			if best[key], err = bestOfThree(ask); err != nil {
 				return nil, fmt.Errorf("%s: %w", q.name, err)
 			}
-			best = min(best, 1000*time.Since(began).Seconds())
 		}
-		times = append(times, best)
+		times = append(times, best[key])
 	}
 	return times, nil
+}
+
+func bestOfThree(ask func() error) (milliseconds float64, err error) {
+	milliseconds = math.Inf(1)
+	for i := 0; i < 3 && err == nil; i++ {
+		began := time.Now()
+		err = ask()
+		milliseconds = min(milliseconds, 1000*time.Since(began).Seconds())
+	}
+	return milliseconds, err
 }

@@ -117,17 +117,21 @@ const peerSpans = `(SELECT Timestamp, Duration, TraceId, ResourceAttributes['ser
 	toUInt64OrZero(SpanAttributes['messaging.kafka.message.offset']) AS position
 	FROM {db:Identifier}.otel_traces WHERE SpanKind = 'Consumer')`
 
+const (
+	peerDuplicates   = "SELECT consumer_group, topic, partition, position FROM " + peerSpans + " WHERE op = 'process' GROUP BY ALL HAVING count() > 1"
+	peerEarlyCommits = "SELECT consumer_group, topic, partition, position FROM " + peerSpans + ` QUALIFY op = 'process'
+		AND position < max(if(op = 'settle', position + 1, 0)) OVER (PARTITION BY consumer_group, topic, partition ORDER BY Timestamp)`
+)
+
 func (s *side) peerContext(ctx context.Context) context.Context {
 	return clickhouse.Context(ctx, clickhouse.WithParameters(clickhouse.Parameters{"db": s.db.name}))
 }
 
-// peerFaults asks only for the kinds of fault that were planted, and keeps the answer as small as ours is.
+// peerFaults asks only for the kinds of fault that were planted.
 func (s *side) peerFaults(ctx context.Context, earlyCommits bool) (faults, error) {
-	questions := map[schema.Kind]string{schema.Duplicate: "SELECT consumer_group, topic, partition, position FROM " + peerSpans +
-		" WHERE op = 'process' GROUP BY ALL HAVING count() > 1"}
+	questions := map[schema.Kind]string{schema.Duplicate: peerDuplicates}
 	if earlyCommits {
-		questions[schema.EarlyCommit] = "SELECT consumer_group, topic, partition, position FROM " + peerSpans + ` QUALIFY op = 'process'
-			AND position < max(if(op = 'settle', position + 1, 0)) OVER (PARTITION BY consumer_group, topic, partition ORDER BY Timestamp)`
+		questions[schema.EarlyCommit] = peerEarlyCommits
 	}
 	found := faults{}
 	for kind, question := range questions {
