@@ -11,7 +11,7 @@ import (
 
 const batchSize = 10
 
-// workTime gives a record's processing a length in the page's picture.
+// workTime keeps polls, attempts and commits apart in the page's picture.
 const workTime = 3 * time.Millisecond
 
 // instance is one consumer's life. It stops after so many records, even inside a batch.
@@ -28,6 +28,7 @@ func (i instance) run(ctx context.Context, g *group, name, endpoint string) erro
 	}
 	defer client.Close()
 	commit := func(batch []*kgo.Record) error {
+		time.Sleep(workTime)
 		g.ledger.committed = batch[len(batch)-1].Offset + 1
 		return client.CommitRecords(ctx, batch...)
 	}

@@ -25,12 +25,14 @@ type stretch struct {
 	left, right int
 }
 
-// newAxis reorders the moments.
-func newAxis(moments []int64, left, right int) axis {
-	slices.Sort(moments)
-	wait := func(i int) int64 { return moments[i] - moments[i-1] }
+// newAxis takes when each mark begins and ends, and reorders both.
+func newAxis(begins, ends []int64, left, right int) axis {
+	slices.Sort(begins)
+	slices.Sort(ends)
+	// It is positive only where all that has begun has also ended.
+	wait := func(i int) int64 { return begins[i] - ends[i-1] }
 	var longest []int
-	for i := 1; i < len(moments); i++ {
+	for i := 1; i < len(begins); i++ {
 		if wait(i) >= shortestCut && (len(longest) < maxBreaks || wait(i) > wait(longest[maxBreaks-1])) {
 			longest = append(longest, i)
 			slices.SortStableFunc(longest, func(a, b int) int { return cmp.Compare(wait(b), wait(a)) })
@@ -39,7 +41,7 @@ func newAxis(moments []int64, left, right int) axis {
 	}
 	// A wait is cut only if it is longer than all the time that stays.
 	var cuts []int
-	rest := moments[len(moments)-1] - moments[0]
+	rest := ends[len(ends)-1] - begins[0]
 	kept := rest
 	for n, i := range longest {
 		if rest -= wait(i); wait(i) > rest {
@@ -52,8 +54,8 @@ func newAxis(moments []int64, left, right int) axis {
 	for room := right - left; ; room -= column {
 		var a axis
 		x, first := left, 0
-		for _, next := range append(cuts, len(moments)) {
-			s := stretch{from: moments[first], until: moments[next-1], left: x}
+		for _, next := range append(cuts, len(begins)) {
+			s := stretch{from: begins[first], until: ends[next-1], left: x}
 			s.right = x + int(float64(s.until-s.from)/float64(max(kept, 1))*float64(room))
 			a, x, first = append(a, s), max(s.right, x+labelWidth-breakWidth)+breakWidth, next
 		}

@@ -91,17 +91,17 @@ func Draw(evidence Evidence) Picture {
 
 	work := deliveries(evidence)
 	commits := commitsOf(evidence, work)
-	moments := make([]int64, 0, 2*len(work)+len(commits))
+	begins, ends := make([]int64, 0, len(work)+len(commits)), make([]int64, 0, len(work)+len(commits))
 	for _, w := range work {
-		moments = append(moments, w.began(), w.Ended)
+		begins, ends = append(begins, w.began()), append(ends, w.Ended)
 	}
 	for _, c := range commits {
-		moments = append(moments, c.at)
+		begins, ends = append(begins, c.at), append(ends, c.at)
 	}
-	if len(moments) == 0 {
+	if len(begins) == 0 {
 		return p
 	}
-	times := newAxis(moments, p.Left+4*column, p.Right-4*column)
+	times := newAxis(begins, ends, p.Left+4*column, p.Right-4*column)
 	p.Ticks, p.Breaks = times.ticks(), times.breaks()
 	p.drawOwners(work, times)
 	p.drawWork(work, times)

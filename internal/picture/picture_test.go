@@ -61,7 +61,7 @@ func TestRowsTileTheWindowAndBarsFallOnTheirRows(t *testing.T) {
 func TestTheAxisKeepsOrderAndCutsLongWaits(t *testing.T) {
 	ms, hour := int64(time.Millisecond), int64(time.Hour)
 	moments := []int64{0, ms, 2 * ms, 3 * ms, 4 * ms, 5 * ms, 3 * hour, 3*hour + ms}
-	a := newAxis(slices.Clone(moments), 60, 800)
+	a := newAxis(slices.Clone(moments), slices.Clone(moments), 60, 800)
 	for i := 1; i < len(moments); i++ {
 		if a.x(moments[i])-a.x(moments[i-1]) < 20 {
 			t.Errorf("moment %d is at %d, and the one before at %d", i, a.x(moments[i]), a.x(moments[i-1]))
@@ -69,6 +69,9 @@ func TestTheAxisKeepsOrderAndCutsLongWaits(t *testing.T) {
 	}
 	if breaks := a.breaks(); len(breaks) != 1 || breaks[0].Text != "3h" {
 		t.Errorf("breaks: %v", breaks)
+	}
+	if breaks := newAxis([]int64{0, ms, hour}, []int64{hour, ms, hour}, 60, 800).breaks(); len(breaks) > 0 {
+		t.Errorf("an attempt is cut at %v", breaks)
 	}
 }
 
