@@ -52,7 +52,7 @@ final class Delivery {
 
   Subject subject(ConsumerRecord<?, ?> record) {
     long key = recorder.reader.hashesKeys() ? Hashes.key(record.key()) : 0;
-    return new Subject(Location.of(record), key, operation, detached ? null : Origin.read(record.headers()));
+    return new Subject(Location.of(record), key, operation, detached ? null : Origin.of(record));
   }
 
   void report(ConsumerRecord<?, ?> record, Outcome outcome) {

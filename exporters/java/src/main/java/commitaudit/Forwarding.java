@@ -95,7 +95,7 @@ final class Forwarding {
   private <K, V> ProducerRecord<K, V> marked(ProducerRecord<K, V> copy, String stage) {
     ProducerRecord<K, V> marked = new ProducerRecord<>(copy.topic(), copy.partition(), copy.timestamp(), copy.key(), copy.value(), copy.headers());
     Headers headers = marked.headers();
-    Origin first = Origin.read(record.headers());
+    Origin first = Origin.of(record);
     (first == null ? new Origin(null, null, subject.location()) : first).seenBy(recorder.reader).write(headers);
     Origin.replace(headers, STAGE, stage);
     Origin.replace(headers, ATTEMPTS, Math.max(Origin.decimal(record.headers().lastHeader(ATTEMPTS)), 0) + recorder.failures.at(subject.location()));

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.nio.ByteBuffer;
 import java.util.List;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.header.Headers;
@@ -16,6 +17,12 @@ record Origin(String cluster, String group, Location location) {
   static final List<String> SPRING_PREFIXES = List.of("kafka_dlt-original-", "kafka_original-");
   /** Both of Spring's sets share it. */
   private static final String SPRING_GROUP = "kafka_dlt-original-consumer-group";
+
+  /** Every group of a topic gets a record that was redriven onto it, and each answers only for itself. */
+  static Origin of(ConsumerRecord<?, ?> record) {
+    Origin origin = read(record.headers());
+    return origin != null && origin.location.at().topic().equals(record.topic()) ? new Origin(origin.cluster, null, origin.location) : origin;
+  }
 
   /** Returns null unless the headers name a whole origin. Spring may append a set at each hop, so the first counts. */
   static Origin read(Headers headers) {

@@ -53,7 +53,7 @@ final class SpringCopies implements AuditedProducer.Copies {
 
   /** A listener's own output may carry its record's headers too. That is a copy only if it goes back to the origin's topic. */
   private Forwarding forwarding(ConsumerRecord<?, ?> source, String topic, boolean named) {
-    Origin origin = Origin.read(source.headers());
+    Origin origin = Origin.of(source);
     boolean own = ListenerCall.running() && !named;
     Delivery delivery = own && (origin == null || !origin.location().at().topic().equals(topic)) ? null : Delivery.claim(source);
     if (delivery == null) {

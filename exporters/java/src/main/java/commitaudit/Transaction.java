@@ -38,10 +38,11 @@ final class Transaction {
       attempts.add(attempt);
       return;
     }
-    if (end == End.ABORTED) {
-      attempt.outcome = end.word;
+    // A failure is one however the transaction ends.
+    if (!Outcome.FAILED.word.equals(attempt.outcome)) {
+      attempt.outcome = end == End.ABORTED ? end.word : attempt.outcome;
+      attempt.inDoubt |= end == End.IN_DOUBT;
     }
-    attempt.inDoubt |= end == End.IN_DOUBT;
     out.accept(attempt);
   }
 

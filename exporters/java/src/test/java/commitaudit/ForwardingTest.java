@@ -75,6 +75,9 @@ class ForwardingTest extends Rig {
             .add("kafka_dlt-original-consumer-group", ("group" + hop).getBytes(UTF_8));
       }
       assertEquals(new Origin(null, "group0", new Location(new TopicPartition("topic0", 300), 1L << 40)), Origin.read(headers));
+      ConsumerRecord<String, String> redriven = new ConsumerRecord<>("topic0", 0, 0, null, null);
+      headers.forEach(redriven.headers()::add);
+      assertNull(Origin.of(redriven).group());
     }
   }
 

@@ -56,7 +56,7 @@ class TransactionTest extends Rig {
     client.completeNext();
     producer.abortTransaction();
     CommitAudit.done(record("orders", 0));
-    assertEquals(List.of("PROCESS [0, 1] rolled_back", "PROCESS [1, 2] rolled_back", "PROCESS [1, 2] rolled_back forwarding to dead-0@0",
+    assertEquals(List.of("PROCESS [0, 1] rolled_back", "PROCESS [1, 2] failed", "PROCESS [1, 2] rolled_back forwarding to dead-0@0",
         "COMMIT 2 rolled_back", "PROCESS [0, 1] ok"), told());
   }
 
@@ -71,7 +71,7 @@ class TransactionTest extends Rig {
   void anAbortSettlesARefusedCommit() {
     failCommit(new KafkaException());
     producer.abortTransaction();
-    assertEquals(List.of("rolled_back"), events().stream().map(e -> e.outcome).distinct().toList());
+    assertEquals(List.of("rolled_back", "failed"), events().stream().map(e -> e.outcome).distinct().toList());
   }
 
   @Test
@@ -80,7 +80,7 @@ class TransactionTest extends Rig {
     client.abortTransactionException = new IllegalStateException("the commit must be retried");
     assertThrows(IllegalStateException.class, producer::abortTransaction);
     producer.close();
-    assertEquals(List.of("PROCESS [0, 1] ok in doubt", "PROCESS [1, 2] failed in doubt",
+    assertEquals(List.of("PROCESS [0, 1] ok in doubt", "PROCESS [1, 2] failed",
         "PROCESS [1, 2] dead_lettered forwarding in doubt to dead-0@0", "COMMIT 2 unknown"), told());
   }
 
@@ -96,7 +96,7 @@ class TransactionTest extends Rig {
   @Test
   void closingWithoutACommitRollsBack() {
     producer.close();
-    assertEquals(List.of("PROCESS [0, 1] rolled_back", "PROCESS [1, 2] rolled_back", "COMMIT 2 rolled_back"), told());
+    assertEquals(List.of("PROCESS [0, 1] rolled_back", "PROCESS [1, 2] failed", "COMMIT 2 rolled_back"), told());
   }
 
   @Test
