@@ -91,9 +91,15 @@ func TestTheRunbookRecoversAnIncident(t *testing.T) {
 	// 5. The verification, with serve and without.
 	requireNone(t, "still missing from the ledger", w.produced.without(atLeast(1, w.effects)))
 	result := w.verify(planned, replay.Done)
-	if len(result.Findings) != 1 || result.Findings[0].ID != loss.ID || result.Findings[0].State != schema.Recovered {
-		t.Errorf("the findings are %+v, want %s recovered", result.Findings, loss.ID)
+	recovered := set{}
+	for _, f := range result.Findings {
+		if f.State == schema.Recovered {
+			recovered.add(f.Partition, f.Ranges())
+		} else if f.State != schema.Retracted {
+			t.Errorf("a finding still stands: %+v", f)
+		}
 	}
+	requireSame(t, "recovered, against the ledger's losses", recovered, missing.within(between(0, 0, walkRecords)))
 	ranAgain := set{}
 	ranAgain.add(0, result.Spans[0].RanAgain.Ranges())
 	requireSame(t, "said to have run again, against the ledger", ranAgain, atLeast(2, w.effects).within(spanned))
