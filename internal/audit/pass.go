@@ -3,7 +3,6 @@ package audit
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
@@ -11,16 +10,23 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// checkpointInterval bounds the work that a crash repeats, and how old stored coverage is.
-const checkpointInterval = 5 * time.Second
+const (
+	// checkpointInterval bounds the work that a crash repeats, and how old stored coverage is.
+	checkpointInterval = 5 * time.Second
+	// maxUnjudged bounds the events that are joined before they are judged, which also compacts the state.
+	maxUnjudged = 1_000_000
+)
 
 // turn is the analysis while this process holds the lock. After an error its state is not to be trusted.
 type turn struct {
 	*Loop
-	auditor           *analyzers.Auditor
-	progress          analyzers.Progress
-	inbox             *store.Inbox
-	judgedAt, savedAt time.Time
+	auditor  *analyzers.Auditor
+	progress analyzers.Progress
+	inbox    *store.Inbox
+	savedAt  time.Time
+	// unjudged counts the events since the last judging, and caughtUp is set once the inbox has been empty.
+	unjudged int
+	caughtUp bool
 }
 
 func (l *Loop) resume(ctx context.Context) (*turn, error) {
@@ -38,7 +44,7 @@ func (l *Loop) resume(ctx context.Context) (*turn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &turn{Loop: l, auditor: auditor, inbox: l.Store.OpenInbox(cursor), judgedAt: time.Now()}, nil
+	return &turn{Loop: l, auditor: auditor, inbox: l.Store.OpenInbox(cursor)}, nil
 }
 
 // pass reports whether more evidence is waiting.
@@ -60,12 +66,9 @@ func (t *turn) pass(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	// A verdict on part of what is stored would soon be revised. An import is judged whole, as check judges it.
-	importing := slices.ContainsFunc(news.Chunks, func(chunk schema.Chunk) bool { return chunk.Imported })
-	if more && len(news.Seals) == 0 && (importing || time.Since(t.judgedAt) < checkpointInterval) {
+	if t.postpones(news, more) {
 		return true, nil
 	}
-	t.judgedAt = time.Now()
 	changed := t.auditor.Judge(now)
 	if err := t.Store.SaveFindings(ctx, changed); err != nil {
 		return false, err
@@ -81,6 +84,21 @@ func (t *turn) pass(ctx context.Context) (more bool, err error) {
 		err = t.checkpoint(ctx)
 	}
 	return more, err
+}
+
+// postpones reports whether to read on before judging. After a restart, verdicts on part of the backlog would
+// undo those already published. An import is judged whole, as check judges it.
+func (t *turn) postpones(news schema.Batch, more bool) bool {
+	importing := false
+	for _, chunk := range news.Chunks {
+		t.unjudged, importing = t.unjudged+len(chunk.Events), importing || chunk.Imported
+	}
+	t.unjudged, t.caughtUp = t.unjudged+len(news.Samples), t.caughtUp || !more
+	if more && (importing || !t.caughtUp) && len(news.Seals) == 0 && t.unjudged < maxUnjudged {
+		return true
+	}
+	t.unjudged = 0
+	return false
 }
 
 // lookUp fetches what the joins need from beyond their windows.

@@ -71,7 +71,7 @@ func (r *row) values(more ...any) []any {
 // eachRow visits the rows of the evidence that meet a condition.
 func (s *Store) eachRow(ctx context.Context, visit func(*row) error, condition string, args ...any) error {
 	// The driver grows a block's strings by copying, so a large block costs many times its size.
-	return s.each(with(ctx, clickhouse.Settings{"max_block_size": 64}), scanRow(visit), selectEvidence+condition, args...)
+	return s.each(with(ctx, clickhouse.Settings{"max_block_size": 1024, "preferred_block_size_bytes": 1 << 19}), scanRow(visit), selectEvidence+condition, args...)
 }
 
 // scanInto adds a result row of selectEvidence to a batch.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -14,7 +15,7 @@ import (
 
 const (
 	// windowEvents bounds what is held in memory for one join.
-	windowEvents    = 250_000
+	windowEvents    = 125_000
 	windowsPerQuery = 256
 )
 
@@ -39,7 +40,8 @@ func visitRows(window schema.Window, rows []*row, visit func(schema.Window, []sc
 func (s *Store) readWindows(ctx context.Context, windows []schema.Window, until int64, visit func(schema.Window, []*row) error) error {
 	var tails []schema.Window
 	var offsets uint64
-	for _, window := range windows {
+	// In the table's order, each query reads a stretch of it, and not a little of everything.
+	for _, window := range slices.SortedStableFunc(slices.Values(windows), func(a, b schema.Window) int { return cmp.Compare(a.Stream.ID(), b.Stream.ID()) }) {
 		parts, err := s.split(ctx, window)
 		if err != nil {
 			return err
@@ -65,22 +67,20 @@ func (s *Store) queryWindows(ctx context.Context, until int64, visit func(schema
 		return nil
 	}
 	arrived := fmt.Sprintf("toUnixTimestamp64Nano(arrived) <= %d", until)
-	conditions := make([]string, len(windows))
-	for i, w := range windows {
-		conditions[i] = fmt.Sprintf("(stream = %d AND high >= %d)", w.Stream.ID(), w.Start)
-		if !w.Tail {
-			// GROUP BY keeps the copies of a resent row from crowding out the next.
-			conditions[i] = fmt.Sprintf(`%s AND (low <= %d OR (high, low) IN (SELECT high, low FROM evidence
-				WHERE stream = %d AND high > %[2]d AND low > %[2]d AND %[5]s GROUP BY high, low, service, instance, host, run, ops
-				ORDER BY low LIMIT %[4]d BY service, instance, host, run, ops))`,
-				conditions[i], w.End, w.Stream.ID(), schema.ChunksAbove, arrived)
-		}
+	var condition string
+	if w := windows[0]; w.Tail {
+		condition = tailsCondition(windows)
+	} else {
+		// GROUP BY keeps the copies of a resent row from crowding out the next.
+		condition = fmt.Sprintf(`stream = %d AND high >= %d AND (low <= %d OR (high, low) IN (SELECT high, low FROM evidence
+			WHERE stream = %[1]d AND high > %[3]d AND low > %[3]d AND %s GROUP BY high, low, service, instance, host, run, ops
+			ORDER BY low LIMIT %d BY service, instance, host, run, ops))`, w.Stream.ID(), w.Start, w.End, arrived, schema.ChunksAbove)
 	}
 	byStream := map[schema.Stream][]*row{}
 	err := s.eachRow(ctx, func(r *row) error {
 		byStream[r.stream] = append(byStream[r.stream], r)
 		return nil
-	}, arrived+" AND ("+strings.Join(conditions, " OR ")+")")
+	}, arrived+" AND "+condition)
 	if err != nil {
 		return fmt.Errorf("read evidence: %w", err)
 	}
@@ -90,6 +90,23 @@ func (s *Store) queryWindows(ctx context.Context, until int64, visit func(schema
 		}
 	}
 	return nil
+}
+
+// tailsCondition gives the index a term for each stream, and tests the rows with one that is far quicker.
+func tailsCondition(windows []schema.Window) string {
+	lowest := map[schema.ID]uint64{}
+	for _, w := range windows {
+		if start, known := lowest[w.Stream.ID()]; !known || w.Start < start {
+			lowest[w.Stream.ID()] = w.Start
+		}
+	}
+	var terms, streams, starts []string
+	for stream, start := range lowest {
+		terms = append(terms, fmt.Sprintf("stream = %d AND high >= %d", stream, start))
+		streams, starts = append(streams, fmt.Sprint(stream)), append(starts, fmt.Sprint(start))
+	}
+	return fmt.Sprintf("indexHint(%s) AND high >= transform(stream, [%s]::Array(UInt64), [%s]::Array(UInt64), %d)",
+		strings.Join(terms, " OR "), strings.Join(streams, ","), strings.Join(starts, ","), uint64(math.MaxUint64))
 }
 
 // split cuts a wide window wherever its evidence reaches windowEvents.

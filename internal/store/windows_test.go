@@ -86,6 +86,7 @@ func TestEachOfManyTailsGetsItsOwnEvidence(t *testing.T) {
 			t.Errorf("partition %d got %v", w.Stream.Partition, got)
 		}
 	}))
+	slices.SortFunc(visited, func(a, b schema.Window) int { return a.Stream.Compare(b.Stream) })
 	if !slices.Equal(visited, windows) {
 		t.Errorf("visited %d windows of %d", len(visited), len(windows))
 	}
