@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/plugin/kotel"
@@ -93,18 +94,20 @@ func withRecorder(ctx context.Context, endpoint string, records, workers, pollSi
 		return err
 	}
 	at := recorder.Partition{Topic: topic}
+	var taken atomic.Int64
 	for first := 0; first < records; first += pollSize {
 		r.Polled(at, int64(first), int64(first+pollSize-1))
-		work := func(worker int) {
-			for offset := first + worker; offset < first+pollSize; offset += workers {
-				r.Done(ctx, at, int64(offset), schema.OK)
+		work := func() {
+			for offset := taken.Add(1) - 1; offset < int64(first+pollSize); offset = taken.Add(1) - 1 {
+				r.Done(ctx, at, offset, schema.OK)
 			}
 		}
+		taken.Store(int64(first))
 		var working sync.WaitGroup
-		for worker := 1; worker < workers; worker++ {
-			working.Go(func() { work(worker) })
+		for range workers - 1 {
+			working.Go(work)
 		}
-		work(0)
+		work()
 		working.Wait()
 		commit(r, at, uint64(first+pollSize-1))
 	}

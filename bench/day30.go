@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -13,10 +14,12 @@ import (
 const (
 	days               = 30
 	partitionsPerGroup = 25
+	agingRounds        = 36
 )
 
 // day30 measures a round of evidence on every group-partition, until it has been judged and checkpointed.
-// Between the two rounds that count, the analysis sees one for each day, and the store gets a partition for each.
+// The days are simulated: between the measurements, the analysis sees as many rounds again, and
+// the store gets a copy of every stream's first row on each of 29 earlier days.
 func day30(ctx context.Context, r *rig) ([]result, error) {
 	s, err := r.startOurs(ctx)
 	if err != nil {
@@ -29,9 +32,9 @@ func day30(ctx context.Context, r *rig) ([]result, error) {
 		agents[i] = newAgent(fmt.Sprint("group-", i), 0)
 	}
 	var offset uint64
-	round := func(groups []*agent) [][]byte {
+	round := func() [][]byte {
 		var requests [][]byte
-		for _, a := range groups {
+		for _, a := range agents {
 			for partition := range int32(partitionsPerGroup) {
 				a.process(partition, offset)
 				a.commit(partition, offset)
@@ -47,7 +50,7 @@ func day30(ctx context.Context, r *rig) ([]result, error) {
 	planted := faults{}
 	// measure ends a round with a fault, and waits for a checkpoint that is later than that.
 	measure := func() (float64, error) {
-		requests := round(agents)
+		requests := round()
 		agents[0].process(0, offset-1)
 		planted.add(schema.Duplicate, 0, offset-1)
 		before := s.cpu() + r.clickhouse.cpu()
@@ -62,25 +65,33 @@ func day30(ctx context.Context, r *rig) ([]result, error) {
 		return spent.Seconds(), cmp.Or(s.awaitFaults(ctx, planted), s.db.settle(ctx))
 	}
 
-	// The first round also creates every stream's state, so it does not count.
-	_, warmErr := measure()
-	first, err := measure()
-	for range days - 4 {
-		err = cmp.Or(warmErr, err, send(round(agents)))
+	// age sends more rounds than a stream's bounded state remembers. The first measure after that also clears their backlog.
+	age := func() (least float64, err error) {
+		for i := 0; i < agingRounds && err == nil; i++ {
+			err = send(round())
+		}
+		least = math.Inf(1)
+		for i := 0; i < 3 && err == nil; i++ {
+			var spent float64
+			spent, err = measure()
+			least = min(least, spent)
+		}
+		return least, err
 	}
+
+	first, err := age()
 	if err == nil {
 		err = r.conn.Exec(ctx, fmt.Sprintf(`INSERT INTO %s.evidence SELECT * EXCEPT (day) REPLACE (arrived - toIntervalDay(day) AS arrived)
-			FROM (SELECT *, arrayJoin(range(1, %d)) AS day FROM %[1]s.evidence WHERE kind = 'events' AND high <= 1)`, s.db.name, days))
+			FROM (SELECT *, arrayJoin(range(1, %d)) AS day FROM %[1]s.evidence WHERE kind = 'events' AND low = 0)`, s.db.name, days))
 	}
 	if err != nil {
 		return nil, err
 	}
-	_, warmErr = measure()
-	last, err := measure()
+	last, err := age()
 	return []result{
 		growth(fmt.Sprintf("A round on %s group-partitions, day 30 against day 1, CPU-seconds", figure(float64(len(agents)*partitionsPerGroup))), last, first, 1.25),
 		limit("Peak memory of `serve`, MB", s.peakMB(), 0),
-	}, cmp.Or(warmErr, err)
+	}, err
 }
 
 func (s *side) awaitCheckpoint(ctx context.Context) error {

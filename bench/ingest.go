@@ -40,7 +40,7 @@ func ingestScenarios() (all []scenario) {
 		{name: "replay", shape: shape{partitions: 1, pollSize: 125, replay: true}},
 		{name: "early-commits", shape: shape{partitions: 32, pollSize: 125, commitFirst: true}},
 	} {
-		hostile.speed, hostile.megabytes = 4, 200
+		hostile.speed = 4
 		own := hostile
 		own.name, own.exporter = hostile.name+"-exporter", true
 		loads = append(loads, hostile, own)

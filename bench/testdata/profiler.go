@@ -18,5 +18,8 @@ func init() {
 	go func() {
 		<-ending
 		pprof.StopCPUProfile()
+		if heap, err := os.Create(file.Name() + ".heap"); err == nil {
+			_ = pprof.WriteHeapProfile(heap)
+		}
 	}()
 }

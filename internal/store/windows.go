@@ -16,7 +16,8 @@ import (
 const (
 	// windowEvents bounds what is held in memory for one join.
 	windowEvents    = 125_000
-	windowsPerQuery = 256
+	windowsPerQuery = 1024
+	termOffsets     = 1 << 14
 )
 
 // ReadWindows hands each window to visit, with the evidence that touches it and the
@@ -92,7 +93,7 @@ func (s *Store) queryWindows(ctx context.Context, until int64, visit func(schema
 	return nil
 }
 
-// tailsCondition gives the index a term for each stream, and tests the rows with one that is far quicker.
+// tailsCondition gives the index the terms that it can use, and tests the rows with one that is far quicker.
 func tailsCondition(windows []schema.Window) string {
 	lowest := map[schema.ID]uint64{}
 	for _, w := range windows {
@@ -101,9 +102,14 @@ func tailsCondition(windows []schema.Window) string {
 		}
 	}
 	var terms, streams, starts []string
+	// A term takes long to plan, so streams that start near each other share one.
+	near := map[uint64][]string{}
 	for stream, start := range lowest {
-		terms = append(terms, fmt.Sprintf("stream = %d AND high >= %d", stream, start))
-		streams, starts = append(streams, fmt.Sprint(stream)), append(starts, fmt.Sprint(start))
+		id, floor := fmt.Sprint(stream), start-start%termOffsets
+		streams, starts, near[floor] = append(streams, id), append(starts, fmt.Sprint(start)), append(near[floor], id)
+	}
+	for floor, ids := range near {
+		terms = append(terms, fmt.Sprintf("stream IN (%s) AND high >= %d", strings.Join(ids, ","), floor))
 	}
 	return fmt.Sprintf("indexHint(%s) AND high >= transform(stream, [%s]::Array(UInt64), [%s]::Array(UInt64), %d)",
 		strings.Join(terms, " OR "), strings.Join(streams, ","), strings.Join(starts, ","), uint64(math.MaxUint64))
