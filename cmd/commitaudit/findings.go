@@ -3,11 +3,10 @@ package main
 import (
 	"context"
 	"os"
-	"slices"
 
 	"github.com/alecthomas/kong"
 
-	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/store"
 )
 
@@ -40,11 +39,8 @@ func (c findingsCommand) Run(ctx context.Context, parsed *kong.Context) error {
 		return c.use(ctx, writing, func(ctx context.Context, db *store.Store) error { return c.Ack.record(ctx, db, c.Format) })
 	}
 	filter := store.Filter{Groups: c.Group, Topics: c.Topic, Kinds: c.Kind, Severities: c.Severity, States: c.State, Since: c.Since.at, Until: c.Until.at}
-	if slices.Contains(c.State, "all") {
-		filter.States = store.AllStates
-	}
 	return c.use(ctx, reading, func(ctx context.Context, db *store.Store) error {
-		result, err := stored(ctx, db, filter)
+		result, err := query.Audit(ctx, db, filter)
 		if err != nil {
 			return err
 		}
@@ -52,13 +48,4 @@ func (c findingsCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	})
 }
 
-// stored reads findings together with the coverage that they rest on.
-func stored(ctx context.Context, db *store.Store, filter store.Filter) (result render.Audit, err error) {
-	if result.Findings, err = db.Findings(ctx, filter); err == nil {
-		result.Coverage.Streams, err = db.Coverage(ctx, filter)
-	}
-	if result.Coverage.Live = true; err == nil {
-		result.Coverage.Clusters, err = db.Witnesses(ctx)
-	}
-	return result, err
-}
+var stored = query.Audit

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
@@ -49,7 +50,7 @@ func (c *ackCommand) AfterApply() error {
 }
 
 func (c ackCommand) record(ctx context.Context, db *store.Store, format render.Format) error {
-	f, err := findingWithID(ctx, db, c.ID)
+	f, err := query.Finding(ctx, db, c.ID)
 	if err != nil {
 		return err
 	}
@@ -59,20 +60,9 @@ func (c ackCommand) record(ctx context.Context, db *store.Store, format render.F
 	if err := db.Acknowledge(ctx, f, c.By, c.Note); err != nil {
 		return err
 	}
-	result, err := stored(ctx, db, store.Filter{IDs: []string{f.ID}, Groups: []string{f.Group}, Topics: []string{f.Topic}})
+	result, err := query.Audit(ctx, db, store.Filter{IDs: []string{f.ID}, Groups: []string{f.Group}, Topics: []string{f.Topic}})
 	if err != nil {
 		return err
 	}
 	return result.Write(os.Stdout, os.Stderr, format)
-}
-
-func findingWithID(ctx context.Context, db *store.Store, id string) (schema.Finding, error) {
-	found, err := db.Findings(ctx, store.Filter{IDs: []string{id}, States: store.AllStates})
-	if err != nil {
-		return schema.Finding{}, err
-	}
-	if len(found) == 0 {
-		return schema.Finding{}, fmt.Errorf("the store has no finding with the id %q: `commitaudit findings` lists them", id)
-	}
-	return found[0], nil
 }

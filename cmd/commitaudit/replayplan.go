@@ -2,25 +2,18 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"os"
-	"slices"
-	"strconv"
 
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/audit"
 	"github.com/commitaudit/commitaudit/internal/config"
+	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/internal/store"
-	"github.com/commitaudit/commitaudit/schema"
 )
-
-// minRate keeps a replay's length within what a number can hold.
-const minRate = 0.001
 
 type replayPlanCommand struct {
 	// They are lists, as in the other commands, so that one configuration file serves all.
@@ -55,58 +48,17 @@ func (c replayPlanCommand) Run(ctx context.Context, log *slog.Logger, file *conf
 	if c.Verify != "" {
 		return c.verify(ctx, log, c.analysis(file))
 	}
-	request, err := c.request()
-	if err != nil {
+	question := query.Plan{Groups: c.Group, Topics: c.Topic, Cluster: c.Cluster, Partition: c.Partition, Start: c.Start, End: c.End, Finding: c.Finding, Rate: c.Rate}
+	if err := question.Check(); err != nil {
 		return err
 	}
 	return c.use(ctx, reading, func(ctx context.Context, db *store.Store) error {
-		if c.Finding != "" {
-			f, err := findingWithID(ctx, db, c.Finding)
-			if err != nil {
-				return err
-			}
-			if !c.allows(f.Stream) {
-				return fmt.Errorf("finding %s is of group %q on partition %d of %q, which the other flags rule out", f.ID, f.Group, f.Partition, f.Topic)
-			}
-			request.Finding = &f
-		}
-		plan, err := replay.Make(ctx, db, c.analysis(file), request)
+		plan, err := question.Make(ctx, db, c.analysis(file))
 		if err != nil {
 			return err
 		}
 		return render.ReplayPlan(os.Stdout, c.Format, plan)
 	})
-}
-
-// allows reports whether a stream is one that the flags name, as far as they are given.
-func (c replayPlanCommand) allows(s schema.Stream) bool {
-	return (len(c.Group) == 0 || slices.Contains(c.Group, s.Group)) && (len(c.Topic) == 0 || slices.Contains(c.Topic, s.Topic)) &&
-		(c.Partition == nil || *c.Partition == s.Partition)
-}
-
-func (c replayPlanCommand) request() (replay.Request, error) {
-	request := replay.Request{Cluster: c.Cluster, Partition: c.Partition, Rate: c.Rate}
-	switch {
-	case c.Rate != 0 && (c.Rate < minRate || math.IsNaN(c.Rate) || math.IsInf(c.Rate, 0)):
-		return request, fmt.Errorf("--rate takes records a second, from %g up", minRate)
-	case c.Finding != "":
-		return request, nil
-	case len(c.Group) != 1 || len(c.Topic) != 1:
-		return request, errors.New("give one --group and one --topic, or --finding, or --verify")
-	}
-	if request.Group, request.Topic = c.Group[0], c.Topic[0]; c.Start+c.End == "" {
-		return request, nil
-	}
-	start, startErr := strconv.ParseUint(c.Start, 10, 64)
-	end, endErr := strconv.ParseUint(c.End, 10, 64)
-	switch {
-	case c.Partition == nil:
-		return request, errors.New("--start and --end need --partition")
-	case startErr != nil || endErr != nil || end <= start || end > schema.MaxEnd:
-		return request, fmt.Errorf("--start %q and --end %q are no range: it takes whole numbers, with the end above the start and at most %d", c.Start, c.End, schema.MaxEnd)
-	}
-	request.Range = &schema.Range{Start: start, End: end}
-	return request, nil
 }
 
 func (c replayPlanCommand) verify(ctx context.Context, log *slog.Logger, analysis analyzers.Config) error {

@@ -2,13 +2,10 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"os"
-	"slices"
-	"time"
 
+	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/report"
 	"github.com/commitaudit/commitaudit/internal/store"
 )
@@ -33,13 +30,9 @@ Examples:
 }
 
 func (c reportCommand) Run(ctx context.Context) error {
-	end := cmp.Or(c.Until.at, time.Now())
-	scope := report.Scope{Since: cmp.Or(c.Since.at, end.Add(-24*time.Hour)), Until: c.Until.at}
-	if !scope.Since.Before(end) {
-		return errors.New("--since must be before --until, which is now unless given")
-	}
-	if len(c.Group) > 0 {
-		scope.Has = func(_, group string) bool { return slices.Contains(c.Group, group) }
+	scope, err := query.ReportScope(c.Since.at, c.Until.at, c.Group)
+	if err != nil {
+		return err
 	}
 	return c.use(ctx, reading, func(ctx context.Context, db *store.Store) error {
 		result, err := report.Read(ctx, db, scope)

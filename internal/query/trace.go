@@ -6,12 +6,21 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// Trace tells a record's story, and whether the store knows its partition at all. The cluster may be left out.
-func Trace(ctx context.Context, db *store.Store, record schema.Record) (story analyzers.Story, known bool, err error) {
+// Trace tells a record's story and its origin's, and whether the store knows its partition at all. The cluster may be left out.
+func Trace(ctx context.Context, db *store.Store, record schema.Record) (trail render.Trail, known bool, err error) {
+	if trail.Story, known, err = tellStored(ctx, db, record); err == nil && trail.Origin != nil {
+		trail.OriginStory = new(analyzers.Story)
+		*trail.OriginStory, _, err = tellStored(ctx, db, *trail.Origin)
+	}
+	return trail, known, err
+}
+
+func tellStored(ctx context.Context, db *store.Store, record schema.Record) (story analyzers.Story, known bool, err error) {
 	audit, err := Audit(ctx, db, store.Filter{Groups: []string{record.Group}, Topics: []string{record.Topic}})
 	if err != nil {
 		return story, false, err

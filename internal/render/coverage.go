@@ -31,7 +31,7 @@ var doubts = []struct {
 	}},
 }
 
-func (c Coverage) watched(cluster string, now time.Time) bool {
+func (c Coverage) Watched(cluster string, now time.Time) bool {
 	return slices.ContainsFunc(c.Clusters, func(w schema.Witness) bool {
 		return w.Cluster == cluster && (!c.Live || now.Sub(time.Unix(0, w.At)) < schema.WatcherSilence)
 	})
@@ -76,7 +76,7 @@ func (c Coverage) Doubts(now time.Time) (notes []string) {
 		}
 	}
 	for _, witness := range c.Clusters {
-		if !c.watched(witness.Cluster, now) {
+		if !c.Watched(witness.Cluster, now) {
 			notes = append(notes, fmt.Sprintf("Cluster %s has not been watched since %s.", witness.Cluster, time.Unix(0, witness.At).UTC().Format(time.RFC3339)))
 			continue
 		}

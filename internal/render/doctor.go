@@ -14,7 +14,7 @@ import (
 // Diagnosis writes a report as JSON, or else for people.
 func Diagnosis(out io.Writer, format Format, report doctor.Report, now time.Time) error {
 	if format == JSON {
-		return writeJSON(out, report)
+		return Indented(out, report)
 	}
 	w := bufio.NewWriter(out)
 	for _, check := range report.Checks {

@@ -44,7 +44,7 @@ func (a Audit) Write(w, notes io.Writer, format Format) error {
 	case JSON:
 		a.Findings = append([]schema.Finding{}, a.Findings...)
 		a.Coverage.Streams = append([]schema.Coverage{}, a.Coverage.Streams...)
-		return writeJSON(w, a)
+		return Indented(w, a)
 	case CSV:
 		a.Coverage.write(notes)
 		return findingsCSV(w, a.Findings)

@@ -81,7 +81,7 @@ func GroupsOf(audit Audit, now time.Time) []*Group {
 		if c.Superseded {
 			continue
 		}
-		p, name := partitionOf(c, audit.Coverage.watched(c.Cluster, now), now), [2]string{c.Cluster, c.Group}
+		p, name := partitionOf(c, audit.Coverage.Watched(c.Cluster, now), now), [2]string{c.Cluster, c.Group}
 		g := byName[name]
 		if g == nil {
 			g = &Group{Cluster: c.Cluster, Group: c.Group, State: p.State, Coverage: p.coverage()}
@@ -124,7 +124,7 @@ func GroupsOf(audit Audit, now time.Time) []*Group {
 func Groups(w, notes io.Writer, format Format, audit Audit, perPartition bool, now time.Time) error {
 	groups := GroupsOf(audit, now)
 	if format == JSON {
-		return writeJSON(w, map[string]any{"groups": groups, "clusters": append([]schema.Witness{}, audit.Coverage.Clusters...)})
+		return Indented(w, map[string]any{"groups": groups, "clusters": append([]schema.Witness{}, audit.Coverage.Clusters...)})
 	}
 	lag := func(records *uint64, seconds *float64) []any {
 		cells := []any{"unknown", "unknown"}

@@ -60,7 +60,7 @@ func escape(text string, unsafe func(rune) bool, spell func(rune) string) string
 	return plain.String()
 }
 
-func writeJSON(w io.Writer, value any) error {
+func Indented(w io.Writer, value any) error {
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")

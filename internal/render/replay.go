@@ -28,7 +28,7 @@ var rateBases = map[string]string{
 // ReplayPlan writes a plan for its reviewer, or as the JSON that a verification reads.
 func ReplayPlan(w io.Writer, format Format, plan replay.Plan) error {
 	if format == JSON {
-		return writeJSON(w, plan)
+		return Indented(w, plan)
 	}
 	out := bufio.NewWriter(w)
 	replayHeading(out, "Replay plan", plan.Group, plan.Source)
@@ -162,7 +162,7 @@ var outcomeMeanings = map[string]string{
 // ReplayVerification writes what has become of a plan's records.
 func ReplayVerification(w io.Writer, format Format, v replay.Verification) error {
 	if format == JSON {
-		return writeJSON(w, v)
+		return Indented(w, v)
 	}
 	out := bufio.NewWriter(w)
 	replayHeading(out, "Verification of the plan of "+v.PlannedAt.Format(time.RFC3339), v.Group, v.Source)

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"io"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -55,14 +54,6 @@ func (c Coverage) Shortfalls() (all []Shortfall) {
 	return all
 }
 
-// Watched reports whether a cluster's watcher has spoken lately.
-func (c Coverage) Watched(cluster string, now time.Time) bool { return c.watched(cluster, now) }
-
-// Margin is the time left on a clock that is running or has run out.
-func Margin(clock schema.Clock, now time.Time) (left time.Duration, known bool) {
-	return margin(clock, now)
-}
-
 // Place names a stream in a sentence.
 func Place(s schema.Stream) string {
 	return Clip(s.Group, NameLength) + " on " + Clip(partitionName(s), NameLength)
@@ -78,6 +69,3 @@ func Clip(text string, length int) string {
 	}
 	return Plain(text)
 }
-
-// Indented writes a value as JSON that is safe in a terminal.
-func Indented(w io.Writer, value any) error { return writeJSON(w, value) }

@@ -24,12 +24,18 @@ var verdicts = map[string]string{
 	analyzers.VerdictUnseen:       "No span names it: it may be unread, no record at all, or older than the stored evidence.",
 }
 
+// Trail is a record's story. For a copy it also has the origin's, which holds the whole way.
+type Trail struct {
+	analyzers.Story
+	OriginStory *analyzers.Story `json:"origin_story,omitempty"`
+}
+
 // Story writes one record's story.
-func Story(w io.Writer, format Format, story analyzers.Story) error {
+func Story(w io.Writer, format Format, trail Trail) error {
 	if format == JSON {
-		return writeJSON(w, story)
+		return Indented(w, trail)
 	}
-	out := bufio.NewWriter(w)
+	out, story := bufio.NewWriter(w), trail.Story
 	if format == CSV {
 		rows := newGrid(out, CSV, "delivery", "op", "began_at", "ended_at", "instance", "host", "outcome", "commit", "trace_id", "verdict", "at", "copy")
 		for _, s := range story.Steps {
@@ -65,7 +71,11 @@ func Story(w io.Writer, format Format, story analyzers.Story) error {
 	}
 	paragraph(out, "", "Verdict: "+story.Verdict+". "+verdicts[story.Verdict])
 	explain(out, story.Findings)
-	return out.Flush()
+	if trail.OriginStory == nil {
+		return out.Flush()
+	}
+	fmt.Fprint(out, "\nIt is a copy. Its origin's story holds the whole way:\n\n")
+	return errors.Join(Story(out, format, Trail{Story: *trail.OriginStory}), out.Flush())
 }
 
 func recordName(r *schema.Record) string {

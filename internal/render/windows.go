@@ -21,8 +21,8 @@ type window struct {
 	MarginSeconds *float64 `json:"margin_seconds"`
 }
 
-// margin is the time left on a clock that is running or has run out.
-func margin(clock schema.Clock, now time.Time) (left time.Duration, known bool) {
+// Margin is the time left on a clock that is running or has run out.
+func Margin(clock schema.Clock, now time.Time) (left time.Duration, known bool) {
 	if clock.State == schema.ClockRunning {
 		return max(clock.Deadline.Sub(now), 0), true
 	}
@@ -35,7 +35,7 @@ func Windows(w, notes io.Writer, format Format, coverage Coverage, now time.Time
 	for _, stream := range coverage.Streams {
 		for _, owed := range stream.Owed {
 			row := window{Stream: stream.Stream, Owed: owed}
-			if left, known := margin(owed.Clocks[0], now); known {
+			if left, known := Margin(owed.Clocks[0], now); known {
 				row.First, row.MarginSeconds = owed.Clocks[0].Name, new(left.Round(time.Millisecond).Seconds())
 			}
 			windows = append(windows, row)
@@ -46,7 +46,7 @@ func Windows(w, notes io.Writer, format Format, coverage Coverage, now time.Time
 		return cmp.Compare(*cmp.Or(a.MarginSeconds, last), *cmp.Or(b.MarginSeconds, last))
 	})
 	if format == JSON {
-		return writeJSON(w, map[string]any{"windows": windows, "clusters": append([]schema.Witness{}, coverage.Clusters...)})
+		return Indented(w, map[string]any{"windows": windows, "clusters": append([]schema.Witness{}, coverage.Clusters...)})
 	}
 	header := []any{"group", "partition", "offsets", "records", "owed", "first"}
 	for _, name := range schema.Clocks {
@@ -73,7 +73,7 @@ func clockCell(clock schema.Clock, format Format, now time.Time) string {
 
 // TimeLeft is that on a running clock, and otherwise the clock's state.
 func TimeLeft(clock schema.Clock, now time.Time) string {
-	left, _ := margin(clock, now)
+	left, _ := Margin(clock, now)
 	switch {
 	case clock.State != schema.ClockRunning:
 		return string(clock.State)
