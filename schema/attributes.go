@@ -93,6 +93,11 @@ const (
 	EventDropped = "dropped"
 	// EventClose is the last span of an instance that shut down cleanly.
 	EventClose = "close"
+	// EventKilled is the last span of an instance that died, and whose journal held all the rest.
+	EventKilled = "killed"
+	// EventRunning lists, in AttrOffsets, records whose handlers had started and not ended when the
+	// instance died. Without offsets, it says that any of its unfinished records may be such a one.
+	EventRunning = "running"
 )
 
 // UnknownService is OpenTelemetry's name for a service that gives none.

@@ -202,6 +202,9 @@ type Presence struct {
 	Rejected []Period `json:"rejected,omitempty"`
 	// Closed is set by an EventClose span.
 	Closed bool `json:"closed,omitempty"`
+	// Killed is set by an EventKilled span, and Running by EventRunning spans.
+	Killed  bool      `json:"killed,omitempty"`
+	Running []Running `json:"running,omitempty"`
 	// Isolation and ResetPolicy are AttrIsolation and AttrResetPolicy.
 	Isolation   string `json:"isolation,omitempty"`
 	ResetPolicy string `json:"reset_policy,omitempty"`
@@ -210,6 +213,13 @@ type Presence struct {
 	// ClockOffset is how far the instance's clock was measured to be ahead of the
 	// store's. Only an export sets it, since a file has no times of arrival.
 	ClockOffset *time.Duration `json:"clock_offset,omitempty"`
+}
+
+// Running is the records of one partition whose handlers a kill caught. The zero Running stands for any unfinished record.
+type Running struct {
+	Topic     string `json:"topic,omitempty"`
+	Partition int32  `json:"partition,omitempty"`
+	Offsets   Ranges `json:"offsets,omitempty"`
 }
 
 // Send is a producer span that did not fail.

@@ -154,6 +154,10 @@ func (b *builder) settle(claims []claim, instance schema.Instance, badInstance e
 			b.sends = append(b.sends, send{instance: instance, trace: c.event.TraceID, began: c.event.Began, toRetry: c.toRetry})
 		}
 		seen.Closed = seen.Closed || c.kind == claimsClose
+		seen.Killed = seen.Killed || c.kind == claimsKill
+		if c.kind == claimsRunning {
+			seen.Running = append(seen.Running, b.running(c))
+		}
 		if c.kind == claimsOffsets {
 			if !c.laterLink {
 				b.tally.Evidence++
@@ -164,7 +168,7 @@ func (b *builder) settle(claims []claim, instance schema.Instance, badInstance e
 		}
 	}
 	seen.Isolation, seen.ResetPolicy = settingsOf(&b.resource)
-	if badInstance == nil && (seen.Closed || len(seen.Runs)+len(seen.Rejected) > 0 || consumed && seen.Isolation+seen.ResetPolicy != "") {
+	if badInstance == nil && (seen.Closed || seen.Killed || len(seen.Running)+len(seen.Runs)+len(seen.Rejected) > 0 || consumed && seen.Isolation+seen.ResetPolicy != "") {
 		b.presences.add(&b.batch, seen)
 	}
 }

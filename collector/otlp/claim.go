@@ -13,6 +13,8 @@ const (
 	claimsNothing claimKind = iota
 	claimsOffsets
 	claimsClose
+	claimsKill
+	claimsRunning
 	claimsObservation
 )
 
@@ -91,8 +93,12 @@ func (b *builder) claimSpan() {
 		}
 		b.claims = append(b.claims, c)
 		return
-	case c.consumer && s.closes():
+	case c.consumer && s.is(schema.EventClose):
 		c.kind = claimsClose
+	case c.consumer && s.is(schema.EventKilled):
+		c.kind = claimsKill
+	case c.consumer && s.is(schema.EventRunning):
+		c.kind = claimsRunning
 	case c.consumer && (s.namesOffsets() || c.source == InLinks):
 		c.kind = claimsOffsets
 	case s.flaw == nil && !s.has(fieldSeq) && !c.sent:
@@ -127,6 +133,9 @@ func (b *builder) claimSpan() {
 			return
 		}
 		c.problem = b.readOffsets(&c)
+	}
+	if c.kind == claimsRunning && c.problem == nil && s.namesOffsets() {
+		c.problem = b.readRunning(&c)
 	}
 	b.claims = append(b.claims, c)
 }

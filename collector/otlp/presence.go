@@ -28,6 +28,7 @@ func (p *presences) add(batch *schema.Batch, seen schema.Presence) {
 	presence.Rejected = append(presence.Rejected, seen.Rejected...)
 	presence.Sends = append(presence.Sends, seen.Sends...)
 	presence.Closed = presence.Closed || seen.Closed
+	presence.Killed, presence.Running = presence.Killed || seen.Killed, append(presence.Running, seen.Running...)
 	presence.Isolation = cmp.Or(seen.Isolation, presence.Isolation)
 	presence.ResetPolicy = cmp.Or(seen.ResetPolicy, presence.ResetPolicy)
 }

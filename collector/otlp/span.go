@@ -78,9 +78,9 @@ func (s *span) fromConsumer() bool {
 	return s.has(fieldOperation) || s.kind == kindConsumer || s.ownWords()
 }
 
-func (s *span) closes() bool { return string(s.word(fieldEvent)) == schema.EventClose }
+func (s *span) is(event string) bool { return string(s.word(fieldEvent)) == event }
 
-func (s *span) observes() bool { return string(s.word(fieldEvent)) == eventObservation }
+func (s *span) observes() bool { return s.is(eventObservation) }
 
 // namesOffsets is false for an empty poll. A malformed offset counts as named.
 func (s *span) namesOffsets() bool {
@@ -165,7 +165,7 @@ func (s *span) op() (schema.Op, error) {
 		case schema.EventDropped:
 			return schema.OpDropped, nil
 		}
-		return 0, s.invalid(fieldEvent, "release, dropped or close")
+		return 0, s.invalid(fieldEvent, "release, dropped, close, running or killed")
 	}
 	if !s.has(fieldOperation) {
 		if s.kind == kindConsumer {

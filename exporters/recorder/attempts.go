@@ -36,6 +36,14 @@ type Result struct {
 	OperationID string
 }
 
+// Started records that the handler of a record is about to run. With a journal and Options.ReportsStarts,
+// a kill then leaves in doubt only the records between this call and their Done.
+func (a Attempts[R, H]) Started(record R) {
+	if at, offset, ok := a.records.Locate(record); ok {
+		a.recorder.Started(at, offset)
+	}
+}
+
 // Done records one attempt at a record: OK if err is nil, and Failed otherwise. Call it
 // once the record's effects are durable, and before the record is committed, marked or stored.
 func (a Attempts[R, H]) Done(record R, err error) { a.DoneAs(record, OutcomeOf(err)) }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/commitaudit/commitaudit/exporters/internal/journal"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -20,11 +21,16 @@ type batch struct {
 	// packed is schema.AttrAttempts, in a batch whose records keep their own times. It ends with last.
 	packed []byte
 	last   schema.Attempt
+	// entry is the batch in the journal, where it ends with saved.
+	entry journal.Entry
+	saved step
 }
 
 func (b *batch) empty() bool { return len(b.offsets) == 0 }
 
-func (b *batch) full() bool { return len(b.offsets) >= maxRanges || len(b.packed) >= maxPackedBytes }
+func (b *batch) full() bool {
+	return len(b.offsets) >= maxRanges || len(b.packed) >= maxPackedBytes || b.entry.Len() >= maxStepBytes
+}
 
 // past is one more than the highest offset in b.
 func (b *batch) past() uint64 {
@@ -36,12 +42,15 @@ func (b *batch) past() uint64 {
 
 func (b *batch) overlaps(r schema.Range) bool { return r.Start < b.past() && b.offsets.Overlaps(r) }
 
-// add inserts a range that overlaps nothing in b.
-func (b *batch) add(r schema.Range, now int64) {
+// add inserts offsets that overlap nothing in b.
+func (b *batch) add(s step) {
 	if b.empty() {
-		b.start = now
+		b.start = s.at
 	}
-	b.end = now
+	if b.end = s.at; s.key|s.operation != 0 {
+		b.pack(&s)
+	}
+	r := s.offsets
 	if r.Start >= b.past() {
 		b.offsets = b.offsets.Append(r)
 		return
@@ -58,15 +67,15 @@ func (b *batch) add(r schema.Range, now int64) {
 	b.offsets = slices.Replace(set, from, to, r)
 }
 
-// pack gives the record that was just added an entry of its own.
-func (b *batch) pack(a *Attempt) {
-	next := schema.Attempt{Offset: uint64(a.Offset), Began: b.end - b.start, Ended: b.end - b.start, Key: a.Key, Operation: a.Operation}
+// pack gives the record that is being added an entry of its own.
+func (b *batch) pack(s *step) {
+	next := schema.Attempt{Offset: s.offsets.Start, Began: b.end - b.start, Ended: b.end - b.start, Key: s.key, Operation: s.operation}
 	b.packed, b.last = schema.AppendAttempt(b.packed, b.last, next), next
 }
 
 // take empties b, which keeps its storage, and returns a copy of what it held.
 func (b *batch) take(op schema.Op, outcome schema.Outcome) span {
-	s := span{op: op, outcome: outcome, offsets: slices.Clone(b.offsets), packed: slices.Clone(b.packed), start: b.start, end: b.end}
+	s := span{op: op, outcome: outcome, offsets: slices.Clone(b.offsets), packed: slices.Clone(b.packed), start: b.start, end: b.end, entry: b.entry}
 	*b = batch{offsets: b.offsets[:0], packed: b.packed[:0]}
 	return s
 }

@@ -20,9 +20,11 @@ func (r *Recorder) StartCommit(offsets map[Partition]int64) *Commit {
 	r.cutLocked()
 	for at, offset := range offsets {
 		if offset >= 0 { // Kafka reads a negative offset as no commit.
-			commit.spans = append(commit.spans, span{op: schema.OpCommit, partition: at, position: uint64(offset), start: r.partition(at).commit(uint64(offset))})
+			sent := r.partition(at).commit(uint64(offset))
+			commit.spans = append(commit.spans, span{op: schema.OpCommit, partition: at, position: uint64(offset), start: sent, end: sent})
 		}
 	}
+	r.queue.sending(commit.spans)
 	r.inFlight[commit] = struct{}{}
 	r.queue.hurry()
 	return commit

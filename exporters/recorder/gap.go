@@ -15,7 +15,8 @@ type partitionGap struct {
 	releases []span
 }
 
-func (g gap) add(s span) {
+// add calls save with each span of the gap that it changes.
+func (g gap) add(s span, save func(*span)) {
 	p := g[s.partition]
 	if p == nil {
 		p = &partitionGap{dropped: span{op: schema.OpDropped, partition: s.partition, start: s.start}}
@@ -24,9 +25,11 @@ func (g gap) add(s span) {
 	switch {
 	case s.op == schema.OpRelease && len(p.releases) < 2:
 		p.releases = append(p.releases, s)
+		save(&p.releases[len(p.releases)-1])
 	case s.op == schema.OpRelease:
-		s.position = max(s.position, p.releases[1].position)
+		s.position, s.entry = max(s.position, p.releases[1].position), p.releases[1].entry
 		p.releases[1] = s
+		save(&p.releases[1])
 	default:
 		d := &p.dropped
 		d.start, d.end = min(d.start, s.start), max(d.end, s.end)
@@ -34,19 +37,22 @@ func (g gap) add(s span) {
 		if n := len(d.offsets); n > maxGapRanges {
 			d.offsets = schema.Ranges{{Start: d.offsets[0].Start, End: d.offsets[n-1].End}}
 		}
+		if len(d.offsets) > 0 {
+			save(d)
+		}
 	}
 }
 
 // declareDropped returns what stands in for spans that already have their numbers.
-// Releases and the close keep theirs, the dropped spans get none, and the rest leave a hole.
+// Releases and the run's end keep theirs, the dropped spans get none, and the rest leave a hole.
 func declareDropped(spans []span) []span {
 	g := gap{}
 	var closing []span
 	for _, s := range spans {
-		if s.op == opClose {
+		if s.op == opClose || s.op == opKilled || s.op == opRunning {
 			closing = append(closing, s)
 		} else {
-			g.add(s)
+			g.add(s, func(*span) {})
 		}
 	}
 	return append(g.spans(), closing...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"os"
 	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -42,6 +43,13 @@ type Options struct {
 	// the order within a key is audited. It costs about 10 bytes a record.
 	HashKeys bool
 
+	// Journal is a folder in which unsent evidence outlives the process, until the next
+	// start ships it. It overrides COMMITAUDIT_JOURNAL. The default is none.
+	Journal string
+	// ReportsStarts promises a call of Started before every run of a handler. Without
+	// it, any unfinished record may have been running at a kill, so its loss is only probable.
+	ReportsStarts bool
+
 	// BufferBytes bounds the evidence that waits for the collector. The default is 16 MiB.
 	BufferBytes int
 	// CloseTimeout bounds how long Close waits for the collector. The default is 5 s.
@@ -55,6 +63,7 @@ func (o Options) withDefaults() (Options, error) {
 	if o.BufferBytes < 0 || o.CloseTimeout < 0 {
 		return o, fmt.Errorf("BufferBytes (%d) and CloseTimeout (%s) cannot be negative", o.BufferBytes, o.CloseTimeout)
 	}
+	o.Journal = cmp.Or(o.Journal, os.Getenv(JournalVariable))
 	o.BufferBytes = cmp.Or(o.BufferBytes, 16<<20)
 	o.CloseTimeout = cmp.Or(o.CloseTimeout, 5*time.Second)
 	if o.OnError == nil {

@@ -24,6 +24,8 @@ type partition struct {
 	attempts []attemptBatch // no offset is in two
 	// attemptsPast is above every offset in attempts.
 	attemptsPast uint64
+	running      running
+	scratch      []byte // for the journal
 }
 
 type attemptBatch struct {
@@ -45,19 +47,24 @@ func (p *partition) polled(offsets schema.Range) {
 	if p.polls.empty() || p.polls.full() || offsets.Start < p.polls.past() || p.attempted(offsets) {
 		p.cut()
 	}
-	p.add(&p.polls, offsets, now)
+	p.add(&p.polls, schema.OpPoll, schema.OK, step{offsets: offsets, at: p.tickAt(now)})
 	p.position = max(p.position, offsets.End)
 }
 
-// done reports whether it came in time to be recorded.
-func (p *partition) done(a *Attempt, parent *trace.SpanContext) bool {
-	record := schema.Range{Start: uint64(a.Offset), End: uint64(a.Offset) + 1}
+// done reports whether it came in time to be recorded, and any misuse of Started that it shows.
+func (p *partition) done(a *Attempt, parent *trace.SpanContext) (bool, error) {
 	now := p.recorder.now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.recorder.closed.Load() {
-		return false
+		return false, nil
 	}
+	p.attempt(a, parent, now)
+	return true, p.ended(a)
+}
+
+func (p *partition) attempt(a *Attempt, parent *trace.SpanContext, now int64) {
+	record := schema.Range{Start: uint64(a.Offset), End: uint64(a.Offset) + 1}
 	if p.batchFor(a).full() || p.attempted(record) {
 		p.cut()
 	}
@@ -65,20 +72,14 @@ func (p *partition) done(a *Attempt, parent *trace.SpanContext) bool {
 		p.late = true
 		p.recorder.listLate(p)
 	}
+	next := step{record, p.tickAt(now), a.Key, a.Operation}
 	if parent == nil && a.Origin == nil && !a.Forwarding {
-		into := p.batchFor(a)
-		p.add(into, record, now)
-		if a.dense() {
-			into.pack(a)
-		}
+		p.add(p.batchFor(a), schema.OpProcess, a.Outcome, next)
 		p.attemptsPast = max(p.attemptsPast, record.End)
-		return true
+		return
 	}
 	var alone batch
-	alone.add(record, p.tickAt(now))
-	if a.dense() {
-		alone.pack(a)
-	}
+	alone.add(next)
 	s := alone.take(schema.OpProcess, a.Outcome)
 	s.parent, s.origin, s.copy, s.forwarding = parent, a.Origin, a.Copy, a.Forwarding
 	if a.Forwarding { // After a kill, only this span would show that a second copy is the second.
@@ -86,7 +87,6 @@ func (p *partition) done(a *Attempt, parent *trace.SpanContext) bool {
 		defer p.recorder.queue.hurry()
 	}
 	p.push(s)
-	return true
 }
 
 // batchFor makes batches on demand, since most partitions only ever need one.
@@ -165,8 +165,11 @@ func (p *partition) attempted(offsets schema.Range) bool {
 	return false
 }
 
-func (p *partition) add(to *batch, offsets schema.Range, now int64) {
-	to.add(offsets, p.tickAt(now))
+func (p *partition) add(to *batch, op schema.Op, outcome schema.Outcome, next step) {
+	if p.recorder.journal != nil {
+		p.saveStep(to, op, outcome, &next)
+	}
+	to.add(next)
 	if !p.listed {
 		p.listed = true
 		p.recorder.listOpen(p)

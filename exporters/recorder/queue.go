@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/commitaudit/commitaudit/exporters/internal/journal"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -29,6 +30,11 @@ type queue struct {
 	held     *transaction  // set during a transaction
 	dropped  bool          // since the last takeDropped
 	progress chan struct{} // closed and replaced when spans leave
+
+	journal *journal.Writer // or nil
+	state   state
+	latest  int64 // the end of any span saved
+	scratch []byte
 }
 
 func newQueue(limit int) *queue {
@@ -50,9 +56,11 @@ func (q *queue) admit(s span) {
 		q.gap = gap{}
 	}
 	if q.gap != nil {
-		q.seq++
-		q.dropped = true
-		q.gap.add(s)
+		q.skip()
+		q.gap.add(s, q.save)
+		if s.op != schema.OpRelease {
+			q.journal.Free(&s.entry)
+		}
 		return
 	}
 	q.keep(s)
@@ -61,17 +69,27 @@ func (q *queue) admit(s span) {
 	}
 }
 
+// skip leaves a hole in the numbers for a span that is dropped.
+func (q *queue) skip() {
+	q.seq++
+	q.dropped = true
+	q.journal.Set(journal.Count, uint64(q.seq))
+}
+
 // pushLast keeps s even if the queue is full.
 func (q *queue) pushLast(s span) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.endGap()
 	q.keep(s)
+	q.change(sealed, 0)
 }
 
 func (q *queue) keep(s span) {
 	q.seq++
 	s.seq = q.seq
+	q.save(&s)
+	q.journal.Set(journal.Count, uint64(q.seq))
 	q.spans = append(q.spans, s)
 	q.size += s.size()
 }
@@ -96,11 +114,16 @@ func (q *queue) hurry() {
 func (q *queue) peek() (spans []span, more bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	n := 0
-	for size := 0; n < len(q.spans) && size < requestBytes; n++ {
-		size += q.spans[n].size()
-	}
+	n := firstRequest(q.spans)
 	return slices.Clone(q.spans[:n]), n < len(q.spans)
+}
+
+// firstRequest is how many of the spans fit in one request.
+func firstRequest(spans []span) (n int) {
+	for size := 0; n < len(spans) && size < requestBytes; n++ {
+		size += spans[n].size()
+	}
+	return n
 }
 
 // pop forgets the first n spans, which the collector now has.
@@ -109,6 +132,7 @@ func (q *queue) pop(n int) {
 	defer q.mu.Unlock()
 	for i := range q.spans[:n] {
 		q.size -= q.spans[i].size()
+		q.journal.Free(&q.spans[i].entry)
 	}
 	clear(q.spans[:n])
 	q.spans = q.spans[n:]

@@ -5,7 +5,8 @@
 // Records gather in open batches, per partition. A batch is cut into a span
 // wherever merging would hide an order that the audit needs. Spans wait in a
 // bounded queue, and one goroutine exports them, so no call but Flush and
-// Close ever waits for the collector.
+// Close ever waits for the collector. An optional journal mirrors all of that in
+// a file, which the next start ships (journal.go, recovery.go, shipping.go).
 package recorder
 
 import (
@@ -20,6 +21,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/commitaudit/commitaudit/exporters/internal/journal"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -58,6 +60,7 @@ type Recorder struct {
 	epoch          time.Time
 	queue          *queue
 	sender         *sender
+	journal        *journal.Writer // or nil
 	misuse         func(error)
 	closeTimeout   time.Duration
 
@@ -65,6 +68,8 @@ type Recorder struct {
 	// recent spares most calls the hashing of a topic's name.
 	recent [64]atomic.Pointer[partition]
 	closed atomic.Bool
+	// startsKnown is set while the journal is told of every handler that runs.
+	startsKnown atomic.Bool
 
 	// mu serializes cuts, so that none overtakes another, and guards inFlight.
 	mu       sync.Mutex
@@ -91,11 +96,28 @@ func New(consumer Consumer, options Options) (*Recorder, error) {
 		closeTimeout: options.CloseTimeout,
 		inFlight:     map[*Commit]struct{}{},
 	}
-	if r.sender, err = newSender(r.queue, consumer, options); err != nil {
+	if err := r.connect(consumer, options); err != nil {
 		return nil, fmt.Errorf("commitaudit: %w", err)
 	}
 	go r.sender.run(r.cut, r.cutLate)
 	return r, nil
+}
+
+func (r *Recorder) connect(consumer Consumer, options Options) error {
+	own, err := newRun(consumer, options)
+	if err != nil {
+		return err
+	}
+	if r.sender, err = newSender(r.queue, own, options); err != nil {
+		return err
+	}
+	if r.journal, err = newJournal(own, options); err != nil {
+		return errors.Join(err, r.sender.stop(context.Background()))
+	}
+	r.queue.journal = r.journal
+	r.startsKnown.Store(options.ReportsStarts && r.journal != nil)
+	r.queue.knowStarts(r.startsKnown.Load())
+	return nil
 }
 
 // Polled records that the consecutive offsets from first to last were handed
@@ -124,7 +146,11 @@ func (r *Recorder) Record(ctx context.Context, a *Attempt) {
 			parent = new(found)
 		}
 	}
-	if r.valid(a.Partition, a.Offset, a.Offset) && !r.partition(a.Partition).done(a, parent) {
+	if !r.valid(a.Partition, a.Offset, a.Offset) {
+		return
+	}
+	inTime, unstarted := r.partition(a.Partition).done(a, parent)
+	if r.forgetStarts(unstarted); !inTime {
 		r.misuse(ErrClosed)
 	}
 }
@@ -170,12 +196,20 @@ func (r *Recorder) Close() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), r.closeTimeout)
 	defer cancel()
-	if err := cmp.Or(r.queue.drain(ctx), r.sender.stop(ctx)); err != nil {
-		err = fmt.Errorf("commitaudit: closed before the collector took the last evidence: %w", err)
-		r.sender.onError(err)
-		return err
+	unsent := cmp.Or(r.queue.drain(ctx), r.sender.stop(ctx))
+	kept, err := r.queue.closeJournal()
+	switch {
+	case unsent != nil && kept:
+		err = errors.Join(fmt.Errorf("commitaudit: closed before the collector took the last evidence, which waits in the journal: %w", unsent), err)
+	case unsent != nil:
+		err = fmt.Errorf("commitaudit: closed before the collector took the last evidence: %w", unsent)
+	case err != nil:
+		err = fmt.Errorf("commitaudit: closing the journal: %w", err)
+	default:
+		return nil
 	}
-	return nil
+	r.sender.onError(err)
+	return err
 }
 
 // seal queues everything that is left, then the close span. It reports whether it was the first to.

@@ -27,23 +27,23 @@ type sender struct {
 	exporter     sdktrace.SpanExporter
 	ownsExporter bool
 
+	// folder holds journals, and prefix begins the names of those that this sender ships.
+	folder, prefix string
+	unreadable     map[string]bool
+
 	onError, onFailure, onDrop, onRefusal func(error)
 
 	ctx    context.Context
 	cancel context.CancelFunc
 }
 
-func newSender(q *queue, consumer Consumer, options Options) (*sender, error) {
-	if consumer.Group == "" {
-		return nil, errors.New("the consumer has no group")
-	}
-	instance, err := newResource(consumer, options)
-	if err != nil {
-		return nil, err
-	}
+func newSender(q *queue, own *run, options Options) (*sender, error) {
 	s := &sender{
 		queue:        q,
-		encoder:      newEncoder(instance, consumer.Group, options.Cluster),
+		encoder:      newEncoder(own, plainPairs),
+		folder:       options.Journal,
+		prefix:       own.journalPrefix(),
+		unreadable:   map[string]bool{},
 		exporter:     options.Exporter,
 		ownsExporter: options.Exporter == nil,
 		onError:      options.OnError,
@@ -73,7 +73,14 @@ func newSender(q *queue, consumer Consumer, options Options) (*sender, error) {
 func (s *sender) run(cut, cutLate func()) {
 	idle := time.NewTicker(idleInterval)
 	defer idle.Stop()
+	var swept time.Time
 	for {
+		if s.folder != "" && time.Since(swept) >= sweepInterval {
+			if !s.sweep() {
+				return
+			}
+			swept = time.Now()
+		}
 		select {
 		case <-s.ctx.Done():
 			return
@@ -87,12 +94,7 @@ func (s *sender) run(cut, cutLate func()) {
 			continue
 		}
 		began := time.Now()
-		refused, err := s.deliver(s.encoder.encode(spans))
-		if refused {
-			// If this is refused too, the hole in the sequence has to tell.
-			_, err = s.deliver(s.encoder.encode(declareDropped(spans)))
-		}
-		if err != nil {
+		if s.send(s.encoder, spans) != nil {
 			return
 		}
 		s.queue.pop(len(spans))
@@ -102,6 +104,16 @@ func (s *sender) run(cut, cutLate func()) {
 			time.Sleep(requestSpacing - time.Since(began))
 		}
 	}
+}
+
+// send is deliver, with a word on what the collector refuses.
+func (s *sender) send(e *encoder, spans []span) error {
+	refused, err := s.deliver(e.encode(spans))
+	if refused {
+		// If this is refused too, the hole in the sequence has to tell.
+		_, err = s.deliver(e.encode(declareDropped(spans)))
+	}
+	return err
 }
 
 // deliver fails only once the sender is stopped. It gives up only on a refusal of the

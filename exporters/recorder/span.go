@@ -2,23 +2,31 @@ package recorder
 
 import (
 	"context"
+	"crypto/sha256"
 	"strconv"
 	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/commitaudit/commitaudit/exporters/internal/journal"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
 const scope = "github.com/commitaudit/commitaudit/exporters/recorder"
 
-// opClose marks the one span that is about no partition.
-const opClose schema.Op = 0
+// The spans that end a run's evidence. Journals store these values.
+const (
+	opClose schema.Op = 0
+	// opRunning names the records whose handlers a kill caught. Without any, it says that they are not known.
+	opRunning schema.Op = 100
+	opKilled  schema.Op = 101
+)
+
+var endings = map[schema.Op]string{opClose: schema.EventClose, opRunning: schema.EventRunning, opKilled: schema.EventKilled}
 
 // span is the compact form in which evidence waits to be exported.
 type span struct {
@@ -33,6 +41,7 @@ type span struct {
 	seq                 int64
 	parent              *trace.SpanContext
 	origin, copy        *schema.Record
+	entry               journal.Entry
 }
 
 // size is roughly the memory that s takes in the queue.
@@ -47,24 +56,28 @@ func (s *span) size() int {
 }
 
 // encoder builds SDK spans with a TracerProvider of its own, so the application's
-// sampler and span limits have no say. It is that provider's only SpanProcessor.
+// sampler and span limits have no say. It is that provider's only SpanProcessor, and its IDGenerator.
 type encoder struct {
 	tracer trace.Tracer
 	common []attribute.KeyValue
 	pairs  func(schema.Ranges) attribute.KeyValue
 	ended  []sdktrace.ReadOnlySpan
+	// seed begins with the run's id, and ids holds those of the span at hand.
+	seed []byte
+	ids  [sha256.Size]byte
 }
 
-func newEncoder(instance *resource.Resource, group, cluster string) *encoder {
-	e := &encoder{pairs: plainPairs, common: []attribute.KeyValue{
+func newEncoder(of *run, pairs func(schema.Ranges) attribute.KeyValue) *encoder {
+	e := &encoder{pairs: pairs, seed: append(make([]byte, 0, 512), of.ID...), common: []attribute.KeyValue{
 		attribute.String(schema.AttrSystem, schema.SystemKafka),
-		text(schema.AttrGroup, group),
+		text(schema.AttrGroup, of.Group),
 	}}
-	if cluster != "" {
-		e.common = append(e.common, text(schema.AttrCluster, cluster))
+	if of.Cluster != "" {
+		e.common = append(e.common, text(schema.AttrCluster, of.Cluster))
 	}
 	e.tracer = sdktrace.NewTracerProvider(
-		sdktrace.WithResource(instance),
+		sdktrace.WithResource(of.resource()),
+		sdktrace.WithIDGenerator(e),
 		sdktrace.WithSampler(sdktrace.AlwaysSample()),
 		sdktrace.WithRawSpanLimits(sdktrace.SpanLimits{AttributeValueLengthLimit: -1, AttributeValueDepthLimit: -1, AttributeCountLimit: -1}),
 		sdktrace.WithSpanProcessor(e),
@@ -80,6 +93,8 @@ func (e *encoder) encode(spans []span) []sdktrace.ReadOnlySpan {
 		if s.parent != nil {
 			ctx = trace.ContextWithSpanContext(ctx, *s.parent)
 		}
+		// Ids follow from the run and the span, so that a journal's span is the one that its run may have sent.
+		e.ids = sha256.Sum256(append(appendNumbers(e.seed, uint64(s.seq), uint64(s.start), uint64(s.partition.ID)), s.partition.Topic...))
 		name, kind, attributes := e.describe(s)
 		_, started := e.tracer.Start(ctx, name, trace.WithSpanKind(kind), trace.WithTimestamp(time.Unix(0, s.start)),
 			trace.WithAttributes(append(attributes, e.common...)...))
@@ -91,6 +106,14 @@ func (e *encoder) encode(spans []span) []sdktrace.ReadOnlySpan {
 	return e.ended
 }
 
+func (e *encoder) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
+	return trace.TraceID(e.ids[8:]), e.NewSpanID(ctx, trace.TraceID{})
+}
+
+func (e *encoder) NewSpanID(context.Context, trace.TraceID) trace.SpanID {
+	return trace.SpanID(e.ids[:])
+}
+
 func (e *encoder) OnEnd(s sdktrace.ReadOnlySpan)                 { e.ended = append(e.ended, s) }
 func (*encoder) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
 func (*encoder) ForceFlush(context.Context) error                { return nil }
@@ -98,13 +121,15 @@ func (*encoder) Shutdown(context.Context) error                  { return nil }
 
 func (e *encoder) describe(s *span) (name string, kind trace.SpanKind, attributes []attribute.KeyValue) {
 	attributes = append(make([]attribute.KeyValue, 0, 9), attribute.Int64(schema.AttrSeq, s.seq))
-	if s.op == opClose {
-		return schema.EventClose, trace.SpanKindInternal, append(attributes, attribute.String(schema.AttrEvent, schema.EventClose))
+	if endings[s.op] != "" && len(s.offsets) == 0 {
+		return endings[s.op], trace.SpanKindInternal, append(attributes, attribute.String(schema.AttrEvent, endings[s.op]))
 	}
 	topic := text(schema.AttrTopic, s.partition.Topic)
 	attributes = append(attributes, topic, attribute.String(schema.AttrPartition, strconv.Itoa(int(s.partition.ID))))
 	outcome := attribute.String(schema.AttrOutcome, s.outcome.String())
 	switch s.op {
+	case opRunning:
+		return schema.EventRunning + " " + topic.Value.AsString(), trace.SpanKindInternal, append(attributes, attribute.String(schema.AttrEvent, schema.EventRunning), e.pairs(s.offsets))
 	case schema.OpPoll:
 		kind = trace.SpanKindClient
 		attributes = append(attributes, attribute.String(schema.AttrOperation, schema.OperationReceive), e.pairs(s.offsets))
@@ -153,7 +178,7 @@ func appendPlace(attributes []attribute.KeyValue, at *schema.Record, cluster, to
 	return append(attributes, text(topic, at.Topic), attribute.Int(partition, int(at.Partition)), attribute.Int64(offset, int64(at.Offset)))
 }
 
-// text repairs invalid UTF-8, which protobuf would refuse on every retry.
-func text(key, value string) attribute.KeyValue {
-	return attribute.String(key, strings.ToValidUTF8(value, "\uFFFD"))
-}
+func text(key, value string) attribute.KeyValue { return attribute.String(key, validText(value)) }
+
+// validText repairs invalid UTF-8, which protobuf would refuse on every retry.
+func validText(value string) string { return strings.ToValidUTF8(value, "\uFFFD") }

@@ -30,18 +30,19 @@ func (q *queue) hold() {
 	defer q.mu.Unlock()
 	if q.held == nil {
 		q.held = &transaction{}
+		q.change(inTransaction, endSent|aborted)
 	}
 }
 
 // holdBack keeps an attempt's span, or declares it dropped once the transaction alone would fill the buffer.
 func (q *queue) holdBack(s span) {
 	if q.held.size < q.limit {
+		q.save(&s)
 		q.held.spans, q.held.size = append(q.held.spans, s), q.held.size+s.size()
 		return
 	}
-	q.seq++
-	q.dropped = true
-	q.admit(span{op: schema.OpDropped, partition: s.partition, offsets: s.offsets, start: s.start, end: s.end})
+	q.skip()
+	q.admit(span{op: schema.OpDropped, partition: s.partition, offsets: s.offsets, start: s.start, end: s.end, entry: s.entry})
 }
 
 func (q *queue) unhold(outcome schema.Outcome) {
@@ -50,16 +51,25 @@ func (q *queue) unhold(outcome schema.Outcome) {
 	if q.held == nil {
 		return
 	}
+	if outcome != schema.OK && outcome != schema.Unknown {
+		q.change(aborted, 0)
+	}
 	for _, s := range q.held.spans {
-		switch {
-		case !s.outcome.Disposes(): // No end of a transaction undoes a failure.
-		case outcome == schema.Unknown:
-			s.inDoubt = true
-		case outcome != schema.OK:
-			s.outcome, s.copy = schema.RolledBack, nil
-		}
+		s.endTransaction(outcome)
 		q.admit(s)
 	}
 	q.held = nil
+	q.change(0, inTransaction|endSent)
 	q.hurry()
+}
+
+// endTransaction gives an attempt the outcome of its transaction.
+func (s *span) endTransaction(outcome schema.Outcome) {
+	switch {
+	case !s.outcome.Disposes(): // No end of a transaction undoes a failure.
+	case outcome == schema.Unknown:
+		s.inDoubt = true
+	case outcome != schema.OK:
+		s.outcome, s.copy = schema.RolledBack, nil
+	}
 }
