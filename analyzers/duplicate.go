@@ -158,6 +158,9 @@ var duplicateReasons = map[schema.Cause]string{
 }
 
 func describeDuplicate(d *draft) string {
+	if d.cause == causeHandlerRunning {
+		return describeInterrupted(d)
+	}
 	if d.cause == causeSameOperation {
 		return describeSameOperation(d)
 	}

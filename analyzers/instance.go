@@ -19,6 +19,7 @@ type instance struct {
 	Runs     []schema.SeqRun `json:",omitempty"`
 	Rejected []schema.Period `json:",omitempty"`
 	Closed   bool            `json:",omitempty"`
+	Kill     kill            `json:",omitzero"`
 	// OneLife is set for an instance with a run id, whose sequence cannot start again.
 	OneLife     bool          `json:",omitempty"`
 	Isolation   string        `json:",omitempty"`
@@ -47,6 +48,7 @@ func (i *instance) observe(p schema.Presence) {
 	i.Closed, i.OneLife = i.Closed || p.Closed, p.Instance.Run != ""
 	i.Isolation, i.ResetPolicy = cmp.Or(p.Isolation, i.Isolation), cmp.Or(p.ResetPolicy, i.ResetPolicy)
 	i.observeSends(p.Sends)
+	i.Kill.observe(p)
 	if p.ClockOffset != nil {
 		i.Clock = clock{Lead: int64(*p.ClockOffset), Anchor: 1, Held: heldEnough}
 	}
@@ -132,7 +134,9 @@ func (i *instance) gaps() int {
 }
 
 // complete reports whether every span that the instance will ever send has arrived.
-func (i *instance) complete() bool { return i.Closed && len(i.sequences()) == 1 && i.gaps() == 0 }
+func (i *instance) complete() bool {
+	return (i.Closed || i.Kill.accounted()) && len(i.sequences()) == 1 && i.gaps() == 0
+}
 
 // mayHide reports whether a missing span can have followed the span at (since, seq), no later than until.
 func (i *instance) mayHide(since int64, seq uint64, until int64) bool {

@@ -28,6 +28,8 @@ type judgement struct {
 	waiting map[schema.ID]int64
 	drafts  []*draft
 	byClaim map[claim]*draft
+	// anyInterrupted holds everInterrupted, once it is needed.
+	anyInterrupted *schema.Ranges
 	// refold is set when marks have come to say the same.
 	refold bool
 }
@@ -49,6 +51,7 @@ func (a *Auditor) judge(s *stream, now int64) []schema.Finding {
 	j.overtaken()
 	j.skips()
 	j.duplicates()
+	j.unseenDuplicates()
 	j.operations()
 	j.deadLetters()
 	j.amplifications()

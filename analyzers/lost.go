@@ -31,11 +31,11 @@ func (j *judgement) losses() {
 			c.cause = silent
 		}
 		patient := j.patient(m, len(covered) > 0)
-		if patient && (!own || !j.consult(m.Holder).complete()) {
+		if patient && (!own || !j.consult(m.Holder).complete() || j.killedCommitting(m)) {
 			covered = covered.Intersect(j.reported)
 		}
 		if !m.Recovered || c.kind == schema.Lost {
-			j.claim(c, m, covered)
+			j.claimLoss(c, m, covered, patient)
 		}
 		if !patient && j.settle(m, c, own) {
 			j.refold = true
@@ -151,6 +151,8 @@ func describeLoss(d *draft) string {
 	}
 	who := names(d.holders)
 	switch d.cause {
+	case causeHandlerRunning:
+		return describeInterrupted(d)
 	case causeSwallowedFailure:
 		return fmt.Sprintf("Processing failed in %s and the commit moved on; %s %s.", who, d.ranges, fate)
 	case causeCommitBeforeDeadLetter:

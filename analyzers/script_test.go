@@ -25,6 +25,7 @@ var (
 // sequence. "wait 5m" passes time, and "a clock 50s" sets a clock ahead. The
 // watcher reads the log with "log 5-8", "empty 5", "aborted 5-8" and "marker 5".
 // An attempt can add key=K, op=ID, from=OFFSET for an origin, to=TOPIC@OFFSET for a copy, forwarding and doubt.
+// A journal ends an instance with "running", with offsets or none, and "killed".
 // Any step can add on=TOPIC and as=GROUP.
 type script struct {
 	batches []schema.Batch
@@ -85,7 +86,7 @@ func (s *script) step(words []string) {
 		return
 	}
 	instance := schema.Instance{Name: who}
-	presence := schema.Presence{Instance: instance, Closed: verb == "close"}
+	presence := schema.Presence{Instance: instance, Closed: verb == "close", Killed: verb == "killed"}
 	if who != strings.ToUpper(who) {
 		s.seqs[who]++
 		e.Seq = s.seqs[who]
@@ -99,7 +100,11 @@ func (s *script) step(words []string) {
 	switch verb {
 	case "hole":
 		return
-	case "close":
+	case "close", "killed":
+	case "running":
+		if presence.Running = []schema.Running{{}}; len(words) > 2 {
+			presence.Running[0] = schema.Running{Topic: testStream.Topic, Offsets: schema.SetOf(e.Range)}
+		}
 	case "poll":
 		e.Op = schema.OpPoll
 	case "dropped":

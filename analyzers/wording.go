@@ -14,6 +14,7 @@ const (
 	causeHighestOffsetWins    schema.Cause = "highest_offset_wins"
 	causeSwallowedFailure     schema.Cause = "swallowed_failure"
 	causeSilentTail           schema.Cause = "silent_tail"
+	causeHandlerRunning       schema.Cause = "handler_running"
 	causeMissingSpans         schema.Cause = "missing_spans"
 	causeReceiptOnly          schema.Cause = "receipt_only"
 	causeCrashBeforeCommit    schema.Cause = "crash_before_commit"
@@ -89,6 +90,7 @@ var remedies = map[schema.Cause]string{
 	causeHighestOffsetWins:    "Commit only up to the lowest unfinished record, and report an outcome for every record.",
 	causeSwallowedFailure:     "Retry or dead-letter a failed record before any higher offset is committed.",
 	causeSilentTail:           "Check the sink for these records, and close the exporter on shutdown.",
+	causeHandlerRunning:       "Check the sink for a second effect, and make the handler idempotent.",
 	causeMissingSpans:         "Check the sink for these records, and look for export errors or rejected spans from this instance.",
 	causeReceiptOnly:          "Emit a process span with an outcome for each record.",
 	causeCrashBeforeCommit:    "Make the handler idempotent; more frequent commits shrink the repeat.",
@@ -163,8 +165,10 @@ func advise(d *draft) string {
 		advice = "Process the copies in " + d.copies + ", or " + expiryRemedies[d.cause] + " now."
 	case d.kind == schema.ReplayExpiring:
 		advice = "Replay these records, or " + expiryRemedies[d.cause] + " now."
+	case d.kind == schema.Lost && d.recovered && d.cause == causeHandlerRunning:
+		advice = remedies[causeCommitBeforeProcess]
 	case (d.kind != schema.Lost && d.kind != schema.Skipped) || d.recovered:
-	case d.cause == causeSilentTail:
+	case d.cause == causeSilentTail || d.cause == causeHandlerRunning:
 		advice = "Commit after the handler returns. Check the sink for these records, and replay the missing ones before they expire."
 	case d.cause == causeOperatorReset:
 		advice = "If the reset was not meant to drop these records, replay them before they expire."

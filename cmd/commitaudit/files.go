@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -8,12 +9,13 @@ import (
 	"strings"
 
 	"github.com/commitaudit/commitaudit/collector/otlp"
+	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
 type fileArguments struct {
-	Files []string `arg:"" name:"file" help:"OTLP JSON: one request a line, or one document. - is standard input."`
+	Files []string `arg:"" name:"file" help:"OTLP JSON: one request a line, or one document. - is standard input. Or a dead consumer's journal, or a folder of them."`
 }
 
 // read returns the evidence of all the files, or an error if any is broken.
@@ -56,5 +58,13 @@ func readFile(ctx context.Context, name string, emit func(schema.Batch) error) (
 		return otlp.Tally{}, err
 	}
 	defer file.Close()
-	return otlp.ReadFile(name, file, emit)
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return readJournalFolder(ctx, name, emit)
+	}
+	text := bufio.NewReader(file)
+	// A read error comes again with the next read.
+	if head, _ := text.Peek(16); recorder.IsJournal(head) || strings.HasSuffix(name, recorder.JournalSuffix) {
+		return readJournal(ctx, name, emit)
+	}
+	return otlp.ReadFile(name, text, emit)
 }

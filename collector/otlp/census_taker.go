@@ -30,7 +30,7 @@ func (t *censusTaker) countSpan(s *span, c *claim) {
 	t.spans++
 	if c.consumer {
 		t.consumer++
-		if !s.has(fieldPartition) && c.source != InLinks && !s.closes() {
+		if !s.has(fieldPartition) && c.source != InLinks && !s.endsInstance() {
 			t.noPartition++
 		}
 	} else if s.flaw == nil && s.ofKafka() {

@@ -80,6 +80,10 @@ func (s *span) fromConsumer() bool {
 
 func (s *span) is(event string) bool { return string(s.word(fieldEvent)) == event }
 
+func (s *span) endsInstance() bool {
+	return s.is(schema.EventClose) || s.is(schema.EventKilled) || s.is(schema.EventRunning)
+}
+
 func (s *span) observes() bool { return s.is(eventObservation) }
 
 // namesOffsets is false for an empty poll. A malformed offset counts as named.

@@ -45,6 +45,7 @@ func (c *Client) Redrive(ctx context.Context, record *kgo.Record) error {
 
 func (c *Client) forward(ctx context.Context, record *kgo.Record, topic string, failure Failure, outcome schema.Outcome) error {
 	copied := &kgo.Record{Topic: topic, Key: record.Key, Value: record.Value, Headers: c.CopyHeaders(record, failure)}
+	c.Started(record) // A kill may come between the write and its report.
 	err := errNoAcks
 	if c.OptValue(kgo.RequiredAcks) != kgo.NoAck() {
 		err = c.ProduceSync(ctx, copied).FirstErr()

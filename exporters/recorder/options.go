@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -63,7 +64,12 @@ func (o Options) withDefaults() (Options, error) {
 	if o.BufferBytes < 0 || o.CloseTimeout < 0 {
 		return o, fmt.Errorf("BufferBytes (%d) and CloseTimeout (%s) cannot be negative", o.BufferBytes, o.CloseTimeout)
 	}
-	o.Journal = cmp.Or(o.Journal, os.Getenv(JournalVariable))
+	if o.Journal = cmp.Or(o.Journal, os.Getenv(JournalVariable)); o.Journal != "" {
+		var err error
+		if o.Journal, err = filepath.Abs(o.Journal); err != nil {
+			return o, err
+		}
+	}
 	o.BufferBytes = cmp.Or(o.BufferBytes, 16<<20)
 	o.CloseTimeout = cmp.Or(o.CloseTimeout, 5*time.Second)
 	if o.OnError == nil {
