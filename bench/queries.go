@@ -70,24 +70,24 @@ func printing(word string, args ...string) func(context.Context, *side) error {
 	}
 }
 
-// queries asks both sides at the given scale, and commitaudit again with ten times the history.
+// queries asks both sides, and then commitaudit again with ten times the history: 100 million records at the default scale.
 func queries(ctx context.Context, r *rig) (results []result, err error) {
-	all := questions()
+	all, records := questions(), 5*r.records
 	peer := make([]float64, len(all))
-	small, err := timeAnswers(ctx, r, (*rig).startOurs, r.records, all)
+	small, err := timeAnswers(ctx, r, (*rig).startOurs, records, all)
 	if err != nil {
 		return nil, err
 	}
-	large, err := timeAnswers(ctx, r, (*rig).startOurs, 10*r.records, all)
+	large, err := timeAnswers(ctx, r, (*rig).startOurs, 10*records, all)
 	if err == nil && r.peer {
-		peer, err = timeAnswers(ctx, r, (*rig).startPeer, r.records, all)
+		peer, err = timeAnswers(ctx, r, (*rig).startPeer, records, all)
 	}
 	if err != nil {
 		return nil, err
 	}
 	for i, q := range all {
 		results = append(results,
-			lower(fmt.Sprintf("%s over %s records, ms", q.name, figure(float64(r.records))), small[i], peer[i], 10),
+			lower(fmt.Sprintf("%s over %s records, ms", q.name, figure(float64(records))), small[i], peer[i], 10),
 			growth(q.name+" over ten times as many, ms", large[i], small[i], 2))
 	}
 	return results, nil

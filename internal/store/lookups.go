@@ -2,9 +2,11 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -15,9 +17,9 @@ const (
 	hashesPerQuery = 4096
 	// keyReach is how many events above its window a lookup searches, so that its cost does not grow with the history.
 	keyReach = 2_000_000
-	// keyPage is how many rows a lookup reads before it asks whether it has enough.
-	keyPage = 128
 )
+
+var errSearched = errors.New("the lookup has gone far enough")
 
 // ReadKeys answers a lookup.
 func (s *Store) ReadKeys(ctx context.Context, lookup schema.KeyLookup) (found []schema.Chunk, err error) {
@@ -26,33 +28,36 @@ func (s *Store) ReadKeys(ctx context.Context, lookup schema.KeyLookup) (found []
 	for _, key := range lookup.Keys {
 		holding[key] = nil
 	}
-	above, searched := lookup.End, 0
-	for rows := keyPage; err == nil && rows >= keyPage && len(holding) > 0 && searched < keyReach; {
-		rows = 0
-		err = s.eachRow(ctx, func(r *row) error {
-			rows, above, searched = rows+1, r.offsets.End, searched+int(r.weight())
-			chunk, err := r.chunk()
-			wanted := false
-			for i := range chunk.Events {
-				e := &chunk.Events[i]
-				held, needed := holding[e.Key]
-				if !needed || e.End <= lookup.End {
-					continue
-				}
-				if wanted = true; !slices.Contains(held, r.offsets) {
-					holding[e.Key] = append(held, r.offsets)
-				}
-				if len(holding[e.Key]) == schema.ChunksAbove {
-					delete(holding, e.Key)
-				}
+	// Rows in order come in blocks of a fixed number, however large they are.
+	query, stop := context.WithCancel(with(ctx, clickhouse.Settings{"max_block_size": 32, "max_threads": 1}))
+	defer stop()
+	searched := 0
+	err = s.each(query, scanRow(func(r *row) error {
+		chunk, err := r.chunk()
+		wanted := false
+		for i := range chunk.Events {
+			e := &chunk.Events[i]
+			held, needed := holding[e.Key]
+			if !needed || e.End <= lookup.End {
+				continue
 			}
-			if wanted {
-				found = append(found, chunk)
+			if wanted = true; !slices.Contains(held, r.offsets) {
+				holding[e.Key] = append(held, r.offsets)
 			}
-			return err
-		}, "stream = ? AND high > ? ORDER BY high LIMIT ? WITH TIES", uint64(lookup.Stream.ID()), above, keyPage)
-	}
-	if err != nil {
+			if len(holding[e.Key]) == schema.ChunksAbove {
+				delete(holding, e.Key)
+			}
+		}
+		if wanted {
+			found = append(found, chunk)
+		}
+		if searched += int(r.weight()); err == nil && (len(holding) == 0 || searched >= keyReach) {
+			stop()
+			return errSearched
+		}
+		return err
+	}), selectEvidence+"stream = ? AND high > ? ORDER BY high", uint64(lookup.Stream.ID()), lookup.End)
+	if err != nil && !errors.Is(err, errSearched) {
 		return nil, fmt.Errorf("look up keys: %w", err)
 	}
 	return found, nil

@@ -11,7 +11,7 @@ import (
 func TestKeysAreFoundInTheNearestRowsAbove(t *testing.T) {
 	s, random := fresh(t), rand.New(rand.NewPCG(3, 0))
 	var batch schema.Batch
-	for offset := range uint64(4 * keyPage) {
+	for offset := range uint64(500) {
 		e := event(schema.OpProcess, offset, offset+1)
 		e.Key = 1 + random.Uint64N(60)
 		batch.Chunks = append(batch.Chunks, schema.Chunk{Stream: pick(random, orders, orders, schema.Stream{Group: "other"}), Events: []schema.Event{e}})
@@ -22,7 +22,7 @@ func TestKeysAreFoundInTheNearestRowsAbove(t *testing.T) {
 	}
 	for range 10 {
 		lookup := schema.KeyLookup{Keys: []uint64{1 + random.Uint64N(30), 31 + random.Uint64N(40)}}
-		lookup.Stream, lookup.End = orders, random.Uint64N(keyPage)
+		lookup.Stream, lookup.End = orders, random.Uint64N(100)
 		var want []schema.Range
 		seen := map[uint64]int{}
 		for _, chunk := range batch.ByStream()[orders] {
@@ -61,4 +61,21 @@ func TestOperationsAreSharedOnlyByTwoRecordsOfOneGroup(t *testing.T) {
 	}
 	many[0] = otherTopic
 	requireRows(t, share(many...), []string{line(first), line(redone), line(otherTopic)})
+}
+
+func TestALookupSearchesNoFurtherThanItsReach(t *testing.T) {
+	s := fresh(t)
+	var rows []*row
+	for offset := range uint64(4) {
+		e := event(schema.OpProcess, offset, offset+1)
+		e.Key = 1 + offset
+		rows = append(rows, eventRow(source{stream: orders}, false, []schema.Event{e}))
+		rows[offset].events = keyReach / 2
+	}
+	must(t, s.write(rows))
+	found, err := s.ReadKeys(t.Context(), schema.KeyLookup{Window: schema.Window{Stream: orders}, Keys: []uint64{2, 3}})
+	must(t, err)
+	if got := offsetsOf(found); !slices.Equal(got, []schema.Range{{Start: 1, End: 2}}) {
+		t.Errorf("found %v", got)
+	}
 }
