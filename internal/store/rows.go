@@ -74,11 +74,7 @@ func (s *Store) eachRow(ctx context.Context, visit func(*row) error, condition s
 	return s.each(with(ctx, clickhouse.Settings{"max_block_size": 1024, "preferred_block_size_bytes": 1 << 19}), scanRow(visit), selectEvidence+condition, args...)
 }
 
-// scanInto adds a result row of selectEvidence to a batch.
-func scanInto(batch *schema.Batch) func(driver.Rows) error {
-	return scanRow(func(r *row) error { return r.addTo(batch) })
-}
-
+// scanRow visits a result row of selectEvidence.
 func scanRow(visit func(*row) error) func(driver.Rows) error {
 	return func(rows driver.Rows) error {
 		var r row

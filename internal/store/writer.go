@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 	"unsafe"
@@ -106,7 +107,7 @@ func (s *Store) flush(shared *sharedInsert) {
 	w.next = nil
 	w.mu.Unlock()
 
-	rows := append(shared.notes, eventRows(shared.chunks)...)
+	rows := slices.Concat(shared.notes, eventRows(shared.chunks))
 	shared.chunks, shared.notes = nil, nil
 	if err := s.write(rows); err != nil {
 		shared.err = fmt.Errorf("store evidence: %w", err)
