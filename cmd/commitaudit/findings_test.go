@@ -11,6 +11,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -46,6 +47,8 @@ func TestFindingsFilters(t *testing.T) {
 	} {
 		equal(t, flags, brief(u.audit(strings.Fields("findings "+flags)...)), strings.Join(want, "; "))
 	}
+	contains(t, u.ok("findings", "--kind", "rewind"), "No findings match these filters.")
+	u.fails("--since must be before --until", "findings", "--since", "1h", "--until", "2h")
 	u.fails("--kind", "findings", "--kind", "mislaid")
 	u.fails(`"yesterday" is not a time`, "findings", "--since", "yesterday")
 
@@ -54,6 +57,28 @@ func TestFindingsFilters(t *testing.T) {
 	must(t, err)
 	equal(t, "CSV", fmt.Sprint(len(records), records[0][7:12], records[1][7:12]), "2 [group topic partition ranges records] [a,b orders 0 [7,10) 3]")
 	contains(t, stderr, "Coverage: 1 group, 1 partition, delivered records: 10.")
+}
+
+func TestFindingsNamesScatteredRecordsAndAStoppedAnalysis(t *testing.T) {
+	dsn := enginetest.DSN(t)
+	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + dsn)
+	spans := newScript("billing", noon).poll(0, 10)
+	for offset := uint64(0); offset < 10; offset += 2 {
+		spans.process(offset, offset+1, "ok").process(offset+1, offset+2, "failed")
+	}
+	const unknown, stopped = "Left to replay: unknown (the broker is not watched).", "what arrived after 2025-03-01 12:00:00 UTC has not been judged"
+	contains(t, u.ok("import", u.write("spans", spans.commit(10).String())), "Offsets: 1, 3, 5, 7, 9.", unknown, "No broker is watched")
+	contains(t, u.ok("trace", "billing", "orders", "0", "9"), unknown)
+	contains(t, u.ok("replay-plan", "--group", "billing", "--topic", "orders"), "1, 3, 5, 7, 9 (5)")
+
+	db, err := store.Open(t.Context(), dsn)
+	must(t, err)
+	defer db.Close()
+	must(t, db.SaveCheckpoint(t.Context(), nil, store.Cursor{At: noon}))
+	for _, command := range []string{"findings", "groups", "windows"} {
+		contains(t, strings.Join(strings.Fields(u.ok(command)), " "), stopped)
+	}
+	equal(t, "in JSON", u.audit("findings").Coverage.UnjudgedAfter.Equal(noon), true)
 }
 
 func TestAHugeRangeIsExactInEveryCommand(t *testing.T) {

@@ -45,10 +45,10 @@ Examples:
 }
 
 func (c replayPlanCommand) Run(ctx context.Context, log *slog.Logger, file *config.File) error {
-	if c.Verify != "" {
-		return c.verify(ctx, log, c.analysis(file))
-	}
 	question := query.Plan{Groups: c.Group, Topics: c.Topic, Cluster: c.Cluster, Partition: c.Partition, Start: c.Start, End: c.End, Finding: c.Finding, Rate: c.Rate}
+	if c.Verify != "" {
+		return c.verify(ctx, log, question, c.analysis(file))
+	}
 	if err := question.Check(); err != nil {
 		return err
 	}
@@ -61,13 +61,16 @@ func (c replayPlanCommand) Run(ctx context.Context, log *slog.Logger, file *conf
 	})
 }
 
-func (c replayPlanCommand) verify(ctx context.Context, log *slog.Logger, analysis analyzers.Config) error {
+func (c replayPlanCommand) verify(ctx context.Context, log *slog.Logger, question query.Plan, analysis analyzers.Config) error {
 	saved, err := os.Open(c.Verify)
 	if err != nil {
 		return err
 	}
 	defer saved.Close()
 	plan, err := replay.Read(saved)
+	if err == nil {
+		err = question.CheckSaved(plan)
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.Verify, err)
 	}

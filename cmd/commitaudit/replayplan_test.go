@@ -59,6 +59,7 @@ func TestVerifyingRecoversFindingsWhereNoServeRuns(t *testing.T) {
 	u.write("plan.json", u.ok("replay-plan", "--finding", id, "--format", "json"))
 	shown, _ := u.exits(exitFindings, "replay-plan", "--verify", "plan.json")
 	contains(t, shown, "Outcome: incomplete", "remaining                 7-9 (3)", "open")
+	u.fails("the other flags rule out", "replay-plan", "--verify", "plan.json", "--group", "shipping")
 	equal(t, "severity after a verification with no policy", u.audit("findings").Findings[0].Severity, schema.Info)
 
 	// The spans are stored and not judged, as when serve is killed.
@@ -74,6 +75,7 @@ func TestVerifyingRecoversFindingsWhereNoServeRuns(t *testing.T) {
 	equal(t, "state before", u.audit("findings").Findings[0].State, schema.Open)
 	contains(t, u.ok("replay-plan", "--verify", "plan.json"), "Outcome: complete", "processed once            7-9 (3)", id+" lost", "recovered")
 	equal(t, "state after", u.audit("findings", "--kind", "lost").Findings[0].State, schema.Recovered)
+	u.fails("is recovered, so there is nothing to plan for", "replay-plan", "--finding", id)
 
 	receive(replay.poll(9, 10).process(9, 10, "ok"))
 	shown, _ = u.exits(exitFindings, "replay-plan", "--verify", "plan.json")

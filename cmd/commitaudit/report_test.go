@@ -21,7 +21,7 @@ import (
 func TestReportOnAnImportedHistory(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + enginetest.DSN(t))
 	u.ok("import", u.write("spans", losing("billing", noon)+repeating("shop", time.Now().Add(-time.Hour))))
-	contains(t, u.ok("report"), "1 new finding, 1 still open from before, 0 recovered; the audit is incomplete",
+	contains(t, u.ok("report"), "1 new finding, 1 still open from before (1 critical), 0 recovered; the audit is incomplete",
 		"Found or changed in this period: 1.", "their files span: billing; shop.")
 	var then report.Report
 	u.decode(&then, "report", "--until", noon.Add(time.Hour).Format(time.RFC3339))

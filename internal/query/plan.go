@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"strconv"
@@ -35,13 +36,26 @@ func (q Plan) Make(ctx context.Context, db *store.Store, config analyzers.Config
 	request, err := q.request()
 	if err == nil && q.Finding != "" {
 		request.Finding, err = q.finding(ctx, db)
-	} else if err == nil {
-		err = q.known(ctx, db)
 	}
 	if err != nil {
 		return replay.Plan{}, err
 	}
-	return replay.Make(ctx, db, config, request)
+	plan, err := replay.Make(ctx, db, config, request)
+	if missing, is := errors.AsType[replay.NoEvidence](err); is {
+		err = NotFound(missing)
+	}
+	return plan, err
+}
+
+// CheckSaved refuses a saved plan that is not of the group, topic and cluster that the question names.
+func (q Plan) CheckSaved(plan replay.Plan) error {
+	if q.Partition != nil {
+		return Mistake("--verify takes the whole plan, and no --partition")
+	}
+	if !q.allows(schema.Stream{Cluster: plan.Source.Cluster, Group: plan.Group, Topic: plan.Source.Topic}) {
+		return Mistakef("the plan is for group %q on topic %q, which the other flags rule out", plan.Group, plan.Source.Topic)
+	}
+	return nil
 }
 
 func (q Plan) request() (replay.Request, error) {
@@ -88,12 +102,4 @@ func (q Plan) finding(ctx context.Context, db *store.Store) (*schema.Finding, er
 		return nil, Mistakef("finding %s is %s, so there is nothing to plan for", f.ID, f.State)
 	}
 	return &f, nil
-}
-
-func (q Plan) known(ctx context.Context, db *store.Store) error {
-	streams, err := db.Coverage(ctx, store.Filter{Groups: q.Groups, Topics: q.Topics})
-	if err == nil && !slices.ContainsFunc(streams, func(c schema.Coverage) bool { return q.allows(c.Stream) }) {
-		return NotFound("the store has no evidence of group " + strconv.Quote(q.Groups[0]) + " there: `commitaudit groups --partitions` lists what it has")
-	}
-	return err
 }

@@ -38,6 +38,10 @@ func Finding(ctx context.Context, db *store.Store, id string) (schema.Finding, e
 
 // Audit reads findings together with the coverage that they rest on. The state "all" picks every state.
 func Audit(ctx context.Context, db *store.Store, filter store.Filter) (result render.Audit, err error) {
+	if !filter.Until.IsZero() && filter.Until.Before(filter.Since) {
+		return result, Mistake("--since must be before --until")
+	}
+	result.Narrowed = len(filter.Kinds)+len(filter.Severities)+len(filter.States) > 0 || !filter.Since.IsZero() || !filter.Until.IsZero()
 	if slices.Contains(filter.States, "all") {
 		filter.States = store.AllStates
 	}
@@ -49,7 +53,13 @@ func Audit(ctx context.Context, db *store.Store, filter store.Filter) (result re
 
 // Coverage reads that of the filter's groups and topics.
 func Coverage(ctx context.Context, db *store.Store, filter store.Filter) (coverage render.Coverage, err error) {
-	coverage.Live = true
+	analysis, err := db.Analysis(ctx)
+	if err != nil {
+		return coverage, err
+	}
+	if coverage.Live = true; analysis.Behind(analysis.Now) {
+		coverage.UnjudgedAfter = analysis.To.UTC()
+	}
 	if coverage.Streams, err = db.Coverage(ctx, filter); err == nil {
 		coverage.Clusters, err = db.Witnesses(ctx)
 	}

@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"context"
+	"maps"
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
@@ -13,14 +14,16 @@ import (
 
 // Trace tells a record's story and its origin's, and whether the store knows its partition at all. The cluster may be left out.
 func Trace(ctx context.Context, db *store.Store, record schema.Record) (trail render.Trail, known bool, err error) {
-	if trail.Story, known, err = tellStored(ctx, db, record); err == nil && trail.Origin != nil {
+	trail.Clocks = render.Clocks{}
+	if trail.Story, known, err = tellStored(ctx, db, record, trail.Clocks); err == nil && trail.Origin != nil {
 		trail.OriginStory = new(analyzers.Story)
-		*trail.OriginStory, _, err = tellStored(ctx, db, *trail.Origin)
+		*trail.OriginStory, _, err = tellStored(ctx, db, *trail.Origin, trail.Clocks)
 	}
 	return trail, known, err
 }
 
-func tellStored(ctx context.Context, db *store.Store, record schema.Record) (story analyzers.Story, known bool, err error) {
+// tellStored adds the clocks of the stream's findings to clocks.
+func tellStored(ctx context.Context, db *store.Store, record schema.Record, clocks render.Clocks) (story analyzers.Story, known bool, err error) {
 	audit, err := Audit(ctx, db, store.Filter{Groups: []string{record.Group}, Topics: []string{record.Topic}})
 	if err != nil {
 		return story, false, err
@@ -35,6 +38,7 @@ func tellStored(ctx context.Context, db *store.Store, record schema.Record) (sto
 		return story, false, err
 	}
 	eras := Eras(audit.Coverage.Streams, record.Stream)
+	maps.Copy(clocks, render.ClocksOf(eras))
 	return Tell(record, eras, evidence, audit.Findings), len(eras)+len(evidence) > 0, nil
 }
 

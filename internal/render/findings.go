@@ -18,24 +18,8 @@ const proseWidth = 96
 type Audit struct {
 	Findings []schema.Finding `json:"findings"`
 	Coverage Coverage         `json:"coverage"`
-}
-
-// Coverage says what the findings rest on.
-type Coverage struct {
-	// Spans is set when the evidence was just read from files.
-	Spans   *SpanCounts       `json:"spans,omitempty"`
-	Streams []schema.Coverage `json:"streams"`
-	// Clusters says how well each watched cluster is seen.
-	Clusters []schema.Witness `json:"clusters,omitempty"`
-	// Live is set for a store, whose watchers should have spoken lately.
-	Live bool `json:"-"`
-}
-
-// SpanCounts counts spans by what became of them.
-type SpanCounts struct {
-	Evidence int64 `json:"evidence"`
-	Other    int64 `json:"other"`
-	Rejected int64 `json:"rejected"`
+	// Narrowed is set where a filter may have hidden findings of the streams in Coverage.
+	Narrowed bool `json:"-"`
 }
 
 // Write writes the audit. A CSV file has no place for coverage, so that goes to notes.
@@ -50,12 +34,14 @@ func (a Audit) Write(w, notes io.Writer, format Format) error {
 		return findingsCSV(w, a.Findings)
 	}
 	out := bufio.NewWriter(w)
-	if len(a.Findings) == 0 {
+	if len(a.Findings) == 0 && a.Narrowed {
+		fmt.Fprintln(out, "No findings match these filters.")
+	} else if len(a.Findings) == 0 {
 		fmt.Fprintln(out, "No findings.")
 	} else if err := findingsTable(out, a.Findings); err != nil {
 		return err
 	}
-	explain(out, a.Findings)
+	explain(out, a.Findings, ClocksOf(a.Coverage.Streams))
 	fmt.Fprintln(out)
 	a.Coverage.write(out)
 	return out.Flush()
@@ -64,24 +50,22 @@ func (a Audit) Write(w, notes io.Writer, format Format) error {
 func findingsTable(w io.Writer, findings []schema.Finding) error {
 	rows := newGrid(w, Table, "id", "severity", "kind", "state", "group", "partition", "offsets", "records")
 	for _, f := range findings {
-		rows.add(f.ID, f.Severity, f.Kind, f.State, f.Group, partitionName(f.Stream), f.Ranges.String(), f.Records)
+		rows.add(f.ID, f.Severity, f.Kind, f.State, f.Group, PartitionName(f.Stream), f.Ranges.String(), f.Records)
 	}
 	return rows.flush()
 }
 
-func partitionName(s schema.Stream) string {
-	name := fmt.Sprintf("%s/%d", s.Topic, s.Partition)
-	if s.Cluster != schema.DefaultCluster {
-		name = s.Cluster + ":" + name
-	}
-	return name
-}
-
-func explain(w io.Writer, findings []schema.Finding) {
+func explain(w io.Writer, findings []schema.Finding, clocks Clocks) {
 	for _, f := range findings {
 		fmt.Fprintf(w, "\n%s  %s, %s (%s)\n", f.ID, f.Kind, f.Confidence, f.Cause)
 		paragraph(w, "  ", f.Summary)
 		paragraph(w, "  ", f.Advice)
+		if runs := Runs(f.Ranges); runs != f.Ranges.String() {
+			paragraph(w, "  ", "Offsets: "+runs+".")
+		}
+		if own := clocks.On(f); len(own) > 0 {
+			paragraph(w, "  ", "Left to replay: "+leftToReplay(own, time.Now())+".")
+		}
 		if ack := f.Acknowledgement; ack != nil {
 			paragraph(w, "  ", fmt.Sprintf("Acknowledged by %s at %s: %s", ack.By, ack.At.Format(time.RFC3339), ack.Note))
 		}

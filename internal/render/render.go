@@ -60,6 +60,7 @@ func escape(text string, unsafe func(rune) bool, spell func(rune) string) string
 	return plain.String()
 }
 
+// Indented writes JSON for people to read too.
 func Indented(w io.Writer, value any) error {
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
@@ -132,11 +133,4 @@ func (g csvGrid) add(cells ...any) {
 func (g csvGrid) flush() error {
 	g.Flush()
 	return g.Error()
-}
-
-func count[N int | int64 | uint64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -79,7 +79,7 @@ func labelled(w io.Writer, label, value string) { fmt.Fprintf(w, "  %-26s%s\n", 
 // offsetsLine leaves out an empty set.
 func offsetsLine(w io.Writer, label string, offsets replay.Offsets, notes ...string) {
 	if offsets.Count > 0 {
-		labelled(w, label, strings.Join(append([]string{fmt.Sprintf("%s (%d)", offsets.Ranges(), offsets.Count)}, notes...), ", "))
+		labelled(w, label, strings.Join(append([]string{fmt.Sprintf("%s (%d)", Runs(offsets.Ranges()), offsets.Count)}, notes...), ", "))
 	}
 }
 
@@ -94,14 +94,16 @@ func writeSpan(w io.Writer, span replay.Span) {
 		if at := part.Copy; at != nil {
 			where := at.Topic
 			if at.Letters.Count > 0 {
-				where = fmt.Sprintf("%s/%d at %s", at.Topic, at.Partition, at.Letters.Ranges())
+				where = fmt.Sprintf("%s/%d at %s", at.Topic, at.Partition, Runs(at.Letters.Ranges()))
 			}
 			labelled(w, "  dead letters", where)
 			for _, clock := range at.Clocks {
 				if clock.Keeper == "topic" {
-					labelled(w, "    "+string(clock.Name), clockWords(clock))
+					labelled(w, "    "+string(clock.Name), clockWords(clock.Clock))
 				}
 			}
+		} else if part.Reason == replay.DeadLettered {
+			labelled(w, "  dead letters", "no span says where")
 		}
 	}
 	offsetsLine(w, "succeeded, would rerun", span.AlreadySucceeded)
@@ -119,19 +121,8 @@ func writeSpan(w io.Writer, span replay.Span) {
 		}
 	}
 	for _, clock := range span.Clocks {
-		labelled(w, clock.Keeper+": "+string(clock.Name), clockWords(clock))
+		labelled(w, clock.Keeper+": "+string(clock.Name), clockWords(clock.Clock))
 	}
-}
-
-func clockWords(clock replay.Clock) string {
-	words := string(clock.State)
-	if !clock.Deadline.IsZero() {
-		words += ", ends " + clock.Deadline.Format(time.RFC3339)
-	}
-	if clock.Note != "" {
-		words += " (" + clock.Note + ")"
-	}
-	return words
 }
 
 func writePace(w io.Writer, plan replay.Plan) {
@@ -140,7 +131,7 @@ func writePace(w io.Writer, plan replay.Plan) {
 		deadline = fmt.Sprintf("%s (%s)", at.Format(time.RFC3339), plan.Deadline.Clock)
 	}
 	if unknown := plan.Deadline.UnknownClocks; len(unknown) > 0 {
-		deadline += fmt.Sprintf("; %s may end sooner", count(len(unknown), "unknown clock"))
+		deadline += fmt.Sprintf("; %s may end sooner", Quantity(len(unknown), "unknown clock"))
 	}
 	if plan.Canary != nil {
 		canary = fmt.Sprintf("%s of partition %d", plan.Canary.Range(), plan.Canary.Partition)
@@ -154,7 +145,7 @@ func writePace(w io.Writer, plan replay.Plan) {
 }
 
 var outcomeMeanings = map[string]string{
-	replay.Done:       "No planned record remains, and none has run twice. Spans do not show effects: compare the sink.",
+	replay.Done:       "No planned record remains or has run twice. Spans do not show effects: compare the sink.",
 	replay.Repeated:   "No planned record remains, but some have run more than once.",
 	replay.Incomplete: "The evidence shows no success for some planned records.",
 }

@@ -24,10 +24,15 @@ var verdicts = map[string]string{
 	analyzers.VerdictUnseen:       "No span names it: it may be unread, no record at all, or older than the stored evidence.",
 }
 
+// VerdictSentence explains the verdict on a record that no finding names.
+func VerdictSentence(verdict string) string { return verdicts[verdict] }
+
 // Trail is a record's story. For a copy it also has the origin's, which holds the whole way.
 type Trail struct {
 	analyzers.Story
 	OriginStory *analyzers.Story `json:"origin_story,omitempty"`
+	// Clocks are those of the findings in both.
+	Clocks Clocks `json:"-"`
 }
 
 // Story writes one record's story.
@@ -48,7 +53,7 @@ func Story(w io.Writer, format Format, trail Trail) error {
 		return errors.Join(rows.flush(), out.Flush())
 	}
 
-	fmt.Fprintf(out, "Offset %d of %s, in group %s\n\n", story.Offset, Plain(partitionName(story.Stream)), Plain(story.Group))
+	fmt.Fprintf(out, "Offset %d of %s, in group %s\n\n", story.Offset, Plain(PartitionName(story.Stream)), Plain(story.Group))
 	if len(story.Steps) > 0 {
 		rows := newGrid(out, Table, "delivery", "time (UTC)", "instance", "host", "event", "outcome", "trace id")
 		for _, s := range story.Steps {
@@ -70,17 +75,17 @@ func Story(w io.Writer, format Format, trail Trail) error {
 		fmt.Fprintln(out)
 	}
 	paragraph(out, "", "Verdict: "+story.Verdict+". "+verdicts[story.Verdict])
-	explain(out, story.Findings)
+	explain(out, story.Findings, trail.Clocks)
 	if trail.OriginStory == nil {
 		return out.Flush()
 	}
 	fmt.Fprint(out, "\nIt is a copy. Its origin's story holds the whole way:\n\n")
-	return errors.Join(Story(out, format, Trail{Story: *trail.OriginStory}), out.Flush())
+	return errors.Join(Story(out, format, Trail{Story: *trail.OriginStory, Clocks: trail.Clocks}), out.Flush())
 }
 
 func recordName(r *schema.Record) string {
 	if r == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s@%d", partitionName(r.Stream), r.Offset)
+	return fmt.Sprintf("%s@%d", PartitionName(r.Stream), r.Offset)
 }

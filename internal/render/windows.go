@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	str2duration "github.com/xhit/go-str2duration/v2"
-
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -19,14 +17,6 @@ type window struct {
 	First schema.Cause `json:"first,omitempty"`
 	// MarginSeconds is the time left on it. It is 0 once it has run out, and null if no known clock runs.
 	MarginSeconds *float64 `json:"margin_seconds"`
-}
-
-// Margin is the time left on a clock that is running or has run out.
-func Margin(clock schema.Clock, now time.Time) (left time.Duration, known bool) {
-	if clock.State == schema.ClockRunning {
-		return max(clock.Deadline.Sub(now), 0), true
-	}
-	return 0, clock.State == schema.ClockExpired
 }
 
 // Windows writes the records that are still owed with the time left on each clock, the nearest deadline first.
@@ -54,7 +44,7 @@ func Windows(w, notes io.Writer, format Format, coverage Coverage, now time.Time
 	}
 	rows := newGrid(w, format, header...)
 	for _, row := range windows {
-		cells := []any{row.Group, partitionName(row.Stream), row.Range.String(), row.Records, row.Reason, cmp.Or(row.First, "unknown")}
+		cells := []any{row.Group, PartitionName(row.Stream), row.Range.String(), row.Records, row.Reason, cmp.Or(row.First, "unknown")}
 		for _, name := range schema.Clocks {
 			clock := row.Clocks[slices.IndexFunc(row.Clocks, func(c schema.Clock) bool { return c.Name == name })]
 			cells = append(cells, clockCell(clock, format, now))
@@ -69,20 +59,4 @@ func clockCell(clock schema.Clock, format Format, now time.Time) string {
 		return clock.Deadline.Format(time.RFC3339)
 	}
 	return TimeLeft(clock, now)
-}
-
-// TimeLeft is that on a running clock, and otherwise the clock's state.
-func TimeLeft(clock schema.Clock, now time.Time) string {
-	left, _ := Margin(clock, now)
-	switch {
-	case clock.State != schema.ClockRunning:
-		return string(clock.State)
-	case left == 0:
-		return "due"
-	case left >= 24*time.Hour:
-		return str2duration.String(left.Truncate(time.Hour))
-	case left >= time.Hour:
-		return str2duration.String(left.Truncate(time.Minute))
-	}
-	return left.Round(time.Second).String()
 }

@@ -27,6 +27,7 @@ const (
 	askProbable     = "probable_loss"
 	askAcknowledged = "acknowledged"
 	askRedrive      = "redrive"
+	askTwinLetters  = "duplicate_dead_letters"
 	askDeferred     = "deferred"
 	askBlindSpots   = "blind_spots"
 )
@@ -44,6 +45,7 @@ var furtherQuestions = []item{
 	{askProbable, "Some losses rest on silence, and those records may have had their effect. What does the sink hold for them?"},
 	{askAcknowledged, "A person has acknowledged a finding on these records. Does its note say that they were made good some other way?"},
 	{askRedrive, "Dead-lettered records can be read again from the source or from their dead letters. Which one? Both would run them twice."},
+	{askTwinLetters, "Some records were dead-lettered more than once. How will a redrive take only one letter of each?"},
 	{askDeferred, "Records in the ranges wait in a retry topic. Will they run both there and in the replay?"},
 	{askBlindSpots, "The evidence of this group has holes, which may hide losses that this plan does not name. What happened there?"},
 }
@@ -61,7 +63,7 @@ func (p *planner) addChecklist() {
 		p.ask(askRepeats, span.AlreadySucceeded.Count > 0)
 		p.ask(askDeferred, span.Deferred.Count > 0)
 		for _, part := range span.Planned {
-			p.ask(askRedrive, part.Reason == reasonDeadLettered)
+			p.ask(askRedrive, part.Reason == DeadLettered)
 			p.ask(askProbable, part.Confidence == schema.Probable)
 		}
 	}

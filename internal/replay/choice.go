@@ -12,9 +12,10 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
+// The reasons to plan for a record, beside the kinds lost and skipped.
 const (
-	reasonDeadLettered = "dead_lettered"
-	reasonRequested    = "requested"
+	DeadLettered = "dead_lettered"
+	Requested    = "requested"
 )
 
 // Request says what to plan for: a finding, a range of one partition, or else the lost, skipped and dead-lettered records.
@@ -43,9 +44,6 @@ type planner struct {
 // Make writes a plan from the store as it is now. The config gives the policies.
 func Make(ctx context.Context, db *store.Store, config analyzers.Config, request Request) (Plan, error) {
 	if f := request.Finding; f != nil {
-		if !stands(f) {
-			return Plan{}, fmt.Errorf("finding %s is %s, so there is nothing to plan for", f.ID, f.State)
-		}
 		request.Cluster, request.Group, request.Topic, request.Partition = f.Cluster, f.Group, f.Topic, &f.Partition
 	}
 	h, err := readHistory(ctx, db, config, request.Cluster, request.Group, request.Topic)
@@ -53,7 +51,7 @@ func Make(ctx context.Context, db *store.Store, config analyzers.Config, request
 		return Plan{}, err
 	}
 	if only := request.Partition; only != nil && !slices.ContainsFunc(h.eras, func(c schema.Coverage) bool { return c.Partition == *only }) {
-		return Plan{}, fmt.Errorf("the store has no evidence of group %q on partition %d of %q", request.Group, *only, request.Topic)
+		return Plan{}, noEvidence(request.Group, fmt.Sprintf("partition %d of %q", *only, request.Topic))
 	}
 	p := &planner{history: h, Request: request, doubts: map[string]bool{}, plan: Plan{
 		FormatVersion: formatVersion, CreatedAt: h.now, Group: request.Group, Source: Incarnation{Topic: request.Topic},
@@ -144,7 +142,7 @@ func (p *planner) choose(era schema.Coverage) (findings []schema.Finding, candid
 		candidates = append(candidates, f.Ranges...)
 	}
 	for _, owed := range era.Owed {
-		if owed.Reason == reasonDeadLettered {
+		if owed.Reason == DeadLettered {
 			candidates = append(candidates, owed.Range)
 		}
 	}
@@ -165,7 +163,7 @@ func (p *planner) sortOut(era schema.Coverage, findings []schema.Finding, candid
 	})
 	for _, place := range places {
 		records := fates.DeadLettered[place].Intersect(candidates)
-		take(Planned{Reason: reasonDeadLettered, Copy: copyOf(era, place, records, fates.Letters)}, records)
+		take(Planned{Reason: DeadLettered, Copy: copyOf(era, place, records, fates.Letters)}, records)
 	}
 	if missing := deadLetterCount(era) - min(deadLetterCount(era), schema.Normalize(slices.Clone(taken)).Len()); missing > 0 && !p.given() {
 		p.object(InsufficientEvidence, "dead_letters_not_found", "Partition %d: %d of the dead-lettered records are not planned, since their evidence has expired or has just changed.", era.Partition, missing)
@@ -177,7 +175,7 @@ func (p *planner) sortOut(era schema.Coverage, findings []schema.Finding, candid
 		p.ask(askAcknowledged, len(records) > 0 && f.State == schema.Acknowledged)
 	}
 	if f := p.Finding; p.Range != nil || (f != nil && f.Kind != schema.Lost && f.Kind != schema.Skipped) {
-		rest := Planned{Reason: reasonRequested}
+		rest := Planned{Reason: Requested}
 		if f != nil {
 			rest.FindingID = f.ID
 		}
@@ -188,7 +186,7 @@ func (p *planner) sortOut(era schema.Coverage, findings []schema.Finding, candid
 
 func deadLetterCount(era schema.Coverage) (n uint64) {
 	for _, owed := range era.Owed {
-		if owed.Reason == reasonDeadLettered {
+		if owed.Reason == DeadLettered {
 			n += owed.Records
 		}
 	}
@@ -208,7 +206,7 @@ func copyOf(era schema.Coverage, place schema.Place, records schema.Ranges, lett
 	}
 	found := &Copy{Place: place, Letters: offsetsOf(schema.Normalize(offsets)), Clocks: []Clock{}}
 	for _, owed := range era.Owed {
-		if owed.Reason == reasonDeadLettered && owed.Copy != nil && *owed.Copy == place {
+		if owed.Reason == DeadLettered && owed.Copy != nil && *owed.Copy == place {
 			found.Clocks = clocksOf(owed.Clocks)
 		}
 	}

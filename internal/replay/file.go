@@ -73,6 +73,9 @@ func (p Plan) checkOffsets() error {
 		if span.Range().Empty() || span.End > schema.MaxEnd {
 			return fmt.Errorf("at '/ranges/%d': %d to %d is not a range of offsets", i, span.Start, span.End)
 		}
+		if len(span.Wanted()) == 0 {
+			return fmt.Errorf("at '/ranges/%d/planned': no record is planned, so none can be verified", i)
+		}
 		if outside := span.Wanted().Subtract(schema.SetOf(span.Range())); len(outside) > 0 {
 			return fmt.Errorf("at '/ranges/%d': the planned offsets %s lie outside the range", i, outside)
 		}

@@ -23,6 +23,15 @@ type history struct {
 	auditor   *analyzers.Auditor
 }
 
+// NoEvidence is the error for a group that the store has not seen where it was asked for.
+type NoEvidence string
+
+func (n NoEvidence) Error() string { return string(n) }
+
+func noEvidence(group, where string) error {
+	return NoEvidence(fmt.Sprintf("the store has no evidence of group %q on %s: `commitaudit groups --partitions` lists what it has", group, where))
+}
+
 // readHistory takes every cluster, unless one is named.
 func readHistory(ctx context.Context, db *store.Store, config analyzers.Config, cluster, group, topic string) (*history, error) {
 	filter := store.Filter{Groups: []string{group}, Topics: []string{topic}, States: store.AllStates}
@@ -39,7 +48,7 @@ func readHistory(ctx context.Context, db *store.Store, config analyzers.Config, 
 		eras, where = slices.DeleteFunc(eras, func(c schema.Coverage) bool { return c.Cluster != cluster }), fmt.Sprintf(" in cluster %q", cluster)
 	}
 	if len(eras) == 0 {
-		return nil, fmt.Errorf("the store has no evidence of group %q on topic %q%s: `commitaudit groups --partitions` lists what it has", group, topic, where)
+		return nil, noEvidence(group, fmt.Sprintf("topic %q%s", topic, where))
 	}
 	auditor, err := analyzers.Recall(config, saved, eras, now)
 	return &history{db: db, now: now.UTC(), eras: eras, findings: findings, witnesses: witnesses, auditor: auditor}, err

@@ -106,6 +106,12 @@ func TestVerdicts(t *testing.T) {
 			},
 			want: fine + whole,
 		},
+		"a blind spot": {
+			play: func(r *rig) {
+				r.poll(0, 10).ok(0, 3).fail(3, 5).ok(5, 6).do(schema.OpDropped, 6, 7, 0).fail(7, 8).ok(8, 10).commit(10)
+			},
+			want: lacking + "blind_spot" + whole,
+		},
 		"a skip": {
 			play: func(r *rig) {
 				r.poll(0, 3).ok(0, 3).commit(3).judge().sample.Commits = []schema.StoredCommit{{At: time.Now().UnixNano(), Offset: 8, Memberless: true}}
@@ -155,9 +161,6 @@ func TestAPlanForAFinding(t *testing.T) {
 	if left := time.Until(*plan.Deadline.At); left > 12*time.Hour || left < 11*time.Hour {
 		t.Errorf("%v are left", left)
 	}
-	loss.State = schema.Recovered
-	_, err := replay.Make(t.Context(), r.db, r.config(), replay.Request{Finding: &loss})
-	equal(t, "error", err, "finding "+loss.ID+" is recovered, so there is nothing to plan for")
 }
 
 func TestAnAcknowledgedLossIsPlannedUntilItHasLeftTheLog(t *testing.T) {
@@ -171,6 +174,25 @@ func TestAnAcknowledgedLossIsPlannedUntilItHasLeftTheLog(t *testing.T) {
 	r.sample.LogStart = 8
 	plan = r.poll(10, 11).forward(10, schema.DeadLettered, r.copyOf(10, "orders.dlt")).commit(11).judge().plan(replay.Request{})
 	equal(t, "later", fmt.Sprint(summary(plan), plan.LeftOut), "candidate_for_human_review; 10 complete dead_lettered 10["+loss.ID+"]")
+}
+
+func TestDeadLettersWhoseEvidenceHasChangedAreMissed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, openStore(t), "east").poll(3, 5)
+	r.forward(3, schema.DeadLettered, r.copyOf(3, "orders.dlt")).forward(4, schema.DeadLettered, r.copyOf(4, "orders.dlt")).commit(5).judge(3)
+	// The redrive is stored, and not judged yet.
+	must(t, r.db.Append(t.Context(), r.redrive(4, schema.OK).pending))
+	equal(t, "before the analysis", summary(r.plan(replay.Request{})), "insufficient_evidence dead_letters_not_found; 3 complete dead_lettered 3")
+	equal(t, "after it", summary(r.judge(3).plan(replay.Request{})), "candidate_for_human_review; 3 complete dead_lettered 3")
+}
+
+func TestARecordWithTwoDeadLettersRaisesAQuestion(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, openStore(t), "east")
+	r.poll(3, 4).forward(3, schema.DeadLettered, r.copyOf(3, "orders.dlt")).poll(3, 4).forward(3, schema.DeadLettered, r.copyOf(4, "orders.dlt"))
+	plan := r.commit(4).judge(3).plan(replay.Request{})
+	equal(t, "letters", list(plan.Spans[0].Planned[0].Copy.Letters), "1003-1004")
+	equal(t, "questions", questions(plan)[5:], "[redrive duplicate_dead_letters]")
 }
 
 func TestAHugeLossCostsWhatASmallOneDoes(t *testing.T) {

@@ -3,7 +3,6 @@ package replay
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
@@ -48,6 +47,9 @@ func (p *planner) addSpan(era schema.Coverage, planned []Planned, fates *analyze
 			span.Log.Committed = &at.Committed
 		}
 	}
+	for _, f := range p.standing(era, schema.DuplicateDeadLetter) {
+		p.ask(askTwinLetters, len(f.Ranges.Intersect(wanted)) > 0)
+	}
 	span.Completeness = p.examine(era, span, fates)
 	p.commitRate += outlook.CommitRate
 	p.plan.Spans = append(p.plan.Spans, span)
@@ -60,14 +62,9 @@ func clocksOf(read []schema.Clock) []Clock {
 	clocks := []Clock{}
 	for _, name := range schema.Clocks {
 		for _, clock := range read {
-			if clock.Name != name {
-				continue
+			if clock.Name == name {
+				clocks = append(clocks, Clock{cmp.Or(keepers[name], "topic"), clock})
 			}
-			// Words that were written for another place must not read as an approval here.
-			if strings.Contains(strings.ToLower(clock.Note), "safe") {
-				clock.Note = ""
-			}
-			clocks = append(clocks, Clock{cmp.Or(keepers[name], "topic"), clock})
 		}
 	}
 	return clocks

@@ -58,7 +58,7 @@ func (p *planner) examine(era schema.Coverage, span Span, fates *analyzers.Fates
 func (p *planner) examineBroker(era schema.Coverage, span Span) bool {
 	at, witness := p.position(era), p.witness()
 	if at == nil {
-		p.object(InsufficientEvidence, "broker_not_shown", "Partition %d: the broker has not shown its log.", span.Partition)
+		p.object(InsufficientEvidence, "broker_not_shown", "No watcher has shown the log of some or all of the planned partitions.")
 		return false
 	}
 	heard := time.Unix(0, max(witness.At, at.SampledAt.UnixNano())).UTC()

@@ -134,6 +134,19 @@ func TestOnlyWhatCameAfterThePlanCounts(t *testing.T) {
 	step("repeated once 2-4 twice 5 remaining ")
 }
 
+func TestOffsetsWithNoRecordDoNotRemainAndExpiredOnesDo(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, openStore(t), "east")
+	plan := r.poll(0, 5).poll(7, 10).ok(0, 3).fail(3, 5).fail(7, 8).ok(8, 10).commit(10).judge(3).plan(within(3, 8))
+	equal(t, "remaining at first", list(r.verify(plan).Spans[0].Remaining), "3-7")
+
+	r.do(schema.OpVerified, 5, 7, 0).poll(7, 8).ok(7, 8).sample.LogStart = 4
+	result := r.judge().verify(plan)
+	p := result.Spans[0]
+	equal(t, "verified", fmt.Sprintf("%s once %s no record %s remaining %s gone %s", result.Outcome, list(p.Once), list(p.NoRecord), list(p.Remaining), list(p.Gone)),
+		"incomplete once 7 no record 5-6 remaining 3-4 gone 3")
+}
+
 func TestWorkInDoubtIsNoSuccess(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, openStore(t), "east")
@@ -183,6 +196,7 @@ func TestABrokenFileIsRefusedWithItsPlace(t *testing.T) {
 		{`"endExclusive":"8"`, `"endExclusive":"7"`, "the planned offsets 7 lie outside"},
 		{`"3-4,7"`, `"4-3"`, `"4-3" is not an offset`},
 		{`"3-4,7"`, `"3-4"`, "'/ranges/0/planned/0': the count is 3, and 2 offsets"},
+		{`"count":"3","offsets":"3-4,7"`, `"count":"0","offsets":""`, "'/ranges/0/planned': no record is planned"},
 		{`"cluster":"east",`, "", "missing property 'cluster'"},
 		{`"candidate_for_human_review"`, `"approved"`, "'/verdict'"},
 		{`"completeness":"complete"`, `"completeness":"unknown"`, "'/ranges/0/completeness'"},

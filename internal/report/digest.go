@@ -39,12 +39,17 @@ type Example struct {
 }
 
 // Summarize makes one pass over the findings. One bug on many partitions takes one example, and leaves room for the next bug.
-func Summarize(findings []schema.Finding) Digest {
+func Summarize(findings []schema.Finding) Digest { return digest(findings, true) }
+
+// list is Summarize, but gives each finding an example of its own where there is room.
+func list(findings []schema.Finding) Digest { return digest(findings, len(findings) > shown) }
+
+func digest(findings []schema.Finding, fold bool) Digest {
 	type likeness struct {
-		cluster, group string
-		kind           schema.Kind
-		severity       schema.Severity
-		state          schema.State
+		id, cluster, group string
+		kind               schema.Kind
+		severity           schema.Severity
+		state              schema.State
 	}
 	d := Digest{Findings: len(findings), Examples: []Example{}}
 	alike, groups, partitions := map[likeness]*Example{}, map[[2]string]bool{}, map[schema.Stream]bool{}
@@ -54,7 +59,10 @@ func Summarize(findings []schema.Finding) Digest {
 		severities[f.Severity]++
 		groups[[2]string{f.Cluster, f.Group}], partitions[f.Stream] = true, true
 		d.Records += min(f.Records, math.MaxUint64-d.Records)
-		key := likeness{f.Cluster, f.Group, f.Kind, f.Severity, f.State}
+		key := likeness{id: f.ID}
+		if fold {
+			key = likeness{"", f.Cluster, f.Group, f.Kind, f.Severity, f.State}
+		}
 		if e := alike[key]; e == nil {
 			alike[key] = &Example{Finding: *f}
 		} else if e.Similar++; worstFirst(f, &e.Finding) < 0 {
@@ -87,7 +95,7 @@ func keepFirst[T any](list []T, item T, order func(a, b T) int) []T {
 
 // Extent says how much the findings cover.
 func (d Digest) Extent() string {
-	return fmt.Sprintf("%s on %s, %s", quantity(d.Findings, "finding"), quantity(d.Partitions, "partition"), quantity(d.Records, "record"))
+	return fmt.Sprintf("%s on %s, %s", render.Quantity(d.Findings, "finding"), render.Quantity(d.Partitions, "partition"), render.Quantity(d.Records, "record"))
 }
 
 // Unshown counts the findings that no example stands for.

@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// analysisDelay is far more than the time between two checkpoints.
-	analysisDelay = time.Minute
 	// silence is how long no span may arrive before a report says so.
 	silence     = 15 * time.Minute
 	shownPlaces = 5
@@ -42,16 +40,16 @@ func (r *Report) note(reason string, places ...string) {
 
 func (r *Report) findGaps(f facts) {
 	r.NotAudited = []Gap{}
-	end := slices.MinFunc([]time.Time{r.Until, f.now}, time.Time.Compare)
-	if f.analyzedTo.IsZero() {
+	end := slices.MinFunc([]time.Time{r.Until, f.Now}, time.Time.Compare)
+	if f.To.IsZero() {
 		r.note("The analysis has never run", "start serve, or import a history")
-	} else if end.Sub(f.analyzedTo) > analysisDelay {
-		r.note("The analysis is stopped or behind", "nothing is judged that arrived after "+clock(f.analyzedTo))
+	} else if f.Behind(end) {
+		r.note("The analysis is stopped or behind", "nothing is judged that arrived after "+clock(f.To))
 	}
-	if r.Until.Sub(f.now) > analysisDelay {
+	if r.Until.Sub(f.Now) > time.Minute {
 		r.note("The period is not over", "it runs until "+clock(r.Until))
 	}
-	standings := f.Standings(f.now)
+	standings := f.Standings(f.Now)
 	if r.Groups = len(standings); r.Groups == 0 {
 		r.note("Nothing was audited", "the store holds no evidence of any group in this report")
 	}
@@ -119,7 +117,7 @@ func (r *Report) findUnwatched(f facts) {
 	}
 	var unwatched, problems []string
 	for _, cluster := range slices.Sorted(maps.Keys(clusters)) {
-		if !f.Coverage.Watched(cluster, f.now) {
+		if !f.Coverage.Watched(cluster, f.Now) {
 			unwatched = append(unwatched, cluster)
 		}
 	}

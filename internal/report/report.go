@@ -71,31 +71,28 @@ type Scope struct {
 // facts are what the store says.
 type facts struct {
 	render.Audit
-	revised    map[string]time.Time
-	arrivals   []store.Arrivals
-	analyzedTo time.Time
-	now        time.Time
+	revised  map[string]time.Time
+	arrivals []store.Arrivals
+	store.Analysis
 }
 
 // Read reports on a store.
 func Read(ctx context.Context, db *store.Store, scope Scope) (*Report, error) {
 	var f facts
-	var cursor store.Cursor
-	var errs [7]error
-	if f.now, errs[0] = db.Now(ctx); errs[0] != nil {
+	var errs [6]error
+	if f.Analysis, errs[0] = db.Analysis(ctx); errs[0] != nil {
 		return nil, errs[0]
 	}
-	until := cmp.Or(scope.Until, f.now)
-	cursor, errs[1] = db.Cursor(ctx)
-	f.Findings, errs[2] = db.Findings(ctx, store.Filter{})
-	f.revised, errs[3] = db.Revised(ctx, scope.Since.Add(-until.Sub(scope.Since)))
-	f.Coverage.Streams, errs[4] = db.Coverage(ctx, store.Filter{})
-	f.Coverage.Clusters, errs[5] = db.Witnesses(ctx)
-	f.arrivals, errs[6] = db.Arrivals(ctx, scope.Since, until)
+	until := cmp.Or(scope.Until, f.Now)
+	f.Findings, errs[1] = db.Findings(ctx, store.Filter{})
+	f.revised, errs[2] = db.Revised(ctx, scope.Since.Add(-until.Sub(scope.Since)))
+	f.Coverage.Streams, errs[3] = db.Coverage(ctx, store.Filter{})
+	f.Coverage.Clusters, errs[4] = db.Witnesses(ctx)
+	f.arrivals, errs[5] = db.Arrivals(ctx, scope.Since, until)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
-	f.analyzedTo, f.Coverage.Live = cursor.At, true
+	f.Coverage.Live = true
 	if has := scope.Has; has != nil {
 		f.Findings = slices.DeleteFunc(f.Findings, func(x schema.Finding) bool { return !has(x.Cluster, x.Group) })
 		f.Coverage.Streams = slices.DeleteFunc(f.Coverage.Streams, func(x schema.Coverage) bool { return !has(x.Cluster, x.Group) })
@@ -105,7 +102,7 @@ func Read(ctx context.Context, db *store.Store, scope Scope) (*Report, error) {
 }
 
 func (f facts) report(scope Scope) *Report {
-	r := &Report{Since: scope.Since.UTC(), Until: cmp.Or(scope.Until, f.now).UTC(), WrittenAt: f.now.UTC()}
+	r := &Report{Since: scope.Since.UTC(), Until: cmp.Or(scope.Until, f.Now).UTC(), WrittenAt: f.Now.UTC()}
 	r.count(f, scope.Until.IsZero())
 	r.findDeadlines(f.Coverage.Streams)
 	r.findGaps(f)
@@ -151,7 +148,7 @@ func (r *Report) count(f facts, openEnded bool) {
 			r.Before.Recovered++
 		}
 	}
-	r.New, r.StillOpen, r.Recovered, r.Kinds = Summarize(fresh), Summarize(older), Summarize(closed), []Change{}
+	r.New, r.StillOpen, r.Recovered, r.Kinds = list(fresh), list(older), list(closed), []Change{}
 	for _, kind := range schema.Kinds {
 		if change := kinds[kind]; change != (Change{}) {
 			r.Kinds = append(r.Kinds, Change{kind, change.New, change.Before})

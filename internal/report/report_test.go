@@ -58,7 +58,7 @@ func stream(group string, partition int) schema.Stream {
 
 // sound is a group that was watched and heard from all day, and has a record in flight.
 func sound() *facts {
-	f := &facts{now: now, analyzedTo: now.Add(-4 * time.Second), revised: map[string]time.Time{}}
+	f := &facts{Analysis: store.Analysis{Now: now, To: now.Add(-4 * time.Second)}, revised: map[string]time.Time{}}
 	f.Coverage.Live, f.Coverage.Clusters = true, []schema.Witness{{Cluster: schema.DefaultCluster, At: now.UnixNano(), Tailing: true}}
 	f.Coverage.Streams = []schema.Coverage{{Stream: stream("billing", 0), Spans: true, Commits: true, Pending: 1}}
 	f.arrivals = []store.Arrivals{{Cluster: schema.DefaultCluster, Group: "billing"}}
@@ -134,8 +134,8 @@ func TestWhatBelongsToAPeriod(t *testing.T) {
 func TestMissingEvidenceNeverReadsAsClean(t *testing.T) {
 	equal(t, "a sound day", sound().report(lastDay).Verdict, Clean)
 	for want, spoil := range map[string]func(*facts){
-		"has never run":               func(f *facts) { f.analyzedTo = time.Time{} },
-		"after 2026-12-02 08:00":      func(f *facts) { f.analyzedTo = now.Add(-time.Hour) },
+		"has never run":               func(f *facts) { f.To = time.Time{} },
+		"after 2026-12-02 08:00":      func(f *facts) { f.To = now.Add(-time.Hour) },
 		"Nothing was audited":         func(f *facts) { f.Coverage.Streams = nil },
 		"no spans arrived: billing":   func(f *facts) { f.Coverage.Streams[0].Spans = false },
 		"no span in this period: old": func(f *facts) { f.owe("old", schema.ClockStopped, 0) },
@@ -179,6 +179,18 @@ func TestExamplesAreRankedAndOneBugTakesOne(t *testing.T) {
 	equal(t, "the first", fmt.Sprint(r.New.Examples[0].Partition, r.New.Examples[0].Similar, r.New.Unshown()), "77 199 21")
 	equal(t, "records", r.New.Records, math.MaxUint64)
 	equal(t, "deadlines", fmt.Sprint(len(r.Deadlines), r.Running, r.Unknown, " "+r.Deadlines[0].Group, " "+r.timeLeft(r.Deadlines[9])), "10 30 1 29 10h")
+}
+
+func TestAFewFindingsAreEachNamedAndOldCriticalOnesMakeTheHeadline(t *testing.T) {
+	f := sound()
+	for range shown {
+		f.add("billing", schema.Open, 2*day, 2*day)
+	}
+	r := f.report(lastDay)
+	equal(t, "headline", r.Headline(), "0 new findings, 10 still open from before (10 critical), 0 recovered")
+	for _, finding := range f.Findings {
+		equal(t, "mentions of "+finding.ID, strings.Count(written(t, r, Text), finding.ID), 1)
+	}
 }
 
 func withHostileNames() *Report {
@@ -225,7 +237,7 @@ func TestHTMLInABrowser(t *testing.T) {
 		rows     int
 	}{
 		{"clean", sound(), "Nothing new or open in 1 group, all audited", 0},
-		{"empty", &facts{now: now}, "Nothing new or open, but the audit is incomplete", 0},
+		{"empty", &facts{Analysis: store.Analysis{Now: now}}, "Nothing was audited", 0},
 		{"10000", many(10_000), "4,100 new findings", 10},
 	} {
 		p.Go(file(c.facts.report(lastDay)))

@@ -2,11 +2,8 @@ package report
 
 import (
 	"fmt"
-	"math/big"
 	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
@@ -22,21 +19,12 @@ func GroupName(cluster, group string) string {
 
 func clock(at time.Time) string { return at.UTC().Format("2006-01-02 15:04 UTC") }
 
-func number[N int | uint64](n N) string { return humanize.BigComma(new(big.Int).SetUint64(uint64(n))) }
-
-func quantity[N int | uint64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
-
 func change(now, before int) string {
 	switch {
 	case now > before:
-		return fmt.Sprintf("up %s from %s", number(now-before), number(before))
+		return fmt.Sprintf("up %s from %s", render.Number(now-before), render.Number(before))
 	case now < before:
-		return fmt.Sprintf("down %s from %s", number(before-now), number(before))
+		return fmt.Sprintf("down %s from %s", render.Number(before-now), render.Number(before))
 	}
 	return "unchanged"
 }
@@ -45,15 +33,21 @@ func change(now, before int) string {
 func (r *Report) Headline() string {
 	switch r.Verdict {
 	case Clean:
-		return fmt.Sprintf("Nothing new or open in %s, all audited", quantity(r.Groups, "group"))
+		return fmt.Sprintf("Nothing new or open in %s, all audited", render.Quantity(r.Groups, "group"))
 	case Incomplete:
+		if r.Groups == 0 {
+			return "Nothing was audited, so the report is incomplete"
+		}
 		return "Nothing new or open, but the audit is incomplete"
 	}
-	line := quantity(r.New.Findings, "new finding")
-	if r.New.Critical > 0 {
-		line += " (" + number(r.New.Critical) + " critical)"
+	critical := func(d Digest) string {
+		if d.Critical == 0 {
+			return ""
+		}
+		return " (" + render.Number(d.Critical) + " critical)"
 	}
-	line += fmt.Sprintf(", %s still open from before, %s recovered", number(r.StillOpen.Findings), number(r.Recovered.Findings))
+	line := fmt.Sprintf("%s%s, %s still open from before%s, %s recovered", render.Quantity(r.New.Findings, "new finding"), critical(r.New),
+		render.Number(r.StillOpen.Findings), critical(r.StillOpen), render.Number(r.Recovered.Findings))
 	if len(r.NotAudited) > 0 {
 		line += "; the audit is incomplete"
 	}
@@ -69,7 +63,7 @@ type section struct {
 func (r *Report) sections() []section {
 	var revised string
 	if r.Revised > 0 {
-		revised = fmt.Sprintf("Found or changed in this period: %s.", number(r.Revised))
+		revised = fmt.Sprintf("Found or changed in this period: %s.", render.Number(r.Revised))
 	}
 	all := []section{{"new", "New", "", r.New}, {"open", "Still open from before", revised, r.StillOpen}, {"recovered", "Recovered", "", r.Recovered}}
 	for i := range all {
@@ -79,7 +73,7 @@ func (r *Report) sections() []section {
 			continue
 		}
 		s.Note = strings.TrimSpace(fmt.Sprintf("%s, in %s: %s critical, %s warning, %s info. %s",
-			s.Extent(), quantity(s.Groups, "group"), number(s.Critical), number(s.Warning), number(s.Info), s.Note))
+			s.Extent(), render.Quantity(s.Groups, "group"), render.Number(s.Critical), render.Number(s.Warning), render.Number(s.Info), s.Note))
 	}
 	return all
 }
@@ -87,12 +81,12 @@ func (r *Report) sections() []section {
 func (r *Report) deadlinesNote() string {
 	note := "No known deadline is running."
 	if r.Running > len(r.Deadlines) {
-		note = fmt.Sprintf("The nearest %d of %s.", len(r.Deadlines), number(r.Running))
+		note = fmt.Sprintf("The nearest %d of %s.", len(r.Deadlines), render.Number(r.Running))
 	} else if r.Running > 0 {
 		note = "When records that are still owed can no longer be replayed."
 	}
 	if r.Unknown > 0 {
-		note += fmt.Sprintf(" The deadline is unknown for %s of owed records.", quantity(r.Unknown, "range"))
+		note += fmt.Sprintf(" The deadline is unknown for %s of owed records.", render.Quantity(r.Unknown, "range"))
 	}
 	return note
 }
@@ -104,7 +98,7 @@ func (r *Report) timeLeft(d Deadline) string {
 func (g Gap) places() string {
 	places := strings.Join(g.Examples, "; ")
 	if more := g.Count - len(g.Examples); more > 0 {
-		places += "; and " + number(more) + " more"
+		places += "; and " + render.Number(more) + " more"
 	}
 	return places
 }

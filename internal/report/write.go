@@ -25,8 +25,8 @@ const (
 var files embed.FS
 
 var functions = map[string]any{
-	"clock": clock, "change": change, "number": number[int],
-	"records": func(n uint64) string { return quantity(n, "record") }, "place": render.Place, "places": Gap.places,
+	"clock": clock, "change": change, "number": render.Number[int],
+	"records": func(n uint64) string { return render.Quantity(n, "record") }, "place": render.Place, "places": Gap.places,
 	"sections": (*Report).sections, "deadlinesNote": (*Report).deadlinesNote, "timeLeft": (*Report).timeLeft, "literal": literal,
 }
 

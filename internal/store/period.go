@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,6 +10,27 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 )
+
+// analysisDelay is far more than the time between two checkpoints.
+const analysisDelay = time.Minute
+
+// Analysis says how far the analysis has come, on the store's clock.
+type Analysis struct {
+	// To is the arrival up to which evidence is judged. It is zero before the first pass.
+	To, Now time.Time
+}
+
+// Analysis reads how far it has come.
+func (s *Store) Analysis(ctx context.Context) (Analysis, error) {
+	now, nowErr := s.Now(ctx)
+	cursor, cursorErr := s.Cursor(ctx)
+	return Analysis{cursor.At, now}, cmp.Or(nowErr, cursorErr)
+}
+
+// Behind reports whether an analysis that has run is well short of a moment.
+func (a Analysis) Behind(moment time.Time) bool {
+	return !a.To.IsZero() && moment.Sub(a.To) > analysisDelay
+}
 
 // Revised gives the time of the last revision of each finding that has had one since then.
 func (s *Store) Revised(ctx context.Context, since time.Time) (map[string]time.Time, error) {

@@ -94,7 +94,7 @@ func TestFromTheListToARecordsStory(t *testing.T) {
 func TestAnEmptyListSaysWhatWasAudited(t *testing.T) {
 	s := serve(t)
 	p := browsertest.Open(t, s.url, browsertest.Light)
-	contains(t, p.Text("main"), "The analysis has not run yet", "No consumer's span has arrived", "Nothing is audited", "No broker is watched")
+	contains(t, p.Text("main"), "The analysis has not run yet", "No consumer's span has arrived", "Nothing is audited")
 	look(t, p, "nothing")
 
 	history := newScript().in("silent").sampled(5, 5)

@@ -51,7 +51,7 @@ func (s *script) wait(d time.Duration) *script {
 }
 
 func (s *script) span(op schema.Op, start, end uint64, outcome schema.Outcome) *script {
-	if n := len(s.Chunks) - 1; n < 0 || s.Chunks[n].Stream != s.stream || s.Chunks[n].Instance != s.instance || len(s.Chunks[n].Events) == 2048 {
+	if n := len(s.Chunks) - 1; n < 0 || s.Chunks[n].Stream != s.stream || s.Chunks[n].Peer != (schema.Stream{}) || s.Chunks[n].Instance != s.instance || len(s.Chunks[n].Events) == 2048 {
 		s.Chunks = append(s.Chunks, schema.Chunk{Stream: s.stream, Instance: s.instance, Imported: true})
 	}
 	s.spans++

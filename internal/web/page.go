@@ -19,9 +19,7 @@ import (
 
 const (
 	findingsPerPage = 50
-	// analysisLate is well above the time between two checkpoints.
-	analysisLate = time.Minute
-	spansSilent  = time.Hour
+	spansSilent     = time.Hour
 	// samplesAround is how long before and after a picture's spans the watcher's samples are looked for.
 	samplesAround  = time.Hour
 	namesSuggested = 200
@@ -57,18 +55,14 @@ func (s *site) page(w io.Writer, _ http.Header, r *http.Request) (err error) {
 }
 
 func (s *site) alarms(ctx context.Context) (alarms []string, err error) {
-	now, err := s.db.Now(ctx)
+	analysis, err := s.db.Analysis(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cursor, err := s.db.Cursor(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if cursor.At.IsZero() {
+	if analysis.To.IsZero() {
 		alarms = append(alarms, "The analysis has not run yet.")
-	} else if now.Sub(cursor.At) > analysisLate {
-		alarms = append(alarms, fmt.Sprintf("The analysis is stopped or behind: what arrived after %s UTC has not been judged.", stamp(cursor.At)))
+	} else if analysis.Behind(analysis.Now) {
+		alarms = append(alarms, render.Unjudged(analysis.To))
 	}
 	arriving, err := s.db.SpansArrivedWithin(ctx, spansSilent)
 	if !arriving {
@@ -84,14 +78,13 @@ func (s *site) overview(ctx context.Context, p *params, filter store.Filter, pag
 	}
 	listed := page.cut(audit.Findings, p)
 	// A group's row and the counts tell of all its findings, whichever are listed.
-	narrowed := len(filter.Kinds)+len(filter.Severities)+len(filter.States) > 0 || !filter.Since.IsZero() || !filter.Until.IsZero()
-	if narrowed {
+	if audit.Narrowed {
 		if audit.Findings, err = s.db.Findings(ctx, store.Filter{Groups: filter.Groups, Topics: filter.Topics, States: []string{string(schema.Open)}}); err != nil {
 			return nil, err
 		}
 	}
 	o := newOverview(audit, now)
-	o.Page, o.Filtered = page, narrowed || len(filter.Groups)+len(filter.Topics) > 0
+	o.Page, o.Filtered = page, audit.Narrowed || len(filter.Groups)+len(filter.Topics) > 0
 	o.Findings = entries(listed, audit.Coverage.Streams, func(id string) string { return p.with("finding", id) })
 
 	groups, topics := map[string]bool{}, map[string]bool{}

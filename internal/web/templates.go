@@ -7,12 +7,9 @@ import (
 	"fmt"
 	"html/template"
 	"io"
-	"math/big"
 	"net/url"
 	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
@@ -42,8 +39,8 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"sub":       func(a, b int) int { return a - b },
 	"half":      func(n int) int { return n / 2 },
 	"ofGroup":   func(group string) string { return "?" + url.Values{"group": {group}}.Encode() },
-	"count":     func(n uint64) string { return humanize.BigComma(new(big.Int).SetUint64(n)) },
-	"number":    func(n int) string { return humanize.Comma(int64(n)) },
+	"count":     render.Number[uint64],
+	"number":    render.Number[int],
 	"names":     names,
 	"at":        func(now time.Time, i *incident) any { return map[string]any{"Now": now, "I": i} },
 }).ParseFS(sources, "templates/*.html"))

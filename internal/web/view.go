@@ -92,9 +92,6 @@ type story struct {
 func newOverview(audit render.Audit, now time.Time) *overview {
 	o := &overview{Summary: audit.Coverage.Summary(), Doubts: audit.Coverage.Doubts(now), Groups: render.GroupsOf(audit, now)}
 	o.Audited = slices.ContainsFunc(audit.Coverage.Streams, func(c schema.Coverage) bool { return c.Spans })
-	if len(audit.Coverage.Clusters) == 0 {
-		o.Doubts = append(o.Doubts, "No broker is watched, so skipped records, lag and the time left to replay are unknown.")
-	}
 	o.MoreGroups = max(len(o.Groups)-groupsListed, 0)
 	o.Groups = o.Groups[:len(o.Groups)-o.MoreGroups]
 	open := map[schema.Severity]int{}
@@ -113,20 +110,9 @@ func newOverview(audit render.Audit, now time.Time) *overview {
 
 // entries links each finding to where link says.
 func entries(findings []schema.Finding, streams []schema.Coverage, link func(id string) string) []entry {
-	clocks := map[string][]schema.Clock{}
-	for _, stream := range streams {
-		for _, owed := range stream.Owed {
-			clocks[owed.Finding] = owed.Clocks
-		}
-	}
-	all := make([]entry, len(findings))
+	clocks, all := render.ClocksOf(streams), make([]entry, len(findings))
 	for i, f := range findings {
-		all[i] = entry{f, clocks[f.ID], link(f.ID)}
-		if f.Kind == schema.ReplayExpired {
-			all[i].Clocks = []schema.Clock{{Name: f.Cause, State: schema.ClockExpired}}
-		} else if f.Kind == schema.ReplayExpiring && (f.State == schema.Open || f.State == schema.Acknowledged) && !f.Deadline.IsZero() {
-			all[i].Clocks = []schema.Clock{{Name: f.Cause, State: schema.ClockRunning, Deadline: f.Deadline}}
-		}
+		all[i] = entry{f, clocks.On(f), link(f.ID)}
 	}
 	return all
 }
@@ -147,7 +133,7 @@ func (s scene) draw(e entry, record func(offset uint64) string) *incident {
 			return era.Began != nil && (era.Era <= e.Era) != (era.Began.At <= sample.At)
 		})
 	})
-	i := &incident{entry: e, Picture: picture.Draw(evidence), Doubts: render.Coverage{Streams: s.eras}.Doubts(time.Time{})}
+	i := &incident{entry: e, Picture: picture.Draw(evidence), Doubts: render.StreamDoubts(s.eras)}
 	// The keyboard goes from the top down.
 	for _, row := range slices.Backward(i.Picture.Rows) {
 		text := "Offset " + row.String()
