@@ -62,10 +62,7 @@ func causeOf(offset uint64, repeats []*span) schema.Cause {
 }
 
 func when(certain bool, cause schema.Cause) schema.Cause {
-	if certain {
-		return cause
-	}
-	return ""
+	return either(certain, cause, "")
 }
 
 // lastCommit is a delivery's last effective and exported commit, or an empty span.

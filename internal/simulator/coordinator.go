@@ -143,6 +143,7 @@ func (w *world) halt(p *process) {
 func (w *world) crash(p *process) {
 	w.note("crash")
 	w.halt(p)
+	p.crashed = true
 	if w.mayLeak(p) && len(p.ended) > 0 && w.chance(75) {
 		w.note("silent tail")
 		for _, s := range p.ended[max(len(p.ended)-w.between(1, 12), 0):] {
@@ -151,14 +152,12 @@ func (w *world) crash(p *process) {
 	}
 }
 
-func (w *world) awaitIdle() {
-	w.await(func() bool {
-		return !slices.ContainsFunc(w.partitions, func(p *partition) bool { return !p.owner.idle() })
-	})
+func (w *world) allIdle() bool {
+	return !slices.ContainsFunc(w.partitions, func(p *partition) bool { return !p.owner.idle() })
 }
 
 func (w *world) quietSpell() {
-	w.awaitIdle()
+	w.await(w.allIdle)
 	w.sleep(replayGap + pick(w.dice, time.Second, 2*time.Minute, 15*time.Minute, time.Hour))
 }
 
@@ -186,7 +185,7 @@ func (w *world) conclude() {
 		w.sleep(w.lasting(time.Millisecond, 90*time.Millisecond))
 		w.crash(pick(w.dice, w.living()...))
 	}
-	w.awaitIdle()
+	w.await(w.allIdle)
 	for _, p := range w.living() {
 		if w.chance(60) {
 			w.close(p)

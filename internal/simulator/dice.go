@@ -17,3 +17,10 @@ func (d dice) lasting(low, high time.Duration) time.Duration {
 }
 
 func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+func either[T any](condition bool, then, otherwise T) T {
+	if condition {
+		return then
+	}
+	return otherwise
+}

@@ -8,13 +8,13 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// judgedKinds are the kinds that a history's truth covers.
-var judgedKinds = []schema.Kind{schema.EarlyCommit, schema.Lost, schema.Duplicate, schema.Rewind, schema.BlindSpot}
+// commitKinds are the kinds that every history's truth covers.
+var commitKinds = []schema.Kind{schema.EarlyCommit, schema.Lost, schema.Duplicate, schema.BlindSpot}
 
 // widestFinding is more offsets than any history has.
 const widestFinding = 1 << 12
 
-// Diff returns "" if the findings name exactly the truth, and otherwise one line
+// Diff returns "" if the findings name the truth and nothing that it rules out, and otherwise one line
 // for each disagreement. It ignores retracted findings, other groups, and kinds
 // that the simulator does not judge.
 func (h History) Diff(findings []schema.Finding) string {
@@ -25,8 +25,9 @@ func (h History) Diff(findings []schema.Finding) string {
 	problems := complaints{}
 	// named has no state in its keys, since a record may appear only once under a kind.
 	named, found := map[Verdict]bool{}, map[Verdict]bool{}
+	groups := h.Groups()
 	for _, f := range findings {
-		if f.Group != h.Group || f.State == schema.Retracted || !slices.Contains(judgedKinds, f.Kind) {
+		if !slices.Contains(groups, f.Group) || f.State == schema.Retracted || !slices.Contains(h.kinds, f.Kind) {
 			continue
 		}
 		for _, r := range f.Ranges {
@@ -41,12 +42,14 @@ func (h History) Diff(findings []schema.Finding) string {
 				switch {
 				case named[record]:
 					problems.addRecord("named twice:", v)
-				case !wanted:
+				case h.tolerated[v] == schema.Probable && f.Confidence == schema.Confirmed:
+					problems.addRecord("denied by the ledger, yet confirmed as", v)
+				case !wanted && h.tolerated[v] == "":
 					problems.addRecord("extra", v)
 				case cause != "" && cause != f.Cause:
 					problems.addRecord(fmt.Sprintf("cause %q instead of %q for", f.Cause, cause), v)
 				}
-				if f.Kind == schema.Lost && f.State == schema.Open && f.Confidence == schema.Confirmed && h.disposed(v) {
+				if h.tolerated == nil && f.Kind == schema.Lost && f.State == schema.Open && f.Confidence == schema.Confirmed && h.disposed(v) {
 					problems.addRecord("disposed of, yet confirmed as", v)
 				}
 				named[record], found[v] = true, true

@@ -10,4 +10,9 @@
 // The package shares no logic with the analyzers, and must not: it is their
 // second opinion. A history that the exported evidence leaves open to two
 // readings is drawn again, so comparisons with the truth can be exact.
+//
+// A history with detours (detours.go) adds content to the records (message.go)
+// and handlers that retry, forward and transact (handler.go). It is never drawn
+// again: its truth (detours_truth.go, detours_commits.go) demands what the
+// evidence shows, tolerates what only the ledger does, and rules out the rest.
 package simulator

@@ -12,6 +12,8 @@ type habits struct {
 	flakyCommits bool
 	// forgetful gives a partition up without a last commit.
 	forgetful bool
+	// packs reports many attempts in one span.
+	packs bool
 
 	swallowsFailures bool
 	offByOne         bool
@@ -49,6 +51,11 @@ var (
 )
 
 func (w *world) drawHabits() habits {
+	if w.layout != nil {
+		h := w.layout.habits
+		h.packs = w.chance(50)
+		return h
+	}
 	h := habits{
 		loop:         pick(w.dice, sequentialLoops...),
 		pollSize:     w.between(2, 12),

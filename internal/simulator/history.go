@@ -21,6 +21,10 @@ type History struct {
 	// Features names the behaviour that occurred, in alphabetical order.
 	Features []string
 
+	// kinds are those that the truth covers.
+	kinds []schema.Kind
+	// tolerated holds the verdicts that an audit may give or not, each with the most confidence that it may claim.
+	tolerated  map[Verdict]schema.Confidence
 	partitions []*partition
 	ledger     []*span
 }
@@ -31,7 +35,7 @@ type Verdict struct {
 	State  schema.State
 	Stream schema.Stream
 	Offset uint64
-	// Cause is set on a duplicate whose evidence allows only one.
+	// Cause is set where the evidence allows only one.
 	Cause schema.Cause
 }
 
@@ -44,7 +48,7 @@ func Generate(seed uint64) History {
 		if truth, decided := w.truth(); decided {
 			return History{
 				Seed: seed, Group: w.group, Truth: truth, Features: slices.Sorted(maps.Keys(w.features)),
-				partitions: w.partitions, ledger: w.ledger,
+				kinds: append(slices.Clone(commitKinds), schema.Rewind), partitions: w.partitions, ledger: w.ledger,
 			}
 		}
 	}
@@ -62,6 +66,8 @@ type world struct {
 	// ledger holds every span that began, in that order.
 	ledger   []*span
 	features map[string]bool
+	// layout is set in a history with detours.
+	layout *layout
 }
 
 func play(d dice, c climate, group string) *world {

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"encoding/base64"
 	"fmt"
 
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
@@ -50,6 +51,10 @@ func appendValue(b []byte, v *commonpb.AnyValue) []byte {
 	switch v.GetValue().(type) {
 	case *commonpb.AnyValue_IntValue:
 		return fmt.Appendf(b, `{"intValue":"%d"}`, v.GetIntValue())
+	case *commonpb.AnyValue_BoolValue:
+		return fmt.Appendf(b, `{"boolValue":%t}`, v.GetBoolValue())
+	case *commonpb.AnyValue_BytesValue:
+		return fmt.Appendf(b, `{"bytesValue":"%s"}`, base64.StdEncoding.EncodeToString(v.GetBytesValue()))
 	case *commonpb.AnyValue_ArrayValue:
 		return append(appendList(append(b, `{"arrayValue":{"values":`...), v.GetArrayValue().GetValues(), appendValue), "}}"...)
 	default:

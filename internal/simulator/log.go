@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"slices"
+	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -17,6 +18,9 @@ type partition struct {
 	holey          bool
 	owner          *tenure
 	deliveries     int
+	// messages is set in a history with detours, where a copy is due a delay after it is written.
+	messages map[uint64]*message
+	delay    time.Duration
 }
 
 func (w *world) createPartition(number int) *partition {

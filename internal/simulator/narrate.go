@@ -43,15 +43,31 @@ func (s *span) describe() string {
 	if s.op == opClose {
 		return s.name()
 	}
-	head := fmt.Sprintf("partition %d delivery %d: %s", s.delivery.tenure.partition.stream.Partition, s.delivery.number, s.name())
+	stream := s.delivery.tenure.partition.stream
+	head := fmt.Sprintf("%s/%d delivery %d: %s", stream.Topic, stream.Partition, s.delivery.number, either(s.forwarding, "forward", s.name()))
 	switch s.op {
 	case schema.OpPoll:
 		return fmt.Sprintf("%s %s", head, spell(rangesOf(s.records)))
 	case schema.OpProcess:
-		return fmt.Sprintf("%s %s %s", head, spell(rangesOf(s.records)), s.outcome)
+		return fmt.Sprintf("%s %s %s%s", head, spell(rangesOf(s.records)), s.outcome, s.describeTies())
 	case schema.OpCommit:
 		return fmt.Sprintf("%s %d %s", head, s.offset, s.outcome)
 	default:
 		return fmt.Sprintf("%s at %d", head, s.offset)
 	}
+}
+
+func (s *span) describeTies() string {
+	m := s.message
+	if m == nil {
+		return ""
+	}
+	words := []string{m.key, m.operation, either(s.inDoubt(), "in doubt", ""), either(s.void, "void", "")}
+	if m.origin != nil {
+		words = append(words, fmt.Sprintf("from %s/%d@%d", topic, m.origin.partition.stream.Partition, m.origin.offset))
+	}
+	if s.copy != nil {
+		words = append(words, fmt.Sprintf("to %s@%d", s.copy.partition.stream.Topic, s.copy.offset))
+	}
+	return " " + strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }

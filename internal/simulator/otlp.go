@@ -50,14 +50,18 @@ func (r Request) traces() *tracepb.TracesData {
 func (r Request) encode(s *span) *tracepb.Span {
 	// An odd factor scatters the ids and keeps them distinct.
 	id := (r.seed<<20 + uint64(s.index) + 1) * 0x9e3779b97f4a7c15
+	group := r.group
+	if s.delivery != nil {
+		group = s.delivery.tenure.partition.stream.Group
+	}
 	out := &tracepb.Span{
 		TraceId:           binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, id), r.seed),
 		SpanId:            binary.BigEndian.AppendUint64(nil, id),
 		Name:              s.name(),
 		Kind:              tracepb.Span_SPAN_KIND_CLIENT,
-		StartTimeUnixNano: uint64(s.process.clock(s.began).UnixNano()),
+		StartTimeUnixNano: uint64(s.process.clock(s.start()).UnixNano()),
 		EndTimeUnixNano:   uint64(s.process.clock(s.ended).UnixNano()),
-		Attributes:        append(s.attributes(), text(schema.AttrSystem, schema.SystemKafka), text(schema.AttrGroup, r.group)),
+		Attributes:        append(s.attributes(), text(schema.AttrSystem, schema.SystemKafka), text(schema.AttrGroup, group)),
 	}
 	if s.op == schema.OpProcess {
 		out.Kind = tracepb.Span_SPAN_KIND_CONSUMER
@@ -94,13 +98,16 @@ func (s *span) attributes() []*commonpb.KeyValue {
 		return append(all, text(schema.AttrOperation, schema.OperationReceive), offsets(s.records))
 	case schema.OpProcess:
 		all = append(all, text(schema.AttrOperation, schema.OperationProcess), text(schema.AttrOutcome, s.outcome.String()))
+		if s.message != nil {
+			return append(all, s.ties()...)
+		}
 		if len(s.records) == 1 && p.unitSize == 1 {
 			return append(all, number(schema.AttrOffset, s.records[0]))
 		}
 		return append(all, offsets(s.records))
 	case schema.OpCommit:
 		all = append(all, text(schema.AttrOperation, schema.OperationSettle))
-		if !p.usesStatus || s.outcome == schema.RolledBack {
+		if !p.usesStatus || s.outcome == schema.RolledBack || s.outcome == schema.Unknown {
 			all = append(all, text(schema.AttrOutcome, s.outcome.String()))
 		}
 		if p.namesLastRecord && s.offset > 0 {

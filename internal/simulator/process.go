@@ -18,9 +18,9 @@ type process struct {
 	// identity is the first process whose spans look like this one's.
 	identity *process
 	// namesake is set once a later process shares this one's identity.
-	namesake   bool
-	dropsSpans bool
-	dead       bool
+	namesake      bool
+	dropsSpans    bool
+	dead, crashed bool
 	// ended holds its spans in the order they ended.
 	ended []*span
 }

@@ -19,8 +19,8 @@ type Request struct {
 // of any size and of mixed instances, and sends some of them again.
 func (h History) Requests(arrivalSeed uint64) []Request {
 	d := dice{rand.New(rand.NewPCG(h.Seed, arrivalSeed))}
-	spans := slices.DeleteFunc(slices.Clone(h.ledger), func(s *span) bool { return !s.exported })
-	slices.SortFunc(spans, func(a, b *span) int { return cmp.Compare(a.ended, b.ended) })
+	spans := slices.DeleteFunc(slices.Clone(h.ledger), func(s *span) bool { return !s.exported || s.carried })
+	slices.SortFunc(spans, func(a, b *span) int { return cmp.Compare(a.reported, b.reported) })
 
 	var batches [][]*span
 	if arrivalSeed == 0 {
@@ -86,7 +86,7 @@ func batchByProcess(d dice, spans []*span, largest int) [][]*span {
 	for _, own := range byProcess(spans) {
 		batches = append(batches, batch(d, own, largest)...)
 	}
-	slices.SortFunc(batches, func(a, b []*span) int { return cmp.Compare(a[len(a)-1].ended, b[len(b)-1].ended) })
+	slices.SortFunc(batches, func(a, b []*span) int { return cmp.Compare(a[len(a)-1].reported, b[len(b)-1].reported) })
 	return batches
 }
 

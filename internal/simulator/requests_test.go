@@ -24,7 +24,7 @@ func TestJSONAndProtoSayTheSameToTheOfficialDecoders(t *testing.T) {
 		id, _ := hex.AppendDecode(nil, match[:end])
 		return append(base64.StdEncoding.AppendEncode(nil, id), match[end:]...)
 	}
-	for _, h := range sample()[:20] {
+	for _, h := range slices.Concat(sample()[:20], detours()[:20]) {
 		for _, r := range h.Requests(h.Seed) {
 			var fromJSON, fromProto tracepb.TracesData
 			if err := protojson.Unmarshal(ids.ReplaceAllFunc(r.JSON(), toBase64), &fromJSON); err != nil {

@@ -25,7 +25,22 @@ type span struct {
 	// seq is counted even where the process does not export it.
 	seq      uint64
 	exported bool
+	// reported is when the exporter had the span: at its end, or at its transaction's if it was withheld.
+	reported time.Duration
+	withheld bool
+
+	// message is what an attempt was made at, in a history with detours, and copy what it wrote.
+	message, copy         *message
+	namesCopy, forwarding bool
+	// transaction is the commit that ended an attempt's transaction, and void is set unless that took effect.
+	transaction *span
+	void        bool
+	// pack lists the attempts that leave in this span. All but the last of them are carried.
+	pack    []*span
+	carried bool
 }
+
+func (s *span) inDoubt() bool { return s.transaction != nil && s.transaction.outcome == schema.Unknown }
 
 // delivery is one pass of one owner over a partition. A seek starts the next.
 type delivery struct {
@@ -63,8 +78,22 @@ func (w *world) perform(s *span, duration time.Duration) {
 	if p.dead {
 		return
 	}
+	if s.ended = w.tick(); !s.withheld {
+		w.report(s)
+	}
+}
+
+// report hands a span that has ended to its process's exporter.
+func (w *world) report(s *span) {
+	p := s.process
+	if p.dead {
+		return
+	}
 	p.ended = append(p.ended, s)
-	s.ended, s.seq, s.exported = w.tick(), uint64(len(p.ended)), true
+	s.reported, s.seq, s.exported = s.ended, uint64(len(p.ended)), true
+	if s.withheld {
+		s.reported = w.tick()
+	}
 	if p.dropsSpans && s.op == schema.OpProcess && w.chance(6) {
 		w.note("dropped span")
 		s.exported = false

@@ -35,6 +35,10 @@ type tenure struct {
 	timerSet     bool
 	// background counts the workers, timers and commits under way.
 	background int
+	// busy holds the messages that workers have taken, and transaction the attempts of the open one.
+	busy          []*message
+	transaction   []*span
+	inTransaction bool
 
 	// Orders from the coordinator.
 	ending     ending
@@ -46,7 +50,7 @@ type tenure struct {
 }
 
 func (w *world) assign(p *partition, to *process) {
-	t := &tenure{world: w, process: to, partition: p, saved: p.committed}
+	t := &tenure{world: w, process: to, partition: p, saved: p.committed, ending: either(to.dead, crashed, ongoing)}
 	t.seek(p.committed)
 	p.owner = t
 	w.spawn(t.consume)
@@ -78,8 +82,7 @@ func (t *tenure) consume() {
 }
 
 func (t *tenure) hasWork() bool {
-	records := t.partition.records
-	return t.ending != ongoing || t.replaying || t.position < after(records)
+	return t.ending != ongoing || t.replaying || len(t.partition.from(t.position)) > 0
 }
 
 func (t *tenure) idle() bool { return t.finished || t.waiting && t.background == 0 && !t.hasWork() }
@@ -162,6 +165,10 @@ func (t *tenure) attempt(records []uint64, outcome schema.Outcome) {
 
 // handle makes attempts until the handler is through with some records.
 func (t *tenure) handle(records []uint64) {
+	if t.layout != nil {
+		t.handleMessage(t.partition.messages[records[0]])
+		return
+	}
 	p := t.process
 	for p.flakyHandler && t.chance(12) {
 		t.note("retry")
