@@ -71,6 +71,11 @@ func New(config Config) *Auditor {
 // Observe takes note of new evidence. Observing the same evidence again changes no verdict.
 func (a *Auditor) Observe(batch schema.Batch, now time.Time) {
 	at := now.UnixNano()
+	for i := range batch.Chunks {
+		if chunk := &batch.Chunks[i]; chunk.Instance != schema.Watcher && len(chunk.Events) > 0 {
+			a.instance(chunk.Instance.ID(), at).Calendar.observe(chunk)
+		}
+	}
 	for _, presence := range batch.Presence {
 		a.instance(presence.Instance.ID(), at).observe(presence)
 	}
@@ -104,9 +109,15 @@ func (a *Auditor) observeChunk(chunk schema.Chunk, now int64) {
 		return
 	}
 	if chunk.Instance != schema.Watcher {
-		sender, ended := a.instance(chunk.Instance.ID(), now), longAgo
+		sender, began, ended := a.instance(chunk.Instance.ID(), now), never, longAgo
 		for i := range chunk.Events {
-			ended, sender.Attempts = max(ended, chunk.Events[i].Ended), sender.Attempts || chunk.Events[i].Op == schema.OpProcess
+			e := &chunk.Events[i]
+			began, ended, sender.Attempts = min(began, e.Began), max(ended, e.Ended), sender.Attempts || e.Op == schema.OpProcess
+		}
+		if c := &sender.Calendar; c.stray(began) || c.stray(ended) {
+			c.Strays = true
+			a.observeChunk(c.mended(chunk), now)
+			return
 		}
 		if sender.LastAt = max(sender.LastAt, ended); chunk.Arrived != 0 && !chunk.Imported {
 			sender.Clock.observe(ended, chunk.Arrived)

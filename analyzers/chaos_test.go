@@ -3,6 +3,7 @@ package analyzers
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -17,7 +18,13 @@ func chaos(random *rand.Rand) *script {
 	for range 5 + random.IntN(40) {
 		who, first := pick("a", "b", "A", "B"), offset()
 		records := fmt.Sprintf("%d-%d", first, first+random.Uint64N(4))
-		switch random.IntN(10) {
+		switch random.IntN(15) {
+		case 10, 11, 12, 13:
+			s.then(fmt.Sprint(who, " ", pick("ok", "ok", "failed", "deferred", "dead_lettered", "rolled_back", "stock"), " ", first,
+				pick("", " key=k", " key=k", " key=j"), pick("", " op=x", " op=y"), pick("", "", " on=retry", " on=dead as=alerts"), pick("", "", " doubt"), pick("", "", " forwarding"),
+				pick("", fmt.Sprint(" from=", offset())), pick("", fmt.Sprint(" to=", pick("orders", "retry", "dead"), "@", offset()))))
+		case 14:
+			s.then(pick(who+" ok "+records+" doubt", who+" clock 1500000h", who+" clock -490000h", who+" clock 0s", who+" ok 9223372036854775807 key=k from=9223372036854775806"))
 		case 0, 1, 2, 3:
 			s.then(fmt.Sprint(who, " ", pick("poll", "poll", "ok", "ok", "failed", "filtered", "stock", "dropped"), " ", records))
 		case 4, 5:
@@ -28,6 +35,9 @@ func chaos(random *rand.Rand) *script {
 			s.then(pick("log ", "aborted ", "marker ", "empty ") + records)
 		default:
 			changes := []change{probed(offset()), byOperator, gone(schema.OffsetsExpired), gone(schema.TopicDeleted), members(schema.Subscribed), resetAt(s.now, offset()/6*first, offset())}
+			changes = append(changes, func(s *schema.Sample) {
+				s.Copies = []schema.CopyLog{{Place: schema.Place{Topic: pick("retry", "dead")}, LogStart: first, Deleted: first == 0, Settings: &schema.TopicSettings{Retention: time.Hour, Compacted: true}}}
+			})
 			s.broker(first, offset()/2, offset(), changes[random.IntN(len(changes))])
 		}
 	}
@@ -37,8 +47,11 @@ func chaos(random *rand.Rand) *script {
 func TestAnyEvidenceGivesWellFormedFindings(t *testing.T) {
 	config := testConfig
 	config.StallAfter, config.EvidenceKept, config.FindingsKept = time.Minute, time.Hour, 48*time.Hour
-	for seed := range uint64(800) {
+	for seed := range 800 * *seedFactor {
 		random := rand.New(rand.NewPCG(seed, 2))
+		config.Policy = func(schema.Stream) schema.Policy {
+			return []schema.Policy{{}, {RetryBudget: 1, RetryDeadline: time.Second, DeadLetterTopic: "dead"}}[seed%2]
+		}
 		history := chaos(random)
 		checked := Check(config, history.whole())
 		s := newService(t, config)
@@ -57,20 +70,21 @@ func TestAnyEvidenceGivesWellFormedFindings(t *testing.T) {
 			}
 		}
 		s.pass(time.Hour)
-		if eras := checked.Coverage(); len(eras) > 0 {
-			Tell(eras, 5, s.chunks, checked.Findings())
+		if eras := slices.DeleteFunc(checked.Coverage(), func(c schema.Coverage) bool { return c.Stream != testStream }); len(eras) > 0 {
+			Tell(eras, 5, (&schema.Batch{Chunks: s.chunks}).ByStream()[testStream], checked.Findings())
 		}
 		for _, findings := range [][]schema.Finding{checked.Findings(), s.auditor.Findings()} {
-			ids, unprocessedIn := map[string]bool{}, map[int32]schema.Ranges{}
+			ids, unprocessedIn := map[string]bool{}, map[[2]any]schema.Ranges{}
 			for _, f := range findings {
 				if ids[f.ID] || f.Records == 0 || f.Summary == "" || f.Advice == "" {
 					t.Fatalf("seed %d: %+v", seed, f)
 				}
 				if ids[f.ID] = true; f.Kind == schema.Lost || f.Kind == schema.Skipped || f.Kind == schema.BlindSpot {
-					if twice := unprocessedIn[f.Era].Intersect(f.Ranges); len(twice) > 0 {
+					era := [2]any{f.Stream, f.Era}
+					if twice := unprocessedIn[era].Intersect(f.Ranges); len(twice) > 0 {
 						t.Fatalf("seed %d: two verdicts on %s", seed, twice)
 					}
-					unprocessedIn[f.Era] = unprocessedIn[f.Era].Union(f.Ranges)
+					unprocessedIn[era] = unprocessedIn[era].Union(f.Ranges)
 				}
 			}
 		}

@@ -1,6 +1,7 @@
 package analyzers
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -24,6 +25,8 @@ type clock struct {
 	// Held counts the times that it has held for steadyAfter, up to enough. Anchor is the last such arrival.
 	Held   int   `json:",omitempty"`
 	Anchor int64 `json:",omitempty"`
+	// Rival follows the lower leads while this one has never held, since it may rest on one wrong timestamp.
+	Rival *clock `json:",omitempty"`
 }
 
 const heldEnough = 2
@@ -36,6 +39,12 @@ func (c *clock) observe(ended, arrived int64) {
 		*c = clock{Lead: lead, Anchor: arrived}
 	case lead >= c.Lead-tolerance && gap >= steadyAfter:
 		*c = clock{Lead: max(c.Lead, lead), Held: min(c.Held+1, heldEnough), Anchor: arrived}
+	case lead < c.Lead-tolerance && c.Held == 0:
+		rival := *cmp.Or(c.Rival, &clock{})
+		rival.observe(ended, arrived)
+		if rival.Rival, c.Rival = nil, &rival; rival.steady() {
+			*c = rival
+		}
 	}
 }
 
@@ -45,6 +54,9 @@ func (c *clock) steady() bool { return c.Held == heldEnough && c.Lead > -maxSkew
 func (c *clock) offset() int64 {
 	if c.steady() {
 		return c.Lead
+	}
+	if c.Lead > maxSkew {
+		return 0
 	}
 	return max(c.Lead, 0)
 }

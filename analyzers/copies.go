@@ -32,7 +32,7 @@ func (j *join) markParked(records schema.Range, l *journey) {
 	}
 	var copied witness
 	for _, c := range l.copies {
-		if !slices.ContainsFunc(l.attempts, func(w witness) bool { return w.linked() && w.forwards() && w.at(c) }) && (copied.Event == nil || c.Ended > copied.Ended) {
+		if !l.passedOn(c) && (copied.Event == nil || c.Ended > copied.Ended) {
 			copied = c
 		}
 	}

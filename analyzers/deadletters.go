@@ -31,7 +31,7 @@ func (j *judgement) deadLetters() {
 		if m.Kind != markDeadLetters {
 			continue
 		}
-		c := claim{kind: schema.DuplicateDeadLetter, severity: schema.Warning, cause: m.Cause}
+		c := claim{kind: schema.DuplicateDeadLetter, severity: schema.Warning, cause: m.Cause, probable: m.Probable}
 		// Each crash is a fault of its own.
 		if m.Cause == causeUncommittedDeadLetter {
 			c.holder = m.Holder
@@ -50,8 +50,8 @@ func describeDeadLetters(d *draft) string {
 
 // failureCause says why a failed record had no dead letter when its commit moved on.
 func (j *judgement) failureCause(m *mark) schema.Cause {
-	h := j.Holders[m.Holder]
-	wentSilent := !j.consult(m.Holder).Closed && h.Attempted <= m.Commit && h.LastCommit != nil && h.LastCommit.Offset <= m.Commit
+	h, sender := j.Holders[m.Holder], j.consult(m.Holder)
+	wentSilent := !sender.Closed && sender.LastAt-m.Until < sessionTimeout && h.Attempted <= m.Commit && h.LastCommit != nil && h.LastCommit.Offset <= m.Commit
 	switch {
 	case m.Unwritten:
 		return causeDeadLetterFailed

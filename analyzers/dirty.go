@@ -44,10 +44,11 @@ func (s *stream) observe(chunk schema.Chunk, now int64) {
 				commits = append(commits, pointOf(e))
 			}
 		case schema.OpProcess:
-			h.Attempted, h.WorkedAt = max(h.Attempted, e.End), now
-			h.Forwards = h.Forwards || e.Flags&schema.Forwarding != 0 || witness{Event: e}.forwards()
-			if e.Outcome != schema.Filtered {
-				h.Effective = max(h.Effective, e.End)
+			h.WorkedAt, h.Forwards = now, h.Forwards || e.Flags&schema.Forwarding != 0 || witness{Event: e}.forwards()
+			if h.mayReach(e) {
+				if h.Attempted = max(h.Attempted, e.End); e.Outcome != schema.Filtered {
+					h.Effective = max(h.Effective, e.End)
+				}
 			}
 			fallthrough
 		case schema.OpPoll:

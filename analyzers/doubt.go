@@ -31,6 +31,8 @@ func (j *join) rereads(other, d *delivery) bool {
 	switch gap := other.Began - d.Began; {
 	case d.cover != nil && j.resetBetween(d.cover, other):
 		return false
+	case j.wentOnBefore(other, d):
+		return false
 	case other.by == d.by || gap > j.skew || -gap > j.skew:
 		return gap > 0
 	default:
@@ -39,12 +41,26 @@ func (j *join) rereads(other, d *delivery) bool {
 	}
 }
 
-// linkUndone is the same for an attempt at a copy, whose polls and commits are on another stream.
-func linkUndone(w witness, links []witness) bool {
-	return w.Flags&schema.InDoubt != 0 && slices.ContainsFunc(links, func(other witness) bool {
-		return other.linked() && other.peer() == w.peer() &&
-			((other.Began > w.Ended && other.Flags&schema.Forwarding == 0) || (other.Flags&schema.InDoubt == 0 && other.Outcome.Disposes()))
-	})
+// wentOnBefore reports whether other's holder had committed past the record since d, so that other is a replay.
+func (j *join) wentOnBefore(other, d *delivery) bool {
+	from := d.Began
+	if other.by != d.by {
+		from += j.skew
+	}
+	commit := other.by.answeredPast(d.offset, from)
+	return commit != nil && commit.Ended < other.Began
+}
+
+// undoneAtCopy tells the same of the attempts at one copy, whose polls and commits are on another stream.
+func undoneAtCopy(attempts []witness) func(witness) bool {
+	lastRun, disposed := longAgo, false
+	for _, w := range attempts {
+		if w.Flags&schema.Forwarding == 0 {
+			lastRun = max(lastRun, w.Began)
+		}
+		disposed = disposed || (w.Flags&schema.InDoubt == 0 && w.Outcome.Disposes())
+	}
+	return func(w witness) bool { return w.Flags&schema.InDoubt != 0 && (disposed || lastRun > w.Ended) }
 }
 
 // inDoubt is the set of records whose transaction neither the broker nor a later owner has settled.

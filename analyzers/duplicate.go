@@ -112,7 +112,7 @@ func (j *judgement) duplicates() {
 		if m.Kind != markRepeated && m.Kind != markRepeatedCopy {
 			continue
 		}
-		c := claim{kind: schema.Duplicate, severity: schema.Warning, cause: m.Cause, holder: m.Holder}
+		c := claim{kind: schema.Duplicate, severity: schema.Warning, cause: m.Cause, holder: m.Holder, probable: m.Kind == markRepeatedCopy && m.Probable}
 		if m.Stock {
 			c.severity, c.probable = schema.Info, true
 		}

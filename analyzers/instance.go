@@ -26,6 +26,7 @@ type instance struct {
 	ResetPolicy string        `json:",omitempty"`
 	Sends       []schema.Send `json:",omitempty"`
 	Clock       clock         `json:",omitzero"`
+	Calendar    calendar      `json:",omitzero"`
 	// Attempts is set once it has reported any.
 	Attempts bool `json:",omitempty"`
 	// LastAt is on the instance's clock, and HeardAt on the auditor's.
@@ -44,16 +45,16 @@ type life struct {
 func (i *instance) hasNews() bool { return i.news }
 
 func (i *instance) observe(p schema.Presence) {
-	i.Runs, i.lives = append(i.Runs, p.Runs...), nil
+	for _, run := range p.Runs {
+		run.Period, _ = i.Calendar.mend(run.Period)
+		i.Runs, i.lives, i.LastAt = append(i.Runs, run), nil, max(i.LastAt, run.Until)
+	}
 	i.Closed, i.OneLife = i.Closed || p.Closed, p.Instance.Run != ""
 	i.Isolation, i.ResetPolicy = cmp.Or(p.Isolation, i.Isolation), cmp.Or(p.ResetPolicy, i.ResetPolicy)
 	i.observeSends(p.Sends)
 	i.Kill.observe(p)
 	if p.ClockOffset != nil {
 		i.Clock = clock{Lead: int64(*p.ClockOffset), Anchor: 1, Held: heldEnough}
-	}
-	for _, run := range p.Runs {
-		i.LastAt = max(i.LastAt, run.Until)
 	}
 	for _, period := range p.Rejected {
 		if n := len(i.Rejected); n == maxRejected {
@@ -148,5 +149,9 @@ func (i *instance) mayHide(since int64, seq uint64, until int64) bool {
 	}
 	runs := i.sequences()[i.lifeAt(since)].runs
 	k := sort.Search(len(runs), func(k int) bool { return runs[k].Seqs.End > seq })
-	return k < len(runs)-1 && runs[k].Until <= until
+	if k >= len(runs)-1 {
+		return false
+	}
+	// A run that ends after the next has a wrong time in it.
+	return runs[k].Until <= until || (runs[k].Until > runs[k+1].Until && runs[k+1].From <= until)
 }

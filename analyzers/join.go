@@ -15,7 +15,7 @@ import (
 // releases above it. More evidence, and the same evidence twice, do no harm.
 func (a *Auditor) Join(window schema.Window, chunks []schema.Chunk, now time.Time) {
 	s := a.era(window.Stream, window.Era)
-	chunks = a.chunksOf(s, chunks)
+	chunks = a.chunksOf(s, a.mended(chunks))
 	if s.unobserved {
 		for _, chunk := range chunks {
 			s.observe(chunk, now.UnixNano())
@@ -149,14 +149,14 @@ func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew int64) 
 		if a.Start != b.Start {
 			return cmp.Compare(a.Start, b.Start)
 		}
-		if order := cmp.Or(cmp.Compare(a.Op, b.Op), compareSpans(a.Event, b.Event)); order != 0 || a.by == nil || b.by == nil {
+		if order := cmp.Or(cmp.Compare(a.Op, b.Op), compareSpans(a.Event, b.Event), cmp.Compare(a.Ended, b.Ended)); order != 0 || a.by == nil || b.by == nil {
 			return order
 		}
 		return cmp.Compare(a.by.id, b.by.id)
 	})
-	// A resent span changes nothing.
+	// A resent span changes nothing. A packed one can hold several attempts at a record, each with its own end.
 	j.naming = slices.CompactFunc(j.naming, func(a, b witness) bool {
-		return a.by != nil && a.Start == b.Start && a.Op == b.Op && compareSpans(a.Event, b.Event) == 0
+		return a.by != nil && a.Start == b.Start && a.Op == b.Op && a.Ended == b.Ended && compareSpans(a.Event, b.Event) == 0
 	})
 	return j
 }

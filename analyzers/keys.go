@@ -71,6 +71,7 @@ func (a *Auditor) JoinKeys(lookup schema.KeyLookup, chunks []schema.Chunk) {
 		return
 	}
 	delete(a.searches, lookup.Window)
+	chunks = a.mended(chunks)
 	o, sightings := newOvertakers(), map[uint64][]sighting{}
 	for _, chunk := range chunks {
 		noteSightings(sightings, lookup, chunk)
@@ -78,7 +79,7 @@ func (a *Auditor) JoinKeys(lookup schema.KeyLookup, chunks []schema.Chunk) {
 	for _, chunk := range a.chunksOf(search.s, chunks) {
 		by := search.s.timeline(&chunk)
 		for i := range chunk.Events {
-			if e := &chunk.Events[i]; e.Start >= search.window.End && sightings[e.Key] != nil && applies(e) {
+			if e := &chunk.Events[i]; e.Start >= search.window.End && sightings[e.Key] != nil && applies(e, chunk.Stream, chunk.Peer) {
 				o.add(&applied{witness: witness{e, by, dayOf(chunk.Arrived)}, offset: e.Start, key: e.Key})
 			}
 		}

@@ -37,70 +37,11 @@ func (s *stream) observeLinks(chunk schema.Chunk, now int64) {
 	f.Trail = f.Trail.add(step{At: attempts.Until, Low: attempts.Start})
 }
 
-// journey is every attempt at some records, on their own stream and at their copies.
-type journey struct {
-	// attempts leaves out those of a transaction that turned out to have aborted, which undone counts.
-	attempts []witness
-	undone   int
-	// copies holds the OpCopied links.
-	copies []witness
-}
-
-// journeyOf is valid until the next call. It is empty for records that are themselves copies.
-func (j *join) journeyOf(spans, links []witness, all []delivery) *journey {
-	l := &j.journey
-	*l = journey{attempts: l.attempts[:0], copies: l.copies[:0]}
-	add := func(w witness, undone bool) {
-		if !undone {
-			l.attempts = append(l.attempts, w)
-		} else if w.Flags&schema.Forwarding == 0 {
-			l.undone++
-		}
-	}
-	for i := range all {
-		d := &all[i]
-		for _, w := range spans[d.firstWitness : d.firstWitness+d.witnesses] {
-			if w.Flags&schema.OfCopy != 0 {
-				l.attempts = l.attempts[:0]
-				return l
-			} else if w.Op == schema.OpProcess {
-				add(w, d.undone)
-			}
-		}
-	}
-	for _, w := range links {
-		if w.Op == schema.OpLinked {
-			add(w, linkUndone(w, links))
-		}
-	}
-	for _, w := range links {
-		if w.Op == schema.OpCopied && l.writerOf(w).Event != nil {
-			l.copies = append(l.copies, w)
-		}
-	}
-	return l
-}
-
-// writerOf is the attempt that wrote a copy, if it stands.
-func (l *journey) writerOf(copied witness) witness {
-	if i := slices.IndexFunc(l.attempts, func(w witness) bool { return compareSpans(w.Event, copied.Event) == 0 }); i >= 0 {
-		return l.attempts[i]
-	}
-	return witness{}
-}
-
 // linked reports whether w is an attempt at a copy.
 func (w witness) linked() bool { return w.Op == schema.OpLinked }
 
 // peer is the other record of a link, and none for any other event.
 func (w witness) peer() schema.Record { return schema.Record{Stream: w.by.peer, Offset: w.PeerOffset} }
-
-// at reports whether an attempt was at the copy that a link names. The copy's reader may be of any group.
-func (w witness) at(copied witness) bool {
-	a, b := w.peer(), copied.peer()
-	a.Group = b.Group
-	return a == b
-}
 
 func (w witness) forwards() bool {
 	return w.Outcome == schema.DeadLettered || w.Outcome == schema.Deferred
@@ -108,26 +49,6 @@ func (w witness) forwards() bool {
 
 // resolves reports whether an attempt leaves nothing owed, here or at a copy.
 func (w witness) resolves() bool { return w.Outcome == schema.OK || w.Outcome == schema.Filtered }
-
-// reader names whose effect an attempt is. It is empty for the stream's own group and its retry
-// consumers. Another group may read a copy, or a record that inherited its headers, for its own ends.
-func (j *join) reader(w witness, l *journey) string {
-	retried := func(copied witness) bool { return copied.Outcome == schema.Deferred && w.at(copied) }
-	if !w.linked() || w.by.peer.Group == j.stream.Group || slices.ContainsFunc(l.copies, retried) {
-		return ""
-	}
-	return w.by.peer.Group
-}
-
-// linkedDisposal is the first attempt at a copy to dispose of the record, if any has.
-func (l *journey) linkedDisposal() (first *witness) {
-	for i := range l.attempts {
-		if w := &l.attempts[i]; w.linked() && w.Outcome.Disposes() && (first == nil || w.Ended < first.Ended) {
-			first = w
-		}
-	}
-	return first
-}
 
 // isAfter reports whether a moment on one instance's clock is known to follow a moment on another's.
 func (j *join) isAfter(at int64, on *timeline, other int64, otherOn *timeline) bool {
@@ -160,7 +81,7 @@ func pointAt(w witness) point { return point{At: w.Ended, Seq: w.Seq, Offset: w.
 // between marks what two attempts show together.
 func between(kind markKind, cause schema.Cause, first, second witness) mark {
 	return mark{
-		fact:   fact{Kind: kind, Cause: cause, Holder: first.by.id, Other: second.by.id, Day: min(first.day, second.day)},
+		fact:   fact{Kind: kind, Cause: cause, Holder: first.by.id, Other: second.by.id, Day: min(first.day, second.day), Probable: (first.Flags|second.Flags)&schema.InDoubt != 0},
 		Period: schema.Period{From: min(first.Ended, second.Ended), Until: max(first.Ended, second.Ended)},
 	}
 }

@@ -60,6 +60,19 @@ func TestDeadLettersRetriesAndTransactions(t *testing.T) {
 		"eleven over two topics":         {"a poll 0;" + fails(5, "a failed 0") + "a deferred 0; a commit 1;" + fails(4, "b failed 5 on=retry from=0") + "b ok 5 on=retry from=0", "retry_amplification 0 warning confirmed over_budget"},
 		"eleven at the copy":             {"a deferred 0;" + fails(11, "b failed 5 on=retry from=0"), "retry_amplification 0 warning confirmed over_budget"},
 
+		"ten attempts and another group's alert":   {"a poll 0;" + fails(10, "a failed 0") + "a dead_lettered 0 forwarding to=dead@5; a commit 1; b ok 5 on=dead as=alerts from=0"},
+		"the same from stock spans":                {fails(10, "A stock 0 failed; wait 1s") + "A commit 1; B stock 5 on=dead as=alerts from=0"},
+		"an alert after the key's next record":     {"a poll 0-1; a dead_lettered 0 key=k; a ok 1 key=k; a commit 2; a ok 5 on=dead as=alerts from=0 key=k"},
+		"an alert on the key's next record":        {"a poll 0-1; a deferred 0 key=k; a dead_lettered 1 key=k; a ok 5 on=dead as=alerts from=1 key=k; a ok 5 on=retry from=0"},
+		"an alert on a repeated operation":         {"a ok 0 op=x; a dead_lettered 1 op=x; b ok 5 on=dead as=alerts from=1 op=x"},
+		"a first success that a kill may hide":     {"a poll 0-1; a failed 0 key=k; b poll 0-1; b ok 1 key=k; b ok 0 key=k; b commit 2", "order_inversion 0 warning probable later_delivery"},
+		"a swallower that lives on":                {dead + "a poll 1; a failed 1; a commit 2; wait 5m; a poll 0 on=refunds", "lost 1 critical confirmed swallowed_failure"},
+		"ten attempts and an alert that is redone": {"a poll 0;" + fails(10, "a failed 0") + "b ok 5 on=dead as=alerts from=0 doubt; b poll 5 on=dead as=alerts; b ok 5 on=dead as=alerts from=0"},
+		"a redrive in doubt":                       {dead + "a ok 1 from=0; a ok 2 from=0 doubt", "duplicate 0 warning probable repeated_copy"},
+		"a replay of a transaction that held": {
+			"a poll 0; a ok 0 key=k doubt; a commit 1 unknown; a poll 1; a ok 1 key=k; a commit 2; wait 5m; a poll 0; a ok 0 key=k", "duplicate 0 warning confirmed failed_commit",
+		},
+
 		"a transaction with no answer":           {doubt},
 		"that held":                              {doubt + "b poll 10; b ok 10; b commit 11"},
 		"that aborted":                           {doubt + "b poll 0-9; b ok 0-8; b dead_lettered 9; b commit 10"},
@@ -78,6 +91,26 @@ func TestALateOvertakerFindsTheRecordThatItPassed(t *testing.T) {
 	history := play("a poll 0-9; a deferred 0 key=k; a ok 1-8; a ok 9 key=k; a poll 10-99; a ok 10-99; wait 5m; b ok 5 on=retry from=0")
 	history.batches = append(slices.Delete(slices.Clone(history.batches), 3, 4), history.batches[3])
 	history.expect(t, testConfig, "order_inversion 0 warning confirmed retry_topic")
+}
+
+func TestAPackedSpanCanHoldSeveralAttemptsAtOneRecord(t *testing.T) {
+	history := play(strings.Repeat("A failed 0;", 11))
+	for _, batch := range history.batches {
+		batch.Chunks[0].Events[0].SpanID = [8]byte{1}
+	}
+	history.batches = append(history.batches, history.batches...)
+	live := history.expect(t, testConfig, "retry_amplification 0 warning confirmed over_budget")
+	if summary := live.all()[0].Summary; !strings.Contains(summary, " 11 attempts") {
+		t.Errorf("a resent span is counted again: %s", summary)
+	}
+}
+
+// Nothing tells a kill before a group's first dead letter from a swallowed failure.
+func TestTheAdviceOnASwallowedFailureFitsAKillToo(t *testing.T) {
+	live := play("a poll 0; a failed 0; a commit 1").expect(t, testConfig, "lost 0 critical confirmed swallowed_failure")
+	if advice := live.all()[0].Advice; !strings.Contains(advice, "acknowledged its dead letter") || !strings.Contains(advice, "kill") {
+		t.Error(advice)
+	}
 }
 
 func TestAGroupSetsItsRetryBudgetAndDeadline(t *testing.T) {

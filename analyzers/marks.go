@@ -26,7 +26,7 @@ const (
 	markRepeatedCopy markKind = "repeated_copy"
 	markNewOperation markKind = "new_operation"
 	markAmplified    markKind = "amplified"
-	// markInverted holds overtaken records. Other had them before, and showed no attempt.
+	// markInverted holds overtaken records. Other had them before and showed no disposal, and Returned is set if it overtook them.
 	markInverted markKind = "inverted"
 
 	// JoinOperations leaves this one.

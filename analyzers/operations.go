@@ -13,7 +13,7 @@ import (
 func (a *Auditor) observeOperations(chunk *schema.Chunk) {
 	var by schema.ID
 	for i := range chunk.Events {
-		if e := &chunk.Events[i]; e.Operation != 0 && applies(e) {
+		if e := &chunk.Events[i]; e.Operation != 0 && applies(e, chunk.Stream, chunk.Peer) {
 			if by == 0 && e.Op == schema.OpLinked {
 				by = followerID(chunk)
 			} else if by == 0 {
@@ -24,9 +24,11 @@ func (a *Auditor) observeOperations(chunk *schema.Chunk) {
 	}
 }
 
-// applies reports whether e is a certain success, on the stream of its record's origin.
-func applies(e *schema.Event) bool {
-	return e.Outcome == schema.OK && e.Flags&schema.InDoubt == 0 && (e.Op == schema.OpLinked || (e.Op == schema.OpProcess && e.Flags&schema.OfCopy == 0))
+// applies reports whether e is a certain success of the group's own, on the stream of its record's origin.
+// It takes no other evidence into account, since a lookup brings none.
+func applies(e *schema.Event, on, peer schema.Stream) bool {
+	own := (e.Op == schema.OpLinked && peer.Group == on.Group) || (e.Op == schema.OpProcess && e.Flags&schema.OfCopy == 0)
+	return own && e.Outcome == schema.OK && e.Flags&schema.InDoubt == 0
 }
 
 // Successes returns the successes with an operation id that were observed since the last call.
@@ -91,9 +93,18 @@ func (a *Auditor) JoinOperations(successes []schema.Success, now time.Time) {
 func (j *join) markNewOperation(records schema.Range, l *journey) {
 	named := func(w witness) bool { return !w.linked() && w.Operation != 0 }
 	first := slices.IndexFunc(l.attempts, named)
+	if first < 0 {
+		return
+	}
+	var own []uint64
 	for _, w := range l.attempts {
-		if first >= 0 && w.linked() && w.Outcome == schema.OK && w.Operation != 0 && j.reader(w, l) == "" &&
-			!slices.ContainsFunc(l.attempts, func(own witness) bool { return named(own) && own.Operation == w.Operation }) {
+		if named(w) {
+			own = append(own, w.Operation)
+		}
+	}
+	slices.Sort(own)
+	for _, w := range l.attempts {
+		if _, known := slices.BinarySearch(own, w.Operation); !known && w.Outcome == schema.OK && w.Operation != 0 && j.reader(w, l) == "" {
 			m := between(markNewOperation, causeChangedID, l.attempts[first], w)
 			m.Example = &example{records.Start, w.peer()}
 			j.marks.add(m, records)
@@ -108,7 +119,7 @@ func (j *judgement) operations() {
 		case markSameOperation:
 			j.claimUnlessDeclared(claim{kind: schema.Duplicate, severity: schema.Warning, cause: causeSameOperation}, m, m.Ranges)
 		case markNewOperation:
-			j.claim(claim{kind: schema.NewOperation, severity: schema.Warning, cause: m.Cause}, m, m.Ranges)
+			j.claim(claim{kind: schema.NewOperation, severity: schema.Warning, cause: m.Cause, probable: m.Probable}, m, m.Ranges)
 		}
 	}
 }

@@ -15,10 +15,12 @@ type applied struct {
 	offset, key uint64
 	// route is how the record came to succeed then.
 	route schema.Cause
-	// unheard is an earlier delivery whose spans show no attempt.
+	// unheard is the last span of another delivery, which shows no disposal.
 	unheard *witness
 	// fresh is set where nothing shows that the record had been read before this delivery.
 	fresh bool
+	// unsure is set where this may be another group's reading, or follow a success that counts as aborted or went unseen.
+	unsure bool
 }
 
 // noteApplied gathers the successes of keyed records, in order of offset.
@@ -36,22 +38,24 @@ func (j *join) noteApplied(records schema.Range, l *journey) {
 	one := applied{offset: records.Start, key: key, route: causeWorkerPool, fresh: len(j.deliveries) == 1}
 	for i := range j.deliveries {
 		if d := &j.deliveries[i]; d.disposal == nil {
-			if one.route = causeLaterDelivery; d.last == nil {
-				one.unheard = new(d.witness)
+			one.route, one.unsure = causeLaterDelivery, one.unsure || d.undone || (one.unheard != nil && one.unheard.by != d.by)
+			if one.unheard == nil || one.unheard.by != d.by {
+				one.unheard = &witness{cmp.Or(d.last, d.Event), d.by, d.day}
 			}
 		} else if d.failure != nil && one.route == causeWorkerPool {
 			one.route = causeLateRetry
 		}
 	}
 	for _, w := range l.attempts {
-		if w.Outcome != schema.OK {
+		if w.Outcome != schema.OK || j.looksOn(w, l) {
 			continue
 		}
 		next := one
 		if next.witness = w; w.linked() {
-			if next.route, next.fresh, next.unheard = causeRetryTopic, false, nil; slices.ContainsFunc(l.attempts, func(w witness) bool { return w.Outcome == schema.DeadLettered }) {
+			if next.route, next.fresh = causeRetryTopic, false; l.deadLettered {
 				next.route = causeRedrive
 			}
+			next.unsure = next.unsure || j.mayLookOn(w, l)
 		}
 		j.applied = append(j.applied, next)
 	}
@@ -105,9 +109,10 @@ func (j *join) overtake(successes []applied, o overtakers) bool {
 		m.Cause = causeLaterDelivery
 	}
 	// Stock spans can hide a failure, and an earlier success.
-	m.Probable = (first.Flags|later.Flags)&(schema.Stock|schema.InDoubt) != 0
+	m.Probable = first.unsure || (first.Flags|later.Flags)&(schema.Stock|schema.InDoubt) != 0
 	if m.Other = 0; first.unheard != nil {
 		m.Other, m.Since, m.Seq = first.unheard.by.id, first.unheard.Ended, first.unheard.Seq
+		m.Returned = later.by.clock == first.unheard.by.clock
 	}
 	m.Example = &example{first.offset, schema.Record{Stream: j.stream, Offset: later.offset}}
 	j.marks.add(m, schema.Range{Start: first.offset, End: first.offset + 1})
@@ -139,7 +144,9 @@ func (j *join) markInverted() {
 				overtaken[record[0].offset] = true
 			}
 			for i := range record {
-				o.add(&record[i])
+				if one := &record[i]; applies(one.Event, j.stream, one.by.peer) {
+					o.add(one)
+				}
 			}
 		}
 		end = start
@@ -191,10 +198,14 @@ func (j *judgement) inversions() {
 		c := claim{kind: schema.OrderInversion, severity: schema.Warning, cause: m.Cause, probable: m.Probable}
 		// The record may have succeeded in its turn, in a span that never arrived.
 		if m.Other != 0 {
-			if j.consult(m.Other).mayHide(m.Since, m.Seq, m.From) {
+			other, overtakenAt := j.consult(m.Other), m.From
+			if !m.Returned {
+				overtakenAt += j.skew(j.stream)
+			}
+			if other.mayHide(m.Since, m.Seq, overtakenAt) {
 				continue
 			}
-			c.probable = c.probable || !j.consult(m.Other).sequenced()
+			c.probable = c.probable || !other.sequenced() || (!other.complete() && other.LastAt < overtakenAt)
 		}
 		if h := j.Holders[m.Holder]; h != nil && h.Flags&(schema.Sampled|schema.BootSampled) != 0 {
 			c.severity = schema.Info

@@ -13,6 +13,10 @@ func (j *join) markAmplified(records schema.Range, l *journey) {
 	deadline := int64(min(j.policy.RetryDeadline, century))
 	runs, retrying, failed, overdue := l.undone, true, l.undone > 0, false
 	for _, w := range l.attempts {
+		// A success that may be a dead letter's reading does not tip a record over its budget.
+		if j.looksOn(w, l) || (w.resolves() && j.mayLookOn(w, l)) {
+			continue
+		}
 		if w.Flags&schema.Forwarding == 0 {
 			runs++
 			// A redrive comes when a person decides, so the deadline ends at the dead letter.
@@ -31,7 +35,7 @@ func (j *join) markAmplified(records schema.Range, l *journey) {
 	default:
 		return
 	}
-	m.Attempts = runs
+	m.Attempts, m.Probable = runs, false
 	j.marks.add(m, records)
 }
 

@@ -2,6 +2,7 @@ package analyzers
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -29,18 +30,32 @@ func decode(t *testing.T, requests []simulator.Request) (batches []schema.Batch,
 	return batches, whole
 }
 
-func TestCheckFindsTheSimulatorsTruth(t *testing.T) {
-	failures := 0
-	for seed := range uint64(5000) {
-		history := simulator.Generate(seed)
-		_, whole := decode(t, history.Requests(seed%4))
-		if diff := history.Diff(Check(testConfig, whole).Findings()); diff != "" {
-			t.Errorf("seed %d: %s", seed, diff)
-			if failures++; failures == 5 {
-				t.FailNow()
+var seedFactor = flag.Uint64("seeds", 1, "multiplies the number of simulated histories")
+
+// simulate has wrong say what is wrong with the verdicts on each of some plain histories, and some with detours.
+func simulate(t *testing.T, plain, detours uint64, wrong func(*testing.T, simulator.History) string) {
+	run := func(name string, seeds uint64, generate func(uint64) simulator.History) {
+		t.Run(name, func(t *testing.T) {
+			failures := 0
+			for seed := range seeds * *seedFactor {
+				if diff := wrong(t, generate(seed)); diff != "" {
+					t.Errorf("seed %d: %s", seed, diff)
+					if failures++; failures == 10 {
+						t.FailNow()
+					}
+				}
 			}
-		}
+		})
 	}
+	run("plain", plain, simulator.Generate)
+	run("detours", detours, simulator.GenerateDetours)
+}
+
+func TestCheckFindsTheSimulatorsTruth(t *testing.T) {
+	simulate(t, 5000, 1500, func(t *testing.T, history simulator.History) string {
+		_, whole := decode(t, history.Requests(history.Seed%4))
+		return history.Diff(Check(testConfig, whole).Findings())
+	})
 }
 
 // service stands in for serve. It gives each join the least evidence that the store promises.
@@ -198,10 +213,9 @@ func counts(a *Auditor) []schema.Coverage {
 func TestIncrementalAnalysisFindsTheSimulatorsTruth(t *testing.T) {
 	defer func(was uint64) { nearby = was }(nearby)
 	nearby = 0
-	failures := 0
-	for seed := range uint64(3000) {
-		history, random := simulator.Generate(seed), rand.New(rand.NewPCG(seed, 1))
-		batches, whole := decode(t, history.Requests(seed%5))
+	simulate(t, 3000, 500, func(t *testing.T, history simulator.History) string {
+		random := rand.New(rand.NewPCG(history.Seed, 1))
+		batches, whole := decode(t, history.Requests(history.Seed%5))
 		s := newService(t, testConfig)
 		for _, batch := range batches {
 			if s.receive(batch); random.IntN(4) > 0 {
@@ -220,11 +234,6 @@ func TestIncrementalAnalysisFindsTheSimulatorsTruth(t *testing.T) {
 		if want := counts(Check(testConfig, whole)); diff == "" && !reflect.DeepEqual(counts(s.auditor), want) {
 			diff = fmt.Sprintf("coverage is %+v, and from check %+v", counts(s.auditor), want)
 		}
-		if diff != "" {
-			t.Errorf("seed %d: %s", seed, diff)
-			if failures++; failures == 5 {
-				t.FailNow()
-			}
-		}
-	}
+		return diff
+	})
 }

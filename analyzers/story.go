@@ -156,11 +156,9 @@ func (l *journey) hops() []witness {
 	since := map[schema.Record]int64{}
 	when := func(w witness) int64 { return max(w.Ended, since[w.peer()]) }
 	for range min(len(l.copies), rivalsCompared) {
-		for _, copied := range l.copies {
-			for _, w := range hops {
-				if writer := l.writerOf(copied); w.at(copied) {
-					since[w.peer()] = when(writer) + 1
-				}
+		for _, w := range hops {
+			if copied := find(l.copies, w, comparePlaces); copied.Event != nil {
+				since[w.peer()] = when(l.writerOf(copied)) + 1
 			}
 		}
 	}
@@ -218,8 +216,8 @@ func (j *join) stepOf(number int, e *schema.Event, by *timeline) Step {
 		if e.Flags&schema.Forwarding != 0 {
 			step.Op = "forward"
 		}
-		if i := slices.IndexFunc(j.journey.copies, func(copied witness) bool { return compareSpans(copied.Event, e) == 0 }); i >= 0 {
-			step.Copy = new(j.journey.copies[i].peer())
+		if copied := find(j.journey.written, witness{Event: e}, bySpan); copied.Event != nil {
+			step.Copy = new(copied.peer())
 		}
 	}
 	if e.Op == schema.OpCommit {

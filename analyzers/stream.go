@@ -98,6 +98,12 @@ func (h *holder) anonymous() bool {
 	return h.Instance.Name == cmp.Or(h.Instance.Service, schema.UnknownService) && h.Instance.Run == ""
 }
 
+// mayReach reports whether the holder can have got as far as e. One wrong offset must not make all that follows a read that went back.
+func (h *holder) mayReach(e *schema.Event) bool {
+	const uncommitted = 1 << 32
+	return h.HighestCommit == nil || e.Start <= h.HighestCommit.Offset+uncommitted
+}
+
 // point is an offset at a moment of its holder's clock.
 type point struct {
 	At      int64

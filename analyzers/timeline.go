@@ -82,7 +82,9 @@ func (t *timeline) fellTo(offset uint64, cover *schema.Event, until int64) (at i
 
 // readBefore is one past the highest offset of the polls and attempts that began before at.
 func (t *timeline) readBefore(at int64) uint64 {
-	return t.reads.of(t, func(e *schema.Event) bool { return e.Op == schema.OpPoll || e.Op == schema.OpProcess }, began).before(at).Offset
+	return t.reads.of(t, func(e *schema.Event) bool {
+		return (e.Op == schema.OpPoll || e.Op == schema.OpProcess) && t.mayReach(e)
+	}, began).before(at).Offset
 }
 
 func (t *timeline) pollPast(offset uint64, from int64) *schema.Event {
@@ -96,7 +98,7 @@ func (t *timeline) disposedBy(at int64) uint64 { return t.highestDisposal(at).Of
 func (t *timeline) lastDisposalBy(at int64) int64 { return t.highestDisposal(at).At }
 
 func (t *timeline) highestDisposal(at int64) point {
-	return t.disposals.of(t, func(e *schema.Event) bool { return e.Op == schema.OpProcess && e.Outcome.Disposes() }, ended).before(at + 1)
+	return t.disposals.of(t, func(e *schema.Event) bool { return e.Op == schema.OpProcess && e.Outcome.Disposes() && t.mayReach(e) }, ended).before(at + 1)
 }
 
 // commitsOf lists when exactly this offset was committed, whatever the outcome.

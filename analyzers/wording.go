@@ -88,7 +88,7 @@ var remedies = map[schema.Cause]string{
 	causeCommitBeforeProcess:  "Commit after the handler returns, also on revoke and close.",
 	causeCommitBeforeHandOver: "Use a read call that does not commit, and commit after the handler returns.",
 	causeHighestOffsetWins:    "Commit only up to the lowest unfinished record, and report an outcome for every record.",
-	causeSwallowedFailure:     "Retry or dead-letter a failed record before any higher offset is committed.",
+	causeSwallowedFailure:     "Commit past a failed record only once a retry has succeeded or the broker has acknowledged its dead letter, so that neither a swallowed error nor a kill loses it.",
 	causeSilentTail:           "Check the sink for these records, and close the exporter on shutdown.",
 	causeHandlerRunning:       "Check the sink for a second effect, and make the handler idempotent.",
 	causeMissingSpans:         "Check the sink for these records, and look for export errors or rejected spans from this instance.",

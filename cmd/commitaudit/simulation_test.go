@@ -28,8 +28,12 @@ type simulation struct {
 }
 
 var simulated = sync.OnceValue(func() (s simulation) {
-	for seed := range uint64(2000) {
-		history := simulator.Generate(seed)
+	for seed := range uint64(1800) {
+		generate := simulator.Generate
+		if seed%6 == 0 {
+			generate = simulator.GenerateDetours
+		}
+		history := generate(seed)
 		s.histories, s.requests = append(s.histories, history), append(s.requests, history.Requests(seed%5)...)
 	}
 	rand.New(rand.NewPCG(1, 0)).Shuffle(len(s.requests), reflect.Swapper(s.requests))
@@ -51,7 +55,11 @@ func (s simulation) wrong(result render.Audit) (diffs []string) {
 		byGroup[f.Group] = append(byGroup[f.Group], f)
 	}
 	for _, history := range s.histories {
-		if diff := history.Diff(byGroup[history.Group]); diff != "" {
+		var findings []schema.Finding
+		for _, group := range history.Groups() {
+			findings = append(findings, byGroup[group]...)
+		}
+		if diff := history.Diff(findings); diff != "" {
 			diffs = append(diffs, diff)
 		}
 	}
@@ -65,7 +73,7 @@ func (s simulation) requireTruth(t *testing.T, result render.Audit) {
 	}
 }
 
-func TestCheckAndImportFindTheSimulatorsTruth(t *testing.T) {
+func TestCheckImportAndExportFindTheSimulatorsTruth(t *testing.T) {
 	u, s := newUser(t), simulated()
 	checked := u.audit("check", u.write("spans", s.file()), "--fail-on", "never")
 	s.requireTruth(t, checked)
@@ -74,6 +82,7 @@ func TestCheckAndImportFindTheSimulatorsTruth(t *testing.T) {
 	if !reflect.DeepEqual(imported, checked) {
 		t.Error("import and check give different answers")
 	}
+	s.requireTruth(t, u.audit("check", u.write("export", u.ok("export", "--data", "data")), "--fail-on", "never"))
 }
 
 // send exports requests side by side, over each transport in turn. Once a number of them

@@ -14,7 +14,11 @@ func (j *verdicts) commits(m *message) {
 	if hidden {
 		j.tolerated[verdictOn(m, schema.BlindSpot)] = schema.Confirmed
 	}
-	if j.layout.commitsFirst && slices.ContainsFunc(disposals, func(s *span) bool { return !s.exported }) {
+	// Only a release tells a holder that lost the partition and got it back from one that went on without the record.
+	unreleased := slices.ContainsFunc(account, func(s *span) bool {
+		return s.exported && !s.process.showsLifecycle && s.delivery.tenure.ending == revoked
+	})
+	if (j.layout.commitsFirst || unreleased) && slices.ContainsFunc(disposals, func(s *span) bool { return !s.exported }) {
 		j.suspect(verdictOn(m, schema.Lost))
 		j.suspect(recoveryOf(m))
 	}
@@ -68,7 +72,7 @@ func (j *verdicts) whyLost(attempts []*span, cover *span) schema.Cause {
 	if len(attempts) == 0 {
 		return ""
 	}
-	wentOn := slices.ContainsFunc(cover.delivery.spans, func(s *span) bool { return s.exported && s.began > cover.ended })
+	wentOn := cover.process.numbersSpans && slices.ContainsFunc(cover.delivery.spans, func(s *span) bool { return s.exported && s.op == schema.OpProcess && s.began > cover.ended })
 	switch last := attempts[len(attempts)-1]; {
 	case last.forwarding:
 		return when(!j.layout.commitsFirst, "dead_letter_failed")

@@ -63,6 +63,10 @@ func (j *verdicts) shown(s *span) bool {
 	if !s.exported || !s.inDoubt() {
 		return s.exported
 	}
+	// Where another instance's poll is all that is left of its delivery, the clocks may put that after the transaction.
+	if slices.ContainsFunc(s.message.partition.accounts[s.message.offset], func(other *span) bool { return other.process != s.process && !precedes(other, s) && !other.exported }) {
+		return false
+	}
 	return !s.void && !j.layout.replayed && s.transaction.exported && slices.ContainsFunc(j.ledger[s.transaction.index:], func(later *span) bool {
 		return later.exported && later.op == schema.OpPoll && later.delivery.tenure.partition == s.message.partition
 	})
@@ -71,6 +75,20 @@ func (j *verdicts) shown(s *span) bool {
 // work is an original's attempts wherever they were made, but for those of a group that only alerts.
 func (j *verdicts) work(m *message) []*span {
 	return where(m.attempts, func(s *span) bool { return !j.onlyAlerts(s.message.partition) })
+}
+
+// attributed reports whether the evidence shows an attempt, and that it was made on the original's behalf.
+// Another group's is known to be only where a span names the retry copy that it read.
+func (j *verdicts) attributed(s *span) bool {
+	m := s.message
+	return j.shown(s) && (m.partition.stream.Group == j.group || slices.ContainsFunc(m.original().attempts, func(writer *span) bool {
+		return writer.copy == m && writer.namesCopy && j.shown(writer)
+	}))
+}
+
+// certain reports whether one span alone shows that the group did some work, as a comparison between records needs.
+func (j *verdicts) certain(s *span) bool {
+	return s.exported && !s.inDoubt() && s.message.partition.stream.Group == j.group
 }
 
 func ended(spans []*span, outcome schema.Outcome) []*span {
@@ -105,21 +123,25 @@ func (j *verdicts) deadLetters(m *message) {
 
 func (j *verdicts) amplification(m *message) {
 	runs := where(j.work(m), func(s *span) bool { return !s.forwarding })
-	exported := where(runs, func(s *span) bool { return s.exported })
+	exported := where(runs, func(s *span) bool {
+		return s.exported && (s.message.partition.stream.Group == j.group || j.attributed(s))
+	})
 	failed := slices.ContainsFunc(exported, func(s *span) bool { return s.outcome == schema.Failed })
 	j.decide(verdictOn(m, schema.RetryAmplification), len(runs) > schema.DefaultRetryBudget, len(exported) > schema.DefaultRetryBudget, when(failed, "over_budget"))
 }
 
 func (j *verdicts) changedID(m *message) {
 	renamed := where(ended(j.work(m), schema.OK), func(s *span) bool { return s.message.operation != m.operation })
-	known := slices.ContainsFunc(m.attempts, func(s *span) bool { return s.message == m && s.exported })
-	j.decide(verdictOn(m, schema.NewOperation), len(renamed) > 0, known && slices.ContainsFunc(renamed, j.shown), "changed_id")
+	known := slices.ContainsFunc(m.attempts, func(s *span) bool { return s.message == m && j.shown(s) })
+	j.decide(verdictOn(m, schema.NewOperation), len(renamed) > 0, known && slices.ContainsFunc(renamed, j.attributed), "changed_id")
 }
 
 // duplicates judges the three ways to succeed twice: at one offset, at two places, and under one operation id.
 func (j *verdicts) duplicates(m *message) {
 	here, anywhere := ended(m.partition.accounts[m.offset], schema.OK), ended(j.work(m), schema.OK)
-	repeated, copied := len(here) > 1, places(anywhere) > 1
+	// Nothing tells a group that alerts twice, on two dead letters, from one that applies both.
+	readings := where(ended(m.attempts, schema.OK), func(s *span) bool { return j.onlyAlerts(s.message.partition) })
+	repeated, copied := len(here) > 1, places(anywhere) > 1 || places(readings) > 1
 	var shared, sharedVisibly bool
 	for _, other := range j.layout.originals {
 		theirs := ended(j.work(other), schema.OK)
@@ -130,29 +152,40 @@ func (j *verdicts) duplicates(m *message) {
 			}
 			shared = true
 			// Only where offsets and clocks agree is it beyond dispute which record is the later one.
-			sharedVisibly = sharedVisibly || j.shown(mine) && j.shown(same[0]) && other.partition == m.partition && other.offset < m.offset &&
+			sharedVisibly = sharedVisibly || j.certain(mine) && j.certain(same[0]) && other.partition == m.partition && other.offset < m.offset &&
 				!slices.ContainsFunc(anywhere, func(s *span) bool { return !precedes(same[0], s) })
 		}
 	}
-	shown := len(where(here, j.shown)) > 1 || places(where(anywhere, j.shown)) > 1 || sharedVisibly
+	shown := len(where(here, j.shown)) > 1 || places(where(anywhere, j.attributed)) > 1 || sharedVisibly
 	cause := when(!repeated && copied != shared, either[schema.Cause](copied, "repeated_copy", "same_operation"))
 	j.decide(verdictOn(m, schema.Duplicate), repeated || copied || shared, shown, cause)
 }
 
 func (j *verdicts) order(m *message) {
 	mine := ended(j.work(m), schema.OK)
-	if m.key == "" || len(mine) == 0 {
+	v := verdictOn(m, schema.OrderInversion)
+	if m.key == "" {
 		return
 	}
-	v := verdictOn(m, schema.OrderInversion)
+	// Without the dead letter's span, its reader may be taken for a retry.
+	if slices.ContainsFunc(ended(m.attempts, schema.DeadLettered), func(s *span) bool { return !j.shown(s) }) && len(j.work(m)) < len(m.attempts) {
+		j.suspect(v)
+	}
+	if len(mine) == 0 {
+		return
+	}
+	// A success that left no trace on the original's stream, not even its poll, gives no audit a reason for doubt.
+	traced := where(mine, func(s *span) bool {
+		return s.exported || s.message == m && slices.ContainsFunc(m.partition.accounts[m.offset], func(other *span) bool { return other.exported && other.delivery == s.delivery })
+	})
 	var overtaken, visibly bool
 	for _, later := range j.layout.originals {
 		if later.partition != m.partition || later.offset <= m.offset || later.key != m.key {
 			continue
 		}
 		for _, theirs := range ended(j.work(later), schema.OK) {
-			overtaken = overtaken || !slices.ContainsFunc(mine, func(s *span) bool { return s.ended < theirs.ended })
-			visibly = visibly || j.shown(theirs) && !slices.ContainsFunc(mine, func(s *span) bool { return !precedes(theirs, s) })
+			overtaken = overtaken || (len(traced) > 0 && !slices.ContainsFunc(traced, func(s *span) bool { return s.ended < theirs.ended }))
+			visibly = visibly || j.certain(theirs) && !slices.ContainsFunc(mine, func(s *span) bool { return !precedes(theirs, s) })
 			if !j.shown(mine[0]) && theirs.ended < mine[len(mine)-1].ended {
 				j.suspect(v)
 			}
@@ -160,7 +193,7 @@ func (j *verdicts) order(m *message) {
 	}
 	// A hole in an instance's spans could hold an earlier success.
 	whole := !slices.ContainsFunc(j.processes, func(p *process) bool { return !p.complete() })
-	j.decide(v, overtaken, visibly && whole && j.shown(mine[0]), j.whyOvertaken(m, mine))
+	j.decide(v, overtaken, visibly && whole && (j.attributed(mine[0]) || j.shown(mine[0]) && len(ended(m.attempts, schema.DeadLettered)) == 0), j.whyOvertaken(m, mine))
 }
 
 func (j *verdicts) whyOvertaken(m *message, successes []*span) schema.Cause {

@@ -47,8 +47,8 @@ func (w *world) drawManners() (habits, manners) {
 	switch m.failingShare = 25; w.IntN(8) {
 	case 0, 1:
 		h.loop, m.commitsFirst, m.showsForwarding = pick(w.dice, sequentialLoops...), true, true
-	case 2:
-		h.loop, m.mixesKeys = workerPoolLoop, true
+	case 2, 6:
+		h.loop, m.mixesKeys, m.keys = workerPoolLoop, true, 2
 	case 3:
 		m.dropsWrites, m.flakyWrites, m.showsForwarding = true, true, true
 	case 4:

@@ -48,8 +48,9 @@ func (w *world) startProcess() *process {
 			p.habits = last.habits
 		}
 		// Without a run id, one run's seq would fill the holes in the other's.
-		// And a commit made before its first hand-over would pass for the old run's.
-		if last.dead && (last.namesRuns || last.complete() && p.loop.name != commitInReadLoop.name) && w.chance(45) {
+		// And a commit made before its first hand-over would pass for the old run's,
+		// as would one that follows an open transaction's unreported work.
+		if last.dead && (last.namesRuns || last.complete() && p.loop.name != commitInReadLoop.name && p.loop.name != transactionLoop.name) && w.chance(45) {
 			w.restart(last, p)
 		}
 	}
