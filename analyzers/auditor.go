@@ -5,7 +5,7 @@
 //
 //   - Observe notes which offsets some new evidence can change (dirty.go).
 //   - Join reads all evidence for those offsets, and leaves a mark on each
-//     record that is not plainly healthy (join.go, records.go, links.go).
+//     record that is not plainly healthy (join.go, records.go, journey.go).
 //     Keys and operation ids can need a lookup beyond them (keys.go, operations.go).
 //   - Judge turns marks into findings, given how complete each instance's
 //     evidence is and how long a silence has lasted (judge.go, a file per kind).

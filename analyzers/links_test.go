@@ -68,6 +68,7 @@ func TestDeadLettersRetriesAndTransactions(t *testing.T) {
 		"a first success that a kill may hide":     {"a poll 0-1; a failed 0 key=k; b poll 0-1; b ok 1 key=k; b ok 0 key=k; b commit 2", "order_inversion 0 warning probable later_delivery"},
 		"a swallower that lives on":                {dead + "a poll 1; a failed 1; a commit 2; wait 5m; a poll 0 on=refunds", "lost 1 critical confirmed swallowed_failure"},
 		"ten attempts and an alert that is redone": {"a poll 0;" + fails(10, "a failed 0") + "b ok 5 on=dead as=alerts from=0 doubt; b poll 5 on=dead as=alerts; b ok 5 on=dead as=alerts from=0"},
+		"a success that may be an alert":           {"a poll 0-1; a deferred 0 key=k; a ok 1 key=k; a commit 2; a ok 5 on=retry as=others from=0", "order_inversion 0 warning probable retry_topic"},
 		"a redrive in doubt":                       {dead + "a ok 1 from=0; a ok 2 from=0 doubt", "duplicate 0 warning probable repeated_copy"},
 		"a replay of a transaction that held": {
 			"a poll 0; a ok 0 key=k doubt; a commit 1 unknown; a poll 1; a ok 1 key=k; a commit 2; wait 5m; a poll 0; a ok 0 key=k", "duplicate 0 warning confirmed failed_commit",

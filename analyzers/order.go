@@ -55,7 +55,7 @@ func (j *join) noteApplied(records schema.Range, l *journey) {
 			if next.route, next.fresh = causeRetryTopic, false; l.deadLettered {
 				next.route = causeRedrive
 			}
-			next.unsure = next.unsure || j.mayLookOn(w, l)
+			next.unsure = next.unsure || j.reader(w, l) != ""
 		}
 		j.applied = append(j.applied, next)
 	}
