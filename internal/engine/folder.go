@@ -67,3 +67,9 @@ func (f folder) remove(name string) error {
 	}
 	return nil
 }
+
+// tryWriting says why the folder takes no new file, if it does not.
+func (f folder) tryWriting() error {
+	const name = "trial"
+	return errors.Join(f.write(name, make([]byte, 1<<20)), f.remove(name))
+}

@@ -22,10 +22,11 @@ import (
 const lifelineFD = 3
 
 // bootQuery listens, publishes the port that the system chose, and then never
-// ends, because the engine lives only as long as this query.
+// ends, because the engine lives only as long as this query. A failed statement
+// does not stop the next, so the last one checks that a full disk took the port.
 const bootQuery = `SYSTEM START LISTEN TCP;
 SELECT getServerPort('tcp_port') INTO OUTFILE '` + portFile + `' TRUNCATE FORMAT TSV;
-SELECT sleep(3) FROM numbers() SETTINGS max_block_size = 1 FORMAT Null`
+SELECT sleep(3) FROM numbers() WHERE NOT throwIf(empty(file('` + portFile + `'))) SETTINGS max_block_size = 1 FORMAT Null`
 
 // detached puts the child out of reach of the terminal's Ctrl-C.
 func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

@@ -56,7 +56,8 @@ func start(ctx context.Context, dir folder, library string, progress io.Writer) 
 		err = at.exec(ctx, "CREATE DATABASE IF NOT EXISTS "+database)
 	}
 	if err != nil {
-		return nil, at, errors.Join(err, p.stop())
+		// On a full disk the log cannot say so.
+		return nil, at, errors.Join(err, p.stop(), dir.tryWriting())
 	}
 	return p, at, nil
 }
