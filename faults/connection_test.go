@@ -1,0 +1,20 @@
+//go:build linux
+
+package faults
+
+import (
+	"testing"
+	"time"
+)
+
+func TestClickHouseIsDownOrConnectionsAreCut(t *testing.T) {
+	t.Parallel()
+	link := newProxy(t, ownServer(t).dsn)
+	tr := newTrial(t, "--clickhouse", link.dsn)
+	for range times(5, 100) {
+		tr.pause(time.Second)
+		link.cut()
+	}
+	tr.interrupt(times(1, 3), outage, link.refuse, link.heal)
+	tr.verify()
+}

@@ -1,0 +1,63 @@
+//go:build linux
+
+package faults
+
+import (
+	"syscall"
+	"testing"
+	"time"
+)
+
+// uptime is mostly short. Now and then it spans a later checkpoint than the first, or a grace.
+func (tr *trial) uptime(round int) {
+	if round%10 == 9 {
+		time.Sleep(grace)
+	}
+	tr.pause(2 * time.Second)
+}
+
+func TestServeIsKilled(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, "--data", t.TempDir())
+	for round := range times(5, 100) {
+		if round%5 == 3 {
+			tr.pause(time.Second) // This kill may meet it while it starts.
+		} else if tr.serve.listens() {
+			tr.uptime(round)
+		}
+		if code := tr.serve.end(syscall.SIGKILL); code != -1 {
+			t.Fatalf("serve ended by itself, with the code %d", code)
+		}
+		if round == 1 {
+			time.Sleep(outage)
+		}
+		tr.serve.launch()
+	}
+	tr.verify()
+}
+
+func TestEngineIsKilled(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, "--data", t.TempDir())
+	for round := range times(2, 20) {
+		tr.uptime(round)
+		must(t, syscall.Kill(tr.serve.engine(), syscall.SIGKILL))
+		eventually(t, func() string { return unless(tr.serve.hasEnded(), "serve goes on without its engine") })
+		if tr.serve.cmd.ProcessState.Success() || !tr.serve.logged("the embedded ClickHouse ended") {
+			t.Fatal("serve did not report the end of its engine as an error")
+		}
+		tr.serve.start()
+	}
+	tr.verify()
+}
+
+func TestServeIsTerminated(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, "--data", t.TempDir())
+	for round := range times(2, 20) {
+		tr.uptime(round)
+		tr.serve.stop()
+		tr.serve.start()
+	}
+	tr.verify()
+}

@@ -1,0 +1,97 @@
+//go:build linux
+
+package faults
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+)
+
+const namespaceVariable = "FAULTS_IN_NAMESPACE"
+
+// smallDisk returns a folder on a tmpfs. Only a process with mounts of its own can have
+// one, so outside of such a process it runs the test again in one, and returns "".
+func smallDisk(t *testing.T) string {
+	t.Helper()
+	if os.Getenv(namespaceVariable) != "" {
+		dir := t.TempDir()
+		must(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=256m"))
+		t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+		return dir
+	}
+	self, err := os.Executable()
+	must(t, err)
+	cmd := exec.CommandContext(t.Context(), self, "-test.v", "-test.run", "^"+t.Name()+"$",
+		"-binary", *binary, "-patience", patience.String(), "-full="+strconv.FormatBool(*full), "-seed", strconv.FormatUint(*seed, 10))
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), namespaceVariable+"=1"), t.Output(), t.Output()
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Pdeathsig:   syscall.SIGKILL,
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}
+	if err := cmd.Start(); err != nil {
+		leave := t.Skipf
+		if os.Getenv("CI") == "true" {
+			leave = t.Fatalf
+		}
+		leave("this test mounts a tmpfs, which needs user namespaces: %v", err)
+	}
+	must(t, cmd.Wait())
+	return ""
+}
+
+// fillDisk takes every free byte, and each one that comes free, until free is called.
+func fillDisk(t *testing.T, dir string) (free func()) {
+	t.Helper()
+	ballast, err := os.Create(filepath.Join(dir, "ballast"))
+	must(t, err)
+	block := make([]byte, 1<<20)
+	fill := func() {
+		var err error
+		for err == nil {
+			_, err = ballast.Write(block)
+		}
+		if !errors.Is(err, syscall.ENOSPC) {
+			t.Errorf("fill the disk: %v", err)
+		}
+	}
+	fill()
+	stop := repeat(t, stepInterval/5, fill)
+	return func() {
+		stop()
+		must(t, errors.Join(ballast.Close(), os.Remove(ballast.Name())))
+	}
+}
+
+func TestDiskIsFull(t *testing.T) {
+	t.Parallel()
+	dir := smallDisk(t)
+	if dir == "" {
+		return
+	}
+	tr := newTrial(t, "--data", dir)
+	var free func()
+	fill := func() { free = fillDisk(t, dir) }
+	tr.interrupt(times(1, 3), outage, fill, func() { free() })
+	if tr.serve.hasEnded() {
+		t.Fatal("serve did not outlast the full disk")
+	}
+
+	// A start on the full disk has to say why it fails, and must spoil nothing.
+	fill()
+	tr.serve.end(syscall.SIGKILL)
+	before := len(tr.serve.lines())
+	if tr.serve.launch(); !tr.serve.listens() && !mentions(tr.serve.lines()[before:], "space") {
+		t.Error("serve did not name the full disk")
+	}
+	tr.serve.end(syscall.SIGKILL)
+	free()
+	tr.serve.start()
+	tr.verify()
+}
