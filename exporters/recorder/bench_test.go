@@ -59,10 +59,15 @@ func BenchmarkRecord(b *testing.B) {
 		keys                bool
 	}
 	key, headers := []byte("customer-1234567"), textHeaders("traceparent", "00")
-	recorded := func(s shape) func(*testing.B) {
+	recorded := func(s shape, journal, starts bool) func(*testing.B) {
 		return func(b *testing.B) {
+			options := Options{BufferBytes: 1 << 30, HashKeys: s.keys, ReportsStarts: starts}
+			if journal {
+				options.Journal, options.BufferBytes = b.TempDir(), 0
+			}
 			measure(b, func(endpoint string) {
-				r := start(b, Options{Endpoint: endpoint, BufferBytes: 1 << 30, HashKeys: s.keys})
+				options.Endpoint = endpoint
+				r := start(b, options)
 				attempts := attemptsOf(r)
 				var next [64]atomic.Int64
 				var pool sync.WaitGroup
@@ -74,7 +79,11 @@ func BenchmarkRecord(b *testing.B) {
 							if n%pollSize == 0 {
 								poll(r, at, n, s.step)
 							}
-							attempts.Done(message{at, (n ^ s.shuffle) * s.step, key, headers}, nil)
+							m := message{at, (n ^ s.shuffle) * s.step, key, headers}
+							if starts {
+								attempts.Started(m)
+							}
+							attempts.Done(m, nil)
 							if n%pollSize == pollSize-1 {
 								commit(r, at, n*s.step+1)
 							}
@@ -86,13 +95,18 @@ func BenchmarkRecord(b *testing.B) {
 			})
 		}
 	}
-	b.Run("in order", recorded(shape{1, 1, 1, 0, false}))
-	b.Run("out of order", recorded(shape{1, 1, 1, 0b101010, false}))
-	b.Run("every second offset", recorded(shape{1, 1, 2, 0, false}))
-	b.Run("keys", recorded(shape{1, 1, 1, 0, true}))
-	b.Run("64 workers, 1 partition", recorded(shape{64, 1, 1, 0, false}))
-	b.Run("64 workers, 1 partition, keys", recorded(shape{64, 1, 1, 0, true}))
-	b.Run("64 workers, 16 partitions", recorded(shape{64, 16, 1, 0, false}))
+	run := func(name string, s shape) {
+		b.Run(name+"/plain", recorded(s, false, false))
+		b.Run(name+"/journal", recorded(s, true, false))
+		b.Run(name+"/journal and starts", recorded(s, true, true))
+	}
+	run("in order", shape{1, 1, 1, 0, false})
+	run("out of order", shape{1, 1, 1, 0b101010, false})
+	run("every second offset", shape{1, 1, 2, 0, false})
+	run("keys", shape{1, 1, 1, 0, true})
+	run("64 workers, 1 partition", shape{64, 1, 1, 0, false})
+	run("64 workers, 1 partition, keys", shape{64, 1, 1, 0, true})
+	run("64 workers, 16 partitions", shape{64, 16, 1, 0, false})
 
 	b.Run("SDK span per record", func(b *testing.B) {
 		measure(b, func(endpoint string) {
