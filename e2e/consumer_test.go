@@ -25,6 +25,8 @@ const (
 	commitFirst
 	// markWhenDone leaves commits to the client's timer and its revoke callback.
 	markWhenDone
+	// lastWins commits a batch once its last record is done, whatever the other workers still have.
+	lastWins
 )
 
 type consumer struct {
@@ -37,6 +39,9 @@ type consumer struct {
 	// Eager gives up every partition at each rebalance.
 	Eager       bool
 	BufferBytes int
+	// Workers, if set, share each batch and report their starts.
+	Workers int
+	Journal string
 	// Endpoint defaults to the scenario's serve.
 	Endpoint    string
 	DeadLetters *deadLettering
@@ -64,6 +69,7 @@ func runConsumer(settings string) error {
 	}
 	defer ledger.Close()
 	audit := franzaudit.Options{Endpoint: c.Endpoint, Instance: c.Name, BufferBytes: c.BufferBytes, CloseTimeout: 30 * time.Second}
+	audit.Journal, audit.ReportsStarts = c.Journal, c.Workers > 0
 	running, stop := context.WithCancel(context.Background())
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
@@ -121,6 +127,9 @@ func (c consumer) handle(client *franzaudit.Client, batch []*kgo.Record, ledger 
 		if err := client.CommitRecords(context.Background(), batch...); err != nil {
 			return err
 		}
+	}
+	if c.Workers > 0 {
+		return c.share(client, batch, ledger)
 	}
 	_, generation := client.GroupMetadata()
 	for _, r := range batch {
