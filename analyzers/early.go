@@ -14,7 +14,7 @@ func (j *judgement) earlyCommits() {
 	likeliest := j.likeliestCause(func(m *mark) bool { return m.Kind == markEarly })
 	for _, m := range j.Marks {
 		if m.Kind == markEarly {
-			j.claim(claim{kind: schema.EarlyCommit, severity: schema.Warning, cause: likeliest, probable: m.Probable}, m, m.Ranges)
+			j.claim(claim{kind: schema.EarlyCommit, severity: schema.Warning, cause: likeliest, probable: m.Probable && !j.earlyCommitLanded(m)}, m, m.Ranges)
 		}
 	}
 }

@@ -65,7 +65,7 @@ func (j *judgement) claimLoss(c claim, m *mark, records schema.Ranges, patient b
 		return
 	}
 	sender := j.consult(m.Holder)
-	if j.killedCommitting(m) && !patient && sender.complete() && (m.Other == 0 || j.consult(m.Other).complete()) && j.landed(m) {
+	if j.killedCommitting(m) && !patient && sender.complete() && (m.Other == 0 || j.consult(m.Other).complete()) && j.landed(m, m.Commit) {
 		c.probable = false
 	}
 	if sender.Kill.Unsure && sender.LastAt-m.Until < lateAttempt {
@@ -94,18 +94,30 @@ func (j *judgement) everInterrupted() schema.Ranges {
 
 // landed reports whether m's unanswered commit is known to have been stored: the
 // broker showed that very offset as it was sent, or the next owner went on above it.
-func (j *judgement) landed(m *mark) bool {
-	if b := j.Broker; b != nil && b.Highest.Offset == m.Commit && b.Highest.At <= m.Until+sessionTimeout {
+func (j *judgement) landed(m *mark, commit uint64) bool {
+	if b := j.Broker; b != nil && b.Highest.Offset == commit && b.Highest.At <= m.Until+sessionTimeout {
 		return true
 	}
 	for id, h := range j.Holders {
-		above := h.Attempted > m.Commit || (h.First != nil && h.First.Offset >= m.Commit)
+		above := h.Attempted > commit || (h.First != nil && h.First.Offset >= commit)
 		// With a hole in its spans, it may have read the records again unseen.
 		if id != m.Holder && above && h.LastAt > m.Until && j.consult(id).sequenced() && j.consult(id).gaps() == 0 {
 			return true
 		}
 	}
 	return false
+}
+
+// earlyCommitLanded is landed for records that were done between their holder's last commit and its death.
+func (j *judgement) earlyCommitLanded(m *mark) bool {
+	if !j.killedCommitting(m) {
+		return false
+	}
+	reread := slices.ContainsFunc(j.Marks, func(other *mark) bool {
+		return (other.Kind == markRepeated || other.Kind == markUndisposed) && len(other.Ranges.Intersect(m.Ranges)) > 0
+	})
+	last := j.Holders[m.Holder].LastCommit
+	return last != nil && last.At <= m.From && !reread && j.landed(m, last.Offset)
 }
 
 // unseenDuplicates names the records that were done again after a kill had caught their handlers.

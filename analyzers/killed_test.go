@@ -37,7 +37,10 @@ func TestJournalOfAKilledInstance(t *testing.T) {
 		"the broker got there much later":   {play(inFlight+"wait 1m").broker(10, 0, 20), []string{lostInFlight}},
 		"the next owner went on above it":   {play(inFlight + "b poll 10-19; b ok 10-19; b commit 20"), []string{lostForSure}},
 		"the next owner's spans have holes": {play(inFlight + "b hole; b poll 10-19; b ok 10-19; b commit 20"), []string{lostInFlight}},
-		"the next owner read them again":    {play(inFlight + "b poll 0-9; b ok 0-9; b commit 10"), nil},
+		"an early one landed":               {play("a poll 0-3; a commit 4 unknown; a ok 0-3; a killed; b poll 4-9"), []string{early}},
+		"an early one did not": {play("a poll 0-3; a commit 4 unknown; a ok 0-3; a killed; b poll 0-9; b ok 0-9; b commit 10"),
+			[]string{"early_commit 0-3 warning probable commit_before_process", "duplicate 0-3 warning confirmed failed_commit"}},
+		"the next owner read them again": {play(inFlight + "b poll 0-9; b ok 0-9; b commit 10"), nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.history.expect(t, Config{Skew: time.Minute, Grace: time.Minute}, c.want...)
