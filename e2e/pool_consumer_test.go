@@ -29,6 +29,9 @@ func (c consumer) share(client *franzaudit.Client, batch []*kgo.Record, ledger i
 			defer starts.Close()
 			for i := worker; i < len(batch); i += c.Workers {
 				r := batch[i]
+				if c.Habit == lastWins { // It has to be done early to leave much unfinished.
+					r = batch[len(batch)-1-i]
+				}
 				line := effect{record: record{r.Partition, uint64(r.Offset)}}
 				if err := json.NewEncoder(starts).Encode(line); err != nil {
 					return err
