@@ -89,7 +89,18 @@ func killTrials(t *testing.T, journal bool, judge func(*testing.T, *trial) map[s
 	topic.awaitSample()
 	topic.awaitGrace()
 	var all report
-	topic.serve.ask(t, &all, "findings", "--topic", topic.topic, "--state", "all")
+	// A hole that the watcher has only just read waits out a grace of its own.
+	await(t, "a word on every missing record", func() (lacking string) {
+		topic.awaitGrace()
+		all = report{}
+		topic.serve.ask(t, &all, "findings", "--topic", topic.topic, "--state", "all")
+		for _, k := range trials {
+			k.report = all.standing(k.group)
+			silent := k.missing.without(k.records(schema.Lost, schema.BlindSpot), k.unverified())
+			lacking += unless(len(silent) == 0, k.group, silent)
+		}
+		return lacking
+	})
 
 	sums := map[string]map[string]int{}
 	for n, k := range trials {
@@ -98,20 +109,14 @@ func killTrials(t *testing.T, journal bool, judge func(*testing.T, *trial) map[s
 				if f.Group == k.group && k.sound && f.Severity == schema.Critical {
 					t.Errorf("a sound consumer was killed: %+v", f)
 				}
-				if f.Group == k.group && f.State != schema.Retracted {
-					k.Findings = append(k.Findings, f)
-					t.Cleanup(func() {
-						if t.Failed() {
-							t.Log(f.Partition, brief(f))
-						}
-					})
-				}
 			}
-			k.Coverage.Streams = slices.DeleteFunc(slices.Clone(all.Coverage.Streams), func(c schema.Coverage) bool { return c.Group != k.group })
 			if sums[k.victim] == nil {
 				sums[k.victim] = map[string]int{}
 			}
 			counts := judge(t, k)
+			if t.Failed() {
+				t.Log(describeAll(k.Findings))
+			}
 			counts["kills"], counts["missing"], counts["repeated"] = 1, len(k.missing), len(k.repeated)
 			for name, count := range counts {
 				sums[k.victim][name] += count
@@ -126,6 +131,13 @@ func killTrials(t *testing.T, journal bool, judge func(*testing.T, *trial) map[s
 	if faults == 0 {
 		t.Error("no record was lost or repeated, so the trials show nothing")
 	}
+}
+
+// standing is one group's part of a report, without what was retracted.
+func (r report) standing(group string) report {
+	r.Findings = slices.DeleteFunc(slices.Clone(r.Findings), func(f schema.Finding) bool { return f.Group != group || f.State == schema.Retracted })
+	r.Coverage.Streams = slices.DeleteFunc(slices.Clone(r.Coverage.Streams), func(c schema.Coverage) bool { return c.Group != group })
+	return r
 }
 
 func (r report) confirmed(kind schema.Kind) set {
@@ -162,7 +174,6 @@ func TestKillTrialsWithoutAJournal(t *testing.T) {
 	killTrials(t, false, func(t *testing.T, k *trial) map[string]int {
 		k.requireOnly(t, schema.EarlyCommit, schema.Lost, schema.Duplicate, schema.BlindSpot)
 		lost, blind := k.records(schema.Lost), k.records(schema.BlindSpot)
-		requireNone(t, "missing, and neither lost, in a blind spot nor unverified", k.missing.without(lost, blind, k.unverified()))
 		requireNone(t, "in the ledger, and called confirmed lost", k.confirmed(schema.Lost).without(k.missing))
 		requireNone(t, "called a duplicate, and no repeat in the ledger", k.records(schema.Duplicate).without(k.repeated))
 		return map[string]int{
