@@ -43,7 +43,7 @@ GROUP BY cluster, "group", topic, cause`,
 			uid: "commitaudit-pipeline", title: "commitaudit is not auditing", severity: schema.Critical, pending: "2m",
 			summary: "A part of commitaudit has stopped or fallen behind, so faults go unreported: {{ .Labels.part }} {{ .Labels.cluster }}",
 			noData:  alerting.RuleNoDataStateAlerting, board: health(), panel: partsTitle,
-			sql: "SELECT part, cluster, toFloat64(status NOT IN ('ok', 'impaired')) AS value FROM pipeline",
+			sql: "SELECT part, cluster, toFloat64(status NOT IN ('ok', 'impaired', 'unwatched')) AS value FROM " + pipeline,
 		},
 		{
 			uid: "commitaudit-silent", title: "Spans have stopped", severity: schema.Warning, pending: "5m",

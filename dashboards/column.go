@@ -53,7 +53,7 @@ func wordColors() []dashboard.ValueMapping {
 	for color, all := range map[string][]string{
 		"red":    {"critical", "stopped", "never ran", "behind", "failed"},
 		"orange": {"warning", "impaired", "rolled_back"},
-		"purple": {"unknown", "silent", "unaudited", "no spans"},
+		"purple": {"unknown", "silent", "unaudited", "no spans", "unwatched"},
 		"yellow": {"partial"},
 		"blue":   {"info", "acknowledged"},
 		"green":  {"clean", "audited", "ok"},

@@ -27,6 +27,10 @@ import (
 // This file plays Grafana: it reads the written files, and runs their queries as the user that they define.
 
 func TestMain(m *testing.M) {
+	// The embedded engine inherits no environment, but it is this program.
+	if err := os.Setenv(dashboards.PasswordVariable, "secret"); err != nil {
+		panic(err)
+	}
 	engine.RunIfChild()
 	plugins.RegisterDefaultPlugins()
 	m.Run()
@@ -121,16 +125,18 @@ func provision(t testing.TB) *grafana {
 	return g
 }
 
-// start gives Grafana an empty store, in a ClickHouse that has the shipped user.
-func start(t testing.TB) *grafana {
-	g, dir := provision(t), t.TempDir()
+func openWithUser(t testing.TB, user string) (*engine.Engine, error) {
+	dir := t.TempDir()
 	users := filepath.Join(dir, "commitaudit-engine", "clickhouse", "users.d")
 	must(t, os.MkdirAll(users, 0o700))
-	// The embedded engine inherits no environment, so the password goes into the file.
-	user := strings.Replace(string(g.files["clickhouse/grafana-user.xml"]),
-		`<password from_env="`+dashboards.PasswordVariable+`"/>`, "<password>secret</password>", 1)
 	must(t, os.WriteFile(filepath.Join(users, "grafana.xml"), []byte(user), 0o600))
-	server, err := engine.Open(t.Context(), engine.Options{Dir: dir})
+	return engine.Open(t.Context(), engine.Options{Dir: dir})
+}
+
+// start gives Grafana an empty store, in a ClickHouse that has the shipped user.
+func start(t testing.TB) *grafana {
+	g := provision(t)
+	server, err := openWithUser(t, string(g.files["clickhouse/grafana-user.xml"]))
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
 	g.db, err = store.Open(t.Context(), server.DSN())

@@ -2,9 +2,15 @@ package dashboards
 
 const partsTitle = "Parts"
 
+// pipeline is that view, but a watcher that has been stopped for a day is taken to have been removed on purpose.
+const pipeline = `(
+  SELECT part, cluster, if(part = 'watcher' AND heard_at < now() - INTERVAL 1 DAY, 'unwatched', p.status) AS status, heard_at, problems
+  FROM pipeline AS p
+)`
+
 // parts adds the receivers to the pipeline view. An idle fleet sends no spans, so their absence is only a doubt.
 const parts = `(
-  SELECT part, cluster, status, heard_at, problems FROM pipeline
+  SELECT part, cluster, status, heard_at, problems FROM ` + pipeline + `
   UNION ALL
   SELECT 'receivers', '', if(count() > 0, 'ok', 'no spans'), maxOrNull(toDateTime(seen)), ''
   FROM census WHERE telling AND seen > now() - 300 AND ` + evidenceSpans + ` > 0
@@ -19,6 +25,7 @@ func pipelineStat(width uint32) panel {
 		look:        asStat(steps("red")).Mappings(wordColors()),
 		sql: `SELECT multiIf(status IN ('ok', 'no spans'), status, concat(part, ' ', status)) AS value
 FROM ` + parts + `
+WHERE status != 'unwatched'
 ORDER BY status = 'ok', status = 'no spans', part
 LIMIT 1`,
 	}

@@ -207,6 +207,19 @@ func testDeadPipeline(t *testing.T, g *grafana, view grafanasql.View) {
 	g.panel(t, view, "fleet", itself).want(t, "watcher stopped", "value")
 	verdict("unknown")
 
+	// A watcher that was removed stops paging after a day, and its groups still do not look well.
+	for age, want := range map[time.Duration][3]string{23 * time.Hour: {"watcher|1", "watcher stopped", "stopped"}, 25 * time.Hour: {"watcher|0", "ok", "unwatched"}} {
+		witness(age)
+		if firing := g.alert(t, "pipeline").of("part", "value"); !strings.Contains(firing, want[0]) {
+			t.Errorf("after %s the rule sees %s", age, firing)
+		}
+		g.panel(t, view, "fleet", itself).want(t, want[1], "value")
+		if parts := g.panel(t, view, "health", "Parts").of("part", "status"); !strings.Contains(parts, "watcher|"+want[2]) {
+			t.Errorf("after %s the parts are %s", age, parts)
+		}
+		verdict("unknown")
+	}
+
 	witness(0)
 	change("TRUNCATE TABLE census")
 	g.panel(t, view, "fleet", itself).want(t, "no spans", "value")

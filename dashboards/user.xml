@@ -16,7 +16,8 @@
   </profiles>
   <users>
     <commitaudit_grafana>
-      <password from_env="%s"/>
+      <!-- Without "optional", an unset variable would mean an empty password. With it, ClickHouse refuses to start. -->
+      <password from_env="%s" optional="true"/>
       <profile>commitaudit_grafana</profile>
       <grants>
         <query>GRANT SELECT ON %s.*</query>

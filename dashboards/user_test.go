@@ -1,0 +1,20 @@
+package dashboards_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/dashboards"
+)
+
+func TestAnUnsetPasswordDoesNotOpenTheUser(t *testing.T) {
+	user := strings.Replace(string(provision(t).files["clickhouse/grafana-user.xml"]), dashboards.PasswordVariable, "NEVER_SET", 1)
+	server, err := openWithUser(t, user)
+	if err == nil {
+		must(t, server.Close())
+		t.Fatal("ClickHouse started, with a user that has no password")
+	}
+	if !strings.Contains(err.Error(), "must be specified for user "+dashboards.User) {
+		t.Errorf("it failed for another reason: %v", err)
+	}
+}
