@@ -19,6 +19,7 @@ type demoCommand struct {
 	Data       string `env:"-" type:"path" placeholder:"DIR" help:"Keep the evidence and findings in this folder."`
 	ClickHouse string `env:"-" name:"clickhouse" placeholder:"DSN" help:"Keep them in your own ClickHouse instead."`
 	Serve      bool   `env:"-" help:"Then serve the findings' page on loopback, until interrupted."`
+	trafficFlags
 	formatFlag
 }
 
@@ -27,15 +28,21 @@ func (demoCommand) Help() string {
 
 The store is temporary unless the command line names one: variables and the configuration file do not count.
 
+With --traffic-to, the consumers instead run until interrupted, on a Kafka of the demo's own and with a running serve. That writes to Kafka, so it too counts only on the command line, and a cluster that is in use is refused.
+
 Examples:
 
   commitaudit demo
   commitaudit demo --serve
   commitaudit demo --format json
-  commitaudit demo --data ./demo`
+  commitaudit demo --data ./demo
+  commitaudit demo --traffic-to localhost:9092 --spans-to http://localhost:4318`
 }
 
 func (c demoCommand) Run(ctx context.Context, parsed *kong.Context) (err error) {
+	if slices.ContainsFunc(trafficFlagNames, func(name string) bool { return typed(parsed, name) }) {
+		return c.playTraffic(ctx, parsed)
+	}
 	var where storeFlags
 	var kept string
 	switch {

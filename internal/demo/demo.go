@@ -95,7 +95,7 @@ func isolateTelemetry() error {
 
 // unusedTopics avoids the names in the store, where this run's offsets would look like repeats.
 func unusedTopics(ctx context.Context, db *store.Store) (topics, error) {
-	names := topics{orders: "demo-orders", clicks: "demo-clicks"}
+	names := topics{orders: ordersTopic, clicks: clicksTopic}
 	// An interrupted run may have left evidence that no coverage shows yet.
 	var used []string
 	err := db.Query(ctx, "SELECT DISTINCT topic FROM evidence WHERE startsWith(topic, 'demo-')", func([]string) {}, func(row []any) error {

@@ -47,10 +47,13 @@ func narrate(w io.Writer, groups []*group) {
 }
 
 func (g *group) play(ctx context.Context, endpoint string) error {
+	s := seat{
+		brokers: g.kafka.ListenAddrs(), endpoint: endpoint, group: g.name, topic: g.topic,
+		processed: g.ledger.process, committing: func(offset int64) { g.ledger.committed = offset },
+	}
 	for n, i := range g.instances {
-		name := fmt.Sprintf("%s-%d", g.name, n+1)
-		if err := i.run(ctx, g, name, endpoint); err != nil {
-			return fmt.Errorf("consumer %s: %w", name, err)
+		if err := i.run(ctx, s, n); err != nil {
+			return err
 		}
 	}
 	if g.deleteBelow == 0 {

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -20,16 +21,36 @@ type instance struct {
 	stopAfter   int
 }
 
-func (i instance) run(ctx context.Context, g *group, name, endpoint string) error {
-	client, err := franzaudit.NewClientWith(franzaudit.Options{Endpoint: endpoint, Instance: name},
-		kgo.SeedBrokers(g.kafka.ListenAddrs()...), kgo.ConsumerGroup(g.name), kgo.ConsumeTopics(g.topic), kgo.DisableAutoCommit())
+// seat is what the instances of one group share.
+type seat struct {
+	brokers                []string
+	endpoint, group, topic string
+	// processed and committing are told each offset.
+	processed, committing func(int64)
+}
+
+// run lives the life of a group's nth instance.
+func (i instance) run(ctx context.Context, s seat, n int) error {
+	name := fmt.Sprintf("%s-%d", s.group, n+1)
+	if err := i.consume(ctx, s, name); err != nil {
+		return fmt.Errorf("consumer %s: %w", name, err)
+	}
+	return nil
+}
+
+func (i instance) consume(ctx context.Context, s seat, name string) error {
+	client, err := franzaudit.NewClientWith(franzaudit.Options{Endpoint: s.endpoint, Instance: name},
+		kgo.SeedBrokers(s.brokers...), kgo.ConsumerGroup(s.group), kgo.ConsumeTopics(s.topic), kgo.DisableAutoCommit())
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	commit := func(batch []*kgo.Record) error {
 		time.Sleep(workTime)
-		g.ledger.committed = batch[len(batch)-1].Offset + 1
+		s.committing(batch[len(batch)-1].Offset + 1)
+		// An interrupt must not make a sound group repeat its last batch.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
 		return client.CommitRecords(ctx, batch...)
 	}
 
@@ -43,7 +64,7 @@ func (i instance) run(ctx context.Context, g *group, name, endpoint string) erro
 		}
 		for _, record := range batch[:min(left, batchSize)] {
 			time.Sleep(workTime)
-			g.ledger.process(record.Offset)
+			s.processed(record.Offset)
 			client.Done(record, nil)
 		}
 		if !i.commitFirst && left >= batchSize {

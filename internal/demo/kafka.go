@@ -12,6 +12,11 @@ import (
 // topicLength is how many records each topic's one partition holds.
 const topicLength = 30
 
+const (
+	ordersTopic = "demo-orders"
+	clicksTopic = "demo-clicks"
+)
+
 // topics are two, so that deleting clicks does not expire the lost orders too.
 type topics struct{ orders, clicks string }
 
@@ -34,13 +39,17 @@ func startKafka(ctx context.Context, names topics) (*kafka, error) {
 	k := &kafka{cluster, client}
 	var records []*kgo.Record
 	for range topicLength {
-		records = append(records, &kgo.Record{Topic: names.orders, Value: []byte("order")}, &kgo.Record{Topic: names.clicks, Value: []byte("click")})
+		records = append(records, orderAndClick(names)...)
 	}
 	if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		k.close()
 		return nil, err
 	}
 	return k, nil
+}
+
+func orderAndClick(names topics) []*kgo.Record {
+	return []*kgo.Record{{Topic: names.orders, Value: []byte("order")}, {Topic: names.clicks, Value: []byte("click")}}
 }
 
 // deleteBelow moves the start of the log, as retention does.

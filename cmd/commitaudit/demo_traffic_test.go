@@ -1,0 +1,51 @@
+package main
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// The traffic itself runs in deploy/, on Apache Kafka.
+func TestDemoTrafficReachesNoClusterByAccident(t *testing.T) {
+	u := newUser(t)
+	cluster := func(topics ...string) (address string, untouched func()) {
+		options := []kfake.Opt{kfake.NumBrokers(1)}
+		if len(topics) > 0 {
+			options = append(options, kfake.SeedTopics(1, topics...))
+		}
+		fake, err := kfake.NewCluster(options...)
+		must(t, err)
+		t.Cleanup(fake.Close)
+		client, err := kgo.NewClient(kgo.SeedBrokers(fake.ListenAddrs()...))
+		must(t, err)
+		t.Cleanup(client.Close)
+		return fake.ListenAddrs()[0], func() {
+			t.Helper()
+			now, err := kadm.NewClient(client).ListTopics(t.Context())
+			must(t, err)
+			if !slices.Equal(now.Names(), topics) {
+				t.Errorf("the cluster now has %v", now.Names())
+			}
+		}
+	}
+
+	empty, untouched := cluster()
+	collector := "http://" + empty
+	file := u.write("all.yaml", "traffic-to: "+empty+"\nspans-to: "+collector+"\nbrokers: "+empty+"\n")
+	configured := u.with("COMMITAUDIT_CONFIG="+file, "COMMITAUDIT_TRAFFIC_TO="+empty, "COMMITAUDIT_SPANS_TO="+collector, "COMMITAUDIT_BROKERS="+empty)
+	contains(t, configured.ok("demo"), "No findings for email")
+	configured.fails("on the command line", "demo", "--spans-to", collector)
+	configured.fails("on the command line", "demo", "--traffic-to", empty)
+	configured.fails("on the command line", "demo", "--traffic-to=", "--spans-to", collector)
+	u.fails("takes a URL", "demo", "--traffic-to", empty, "--spans-to", empty)
+	u.fails("--serve has no effect", "demo", "--traffic-to", empty, "--spans-to", collector, "--serve")
+	untouched()
+
+	used, untouched := cluster("payments")
+	u.fails(`in use, with topics such as "payments"`, "demo", "--traffic-to", used, "--spans-to", collector)
+	untouched()
+}

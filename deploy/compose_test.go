@@ -1,0 +1,145 @@
+package deploy
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/compose-spec/compose-go/v2/cli"
+	"github.com/compose-spec/compose-go/v2/types"
+)
+
+// pinned is a name without a registry, and a tag that names one release.
+var pinned = regexp.MustCompile(`^([a-z]+/)?[a-z-]+:\d+(\.\d+)+(-[a-z]+)?$`)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	must(t, err)
+	return string(text)
+}
+
+// load reads the file as on a fresh clone: with no variables and no .env.
+func load(t *testing.T) *types.Project {
+	t.Helper()
+	options, err := cli.NewProjectOptions([]string{"../docker-compose.yml"})
+	must(t, err)
+	project, err := options.LoadProject(t.Context())
+	must(t, err)
+	return project
+}
+
+func TestServices(t *testing.T) {
+	project := load(t)
+	if names := strings.Join(project.ServiceNames(), " "); names != "clickhouse collector demo grafana kafka setup" {
+		t.Errorf("the services are %s", names)
+	}
+	published := map[string]bool{}
+	for name, s := range project.Services {
+		if s.Build == nil && (!pinned.MatchString(s.Image) || strings.Count(s.Image, ".") < 2) {
+			t.Errorf("%s: %q is not pinned", name, s.Image)
+		}
+		if name != "setup" && (s.HealthCheck == nil || len(s.HealthCheck.Test) < 2 || s.Restart == "" || s.User != "") {
+			t.Errorf("%s needs a health check, a restart policy and its image's own user", name)
+		}
+		if s.Privileged || s.NetworkMode == "host" {
+			t.Errorf("%s is not isolated", name)
+		}
+		for _, port := range s.Ports {
+			if port.HostIP != "127.0.0.1" || published[port.Published] {
+				t.Errorf("%s publishes %s:%s", name, port.HostIP, port.Published)
+			}
+			published[port.Published] = true
+		}
+		for variable := range s.Environment {
+			if regexp.MustCompile(`PASSWORD|TOKEN|SECRET`).MatchString(variable) {
+				t.Errorf("%s has %s in the file", name, variable)
+			}
+		}
+		for _, v := range s.Volumes {
+			if _, err := os.Stat(v.Source); v.Type == types.VolumeTypeBind && (err != nil || !v.ReadOnly) {
+				t.Errorf("%s: %s must exist and be read-only: %v", name, v.Source, err)
+			}
+		}
+	}
+}
+
+func TestDataIsInVolumes(t *testing.T) {
+	services := load(t).Services
+	for name, folder := range map[string]string{
+		"kafka": *services["kafka"].Environment["KAFKA_LOG_DIRS"], "clickhouse": "/var/lib/clickhouse", "grafana": "/var/lib/grafana",
+	} {
+		if !slices.ContainsFunc(services[name].Volumes, func(v types.ServiceVolumeConfig) bool {
+			return v.Type == types.VolumeTypeVolume && v.Source != "" && v.Target == folder && !v.ReadOnly
+		}) {
+			t.Errorf("%s keeps %s in no named volume", name, folder)
+		}
+	}
+}
+
+func TestServicesWaitForWhatTheyUse(t *testing.T) {
+	services := load(t).Services
+	for name, needs := range map[string][]string{
+		"clickhouse": {"setup"}, "collector": {"setup", "kafka", "clickhouse"}, "grafana": {"setup", "collector"}, "demo": {"kafka", "collector"},
+	} {
+		for _, other := range needs {
+			want := types.ServiceConditionHealthy
+			if other == "setup" {
+				want = types.ServiceConditionCompletedSuccessfully
+			}
+			if got := services[name].DependsOn[other].Condition; got != want {
+				t.Errorf("%s waits for %s on %q, want %s", name, other, got, want)
+			}
+		}
+	}
+}
+
+// The plain processes bind loopback and share kafkatest's settings, which would hide these faults.
+func TestWhatPlainProcessesCannotShow(t *testing.T) {
+	services := load(t).Services
+	collector := services["collector"]
+	for _, port := range collector.Ports {
+		if address := "=0.0.0.0:" + strconv.Itoa(int(port.Target)); !strings.Contains(strings.Join(collector.Command, " "), address) {
+			t.Errorf("the collector does not listen on %s", address)
+		}
+	}
+	if !slices.Contains(collector.Command, "--open=ingest,read") {
+		t.Error("serve would refuse those addresses")
+	}
+	for _, name := range []string{"OFFSETS_TOPIC_REPLICATION_FACTOR", "TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "TRANSACTION_STATE_LOG_MIN_ISR"} {
+		if value := services["kafka"].Environment["KAFKA_"+name]; value == nil || *value != "1" {
+			t.Errorf("one broker needs KAFKA_%s=1", name)
+		}
+	}
+	if role := *services["grafana"].Environment["GF_AUTH_ANONYMOUS_ORG_ROLE"]; role != "Viewer" {
+		t.Errorf("anyone is Grafana's %s", role)
+	}
+}
+
+func TestVersionsAreTheTestedOnes(t *testing.T) {
+	services := load(t).Services
+	find := func(pattern, file string) string {
+		return regexp.MustCompile(pattern).FindStringSubmatch(read(t, "..", file))[1]
+	}
+	for got, want := range map[string]string{
+		services["kafka"].Image + " ":                                        ":" + find(`kafka_2.13</artifactId>\s*<version>(.*)<`, "internal/kafkatest/pom.xml") + " ",
+		services["clickhouse"].Image:                                         ":" + find(`libraryVersion = "([\d.]+)`, "internal/engine/library.go") + ".",
+		*services["grafana"].Environment["GF_PLUGINS_PREINSTALL_SYNC"] + " ": "@" + find(`pluginVersion\W+([\d.]+)"`, "dashboards/panel.go") + " ",
+		stages(t)[0].BaseName:                                                "golang:" + find(`\ngo (\d+\.\d+)`, "go.mod") + ".",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is not of %q", got, want)
+		}
+	}
+}
