@@ -13,6 +13,7 @@
       <profile>default</profile>
       <grants>
         <query>GRANT ALL ON commitaudit.*</query>
+        <query>GRANT TABLE ENGINE ON MergeTree, TABLE ENGINE ON ReplacingMergeTree, TABLE ENGINE ON AggregatingMergeTree</query>
         <!-- The analysis holds its lock with a query on this table. -->
         <query>GRANT SELECT ON system.numbers</query>
       </grants>
