@@ -22,14 +22,14 @@ type journey struct {
 // journeyOf is valid until the next call. It is empty for records that are themselves copies.
 func (j *join) journeyOf(spans, links []witness, all []delivery) *journey {
 	l := &j.journey
-	*l = journey{attempts: l.attempts[:0], copies: l.copies[:0], writers: l.writers[:0], written: l.written[:0], bySpan: l.bySpan[:0]}
-	if slices.ContainsFunc(spans, func(w witness) bool { return w.Flags&schema.OfCopy != 0 }) {
-		return l
-	}
+	l.clear()
 	for i := range all {
 		d := &all[i]
 		for _, w := range spans[d.firstWitness : d.firstWitness+d.witnesses] {
-			if w.Op == schema.OpProcess {
+			if w.Flags&schema.OfCopy != 0 {
+				l.clear()
+				return l
+			} else if w.Op == schema.OpProcess {
 				l.add(w, d.undone)
 			}
 		}
@@ -38,6 +38,13 @@ func (j *join) journeyOf(spans, links []witness, all []delivery) *journey {
 		l.follow(links, j.stream.Group)
 	}
 	return l
+}
+
+// clear keeps the storage. Most records have no writer, and so nothing else to clear.
+func (l *journey) clear() {
+	if l.attempts, l.undone = l.attempts[:0], 0; len(l.writers) > 0 {
+		*l = journey{attempts: l.attempts, copies: l.copies[:0], writers: l.writers[:0], written: l.written[:0], bySpan: l.bySpan[:0]}
+	}
 }
 
 func (l *journey) add(w witness, undone bool) {

@@ -50,6 +50,10 @@ func TestDeadLettersRetriesAndTransactions(t *testing.T) {
 		"a handover between clocks":             {"a clock 1m; a poll 0; a ok 0 key=k; a commit 1; b poll 1; b ok 1 key=k; b commit 2"},
 		"a replay from before the audit":        {"a poll 5; a ok 5 key=k; a commit 6; wait 5m; b poll 0; b ok 0 key=k"},
 		"a first success that may be in a hole": {"a poll 0-1; a hole; a ok 1 key=k; wait 5m; b poll 0; b ok 0 key=k; b commit 1"},
+		"a key whose next record takes many attempts": {
+			"a poll 0-9; a deferred 0 key=k; a ok 1-8;" + fails(5, "a failed 9 key=k") + "a ok 9 key=k; a poll 10-99; a ok 10-99; wait 5m; b ok 5 on=retry from=0",
+			"order_inversion 0 warning confirmed retry_topic",
+		},
 		"a key whose next records wait too": {
 			"a poll 0-9; a deferred 0 key=k; a ok 1-2; a deferred 3 key=k; a deferred 4 key=k; a deferred 5 key=k; a deferred 6 key=k; a deferred 7 key=k; a ok 8 key=k;" +
 				"a poll 50-99; a ok 50-99; wait 5m; b ok 5 on=retry from=0", "order_inversion 0 warning confirmed retry_topic",

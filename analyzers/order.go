@@ -47,7 +47,7 @@ func (j *join) noteApplied(records schema.Range, l *journey) {
 		}
 	}
 	for _, w := range l.attempts {
-		if w.Outcome != schema.OK || j.looksOn(w, l) {
+		if w.Outcome != schema.OK || (w.linked() && j.looksOn(w, l)) {
 			continue
 		}
 		next := one

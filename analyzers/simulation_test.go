@@ -143,20 +143,25 @@ func (s *service) read(window schema.Window) []schema.Chunk {
 	return chunks
 }
 
+// readKeys counts the chunks that hold the same offsets once, as the store does.
 func (s *service) readKeys(lookup schema.KeyLookup) (found []schema.Chunk) {
-	end := func(chunk schema.Chunk) (end uint64) {
-		for _, e := range chunk.Events {
-			end = max(end, e.End)
+	hull := func(chunk schema.Chunk) schema.Range {
+		r := chunk.Events[0].Range
+		for i := range chunk.Events {
+			r = r.Hull(chunk.Events[i].Range)
 		}
-		return end
+		return r
 	}
-	taken := map[uint64]int{}
-	for _, chunk := range slices.SortedStableFunc(slices.Values(s.chunks), func(a, b schema.Chunk) int { return cmp.Compare(end(a), end(b)) }) {
+	above := slices.DeleteFunc(slices.Clone(s.chunks), func(c schema.Chunk) bool { return c.Stream != lookup.Stream || hull(c).End <= lookup.End })
+	slices.SortStableFunc(above, func(a, b schema.Chunk) int { return cmp.Compare(hull(a).End, hull(b).End) })
+	taken := map[uint64][]schema.Range{}
+	for _, chunk := range above {
 		wanted := false
 		for _, key := range lookup.Keys {
-			if chunk.Stream == lookup.Stream && end(chunk) > lookup.End && slices.ContainsFunc(chunk.Events, func(e schema.Event) bool { return e.Key == key }) {
-				taken[key]++
-				wanted = wanted || taken[key] <= schema.ChunksAbove
+			if len(taken[key]) < schema.ChunksAbove && slices.ContainsFunc(chunk.Events, func(e schema.Event) bool { return e.Key == key }) {
+				if wanted = true; !slices.Contains(taken[key], hull(chunk)) {
+					taken[key] = append(taken[key], hull(chunk))
+				}
 			}
 		}
 		if wanted {
