@@ -52,7 +52,7 @@ func (f streamFlags) filter() store.Filter { return store.Filter{Groups: f.Group
 
 type storeFlags struct {
 	Data       string `default:"~/.local/share/commitaudit" type:"path" placeholder:"DIR" help:"Folder of the embedded ClickHouse (${default})."`
-	ClickHouse string `name:"clickhouse" placeholder:"DSN" help:"Your own ClickHouse instead, as clickhouse://user:password@host:9000/database."`
+	ClickHouse string `name:"clickhouse" placeholder:"DSN" help:"Your own ClickHouse instead, as clickhouse://user@host:9000/database?password-file=FILE. It also takes secure, ca-file, cert-file, key-file, password-env and cluster."`
 }
 
 // AfterApply lets the nearer of --data and --clickhouse choose the store: the

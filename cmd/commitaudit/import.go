@@ -41,9 +41,11 @@ func (c importCommand) Run(ctx context.Context, log *slog.Logger, file *config.F
 		names := evidenceNames(file)
 		names.Apply(schema.Batch{Witnesses: witnesses})
 		names.Apply(history)
-		loop := audit.Loop{Store: db, Config: c.analysis(file), Log: log}
-		if err := loop.Import(ctx, history); err != nil {
-			return err
+		for i, part := range db.Split(history) {
+			loop := audit.Loop{Store: db.Shards()[i], Config: c.analysis(file), Log: log}
+			if err := loop.Import(ctx, part); err != nil {
+				return err
+			}
 		}
 		result, err := stored(ctx, db, store.Filter{})
 		if err != nil {

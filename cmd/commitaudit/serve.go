@@ -13,13 +13,14 @@ import (
 )
 
 type serveCommand struct {
-	OTLPGRPC       string    `name:"otlp-grpc" default:"127.0.0.1:4317" help:"Address for OTLP over gRPC."`
-	OTLPHTTP       string    `name:"otlp-http" default:"127.0.0.1:4318" help:"Address for OTLP over HTTP."`
-	HTTP           string    `name:"http" default:"127.0.0.1:4380" help:"Address for the page, the API, /metrics, /healthz and /readyz."`
-	Brokers        []string  `placeholder:"HOST:PORT" help:"Brokers of the default cluster, to watch for commits, lag and retention. Kafka is only read."`
-	SampleInterval duration  `default:"5s" help:"Time between samples of the brokers."`
-	KeepEvidence   *duration `placeholder:"30d" help:"How long evidence is kept from its arrival. The store remembers it."`
-	KeepFindings   *duration `placeholder:"365d" help:"How long a finding is kept from its last change. The store remembers it."`
+	OTLPGRPC       string        `name:"otlp-grpc" default:"127.0.0.1:4317" help:"Address for OTLP over gRPC."`
+	OTLPHTTP       string        `name:"otlp-http" default:"127.0.0.1:4318" help:"Address for OTLP over HTTP."`
+	HTTP           string        `name:"http" default:"127.0.0.1:4380" help:"Address for the page, the API, /metrics, /healthz and /readyz."`
+	Roles          []server.Role `enum:"receive,watch,analyze,notify,show" placeholder:"ROLE" help:"Do only these jobs, and leave the rest to other processes on the same --clickhouse: ${enum}."`
+	Brokers        []string      `placeholder:"HOST:PORT" help:"Brokers of the default cluster, to watch for commits, lag and retention. Kafka is only read."`
+	SampleInterval duration      `default:"5s" help:"Time between samples of the brokers."`
+	KeepEvidence   *duration     `placeholder:"30d" help:"How long evidence is kept from its arrival. The store remembers it."`
+	KeepFindings   *duration     `placeholder:"365d" help:"How long a finding is kept from its last change. The store remembers it."`
 	accessFlags
 	liveFlags
 	storeFlags
@@ -31,7 +32,8 @@ func (serveCommand) Help() string {
 Examples:
 
   commitaudit serve --brokers localhost:9092
-  commitaudit serve --clickhouse clickhouse://audit@localhost:9000/audit --keep-evidence 7d`
+  commitaudit serve --clickhouse clickhouse://audit@localhost:9000/audit --keep-evidence 7d
+  commitaudit serve --clickhouse 'clickhouse://audit@ch-1:9000,ch-2:9000/audit?cluster=main' --roles receive`
 }
 
 func (c serveCommand) Validate() error {
@@ -56,14 +58,6 @@ func (c serveCommand) Run(ctx context.Context, log *slog.Logger, file *config.Fi
 	if err != nil {
 		return err
 	}
-	listeners, err := server.Listen(server.Config{
-		OTLPGRPC: c.OTLPGRPC, OTLPHTTP: c.OTLPHTTP, HTTP: c.HTTP, Access: rules,
-		Clusters: clusters, Names: evidenceNames(file), Analysis: c.analysis(file), Notifier: notifier, Log: log,
-	})
-	if err != nil {
-		return err
-	}
-	defer listeners.Close()
 	var kept store.Retention
 	if c.KeepEvidence != nil {
 		kept.Evidence = time.Duration(*c.KeepEvidence)
@@ -71,10 +65,13 @@ func (c serveCommand) Run(ctx context.Context, log *slog.Logger, file *config.Fi
 	if c.KeepFindings != nil {
 		kept.Findings = time.Duration(*c.KeepFindings)
 	}
-	return c.use(ctx, serving, func(ctx context.Context, db *store.Store) error {
-		if err := db.SetRetention(ctx, kept); err != nil {
-			return err
-		}
-		return listeners.Run(ctx, db)
+	listeners, err := server.Listen(server.Config{
+		OTLPGRPC: c.OTLPGRPC, OTLPHTTP: c.OTLPHTTP, HTTP: c.HTTP, Access: rules, Roles: c.Roles, Retention: kept,
+		Clusters: clusters, Names: evidenceNames(file), Analysis: c.analysis(file), Notifier: notifier, Log: log,
 	})
+	if err != nil {
+		return err
+	}
+	defer listeners.Close()
+	return c.use(ctx, serving, listeners.Run)
 }

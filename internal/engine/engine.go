@@ -30,6 +30,9 @@ type Options struct {
 	Share bool
 	// Progress takes the download bar and notes about waiting. It may be nil.
 	Progress io.Writer
+	// Overrides is XML that is merged into the server's configuration, and UserOverrides into that of
+	// its accounts. Tests make clusters with them.
+	Overrides, UserOverrides string
 }
 
 // Engine is a running ClickHouse, either owned or attached to.
@@ -102,7 +105,7 @@ func own(ctx context.Context, dir folder, o Options, unlock func() error) (*Engi
 	if err != nil {
 		return nil, fmt.Errorf("%w; or use your own ClickHouse server with --clickhouse", err)
 	}
-	child, at, err := start(ctx, dir.child(), library, o.Progress)
+	child, at, err := start(ctx, dir.child(), library, o)
 	if err != nil {
 		return nil, err
 	}

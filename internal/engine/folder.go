@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // folderName keeps the engine's files apart from whatever else is in the data folder.
@@ -26,9 +27,10 @@ const (
 // The files in childFolder.
 const (
 	// childLock is held by the engine itself, which outlives a killed owner by a moment.
-	childLock  = "child.lock"
-	configFile = "config.xml"
-	usersFile  = "users.xml"
+	childLock     = "child.lock"
+	configFile    = "config.xml"
+	usersFile     = "users.xml"
+	overridesFile = "overrides.xml"
 	// portFile is written by the engine once it listens.
 	portFile = "port"
 	logFile  = "engine.log"
@@ -60,6 +62,15 @@ func (f folder) child() folder { return folder(f.path(childFolder)) }
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
 
 func (f folder) write(name string, data []byte) error { return os.WriteFile(f.path(name), data, 0o600) }
+
+// override leaves xml, if there is any, where ClickHouse merges it into a file of its configuration.
+func (f folder) override(file, xml string) error {
+	merged := strings.TrimSuffix(file, ".xml") + ".d"
+	if xml == "" {
+		return f.remove(filepath.Join(merged, overridesFile))
+	}
+	return errors.Join(os.MkdirAll(f.path(merged), 0o700), f.write(filepath.Join(merged, overridesFile), []byte(xml)))
+}
 
 func (f folder) remove(name string) error {
 	if err := os.Remove(f.path(name)); !errors.Is(err, fs.ErrNotExist) {

@@ -114,7 +114,7 @@ func TestChildOutlastsSignalsMeantForItsOwner(t *testing.T) {
 	check(t, err)
 	library, err := findLibrary(t.Context(), os.Stderr)
 	check(t, err)
-	child, at, err := start(t.Context(), dir.child(), library, os.Stderr)
+	child, at, err := start(t.Context(), dir.child(), library, Options{Progress: os.Stderr})
 	check(t, err)
 	defer func() { check(t, child.stop()) }()
 

@@ -7,7 +7,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"strconv"
@@ -36,16 +35,16 @@ type process struct {
 }
 
 // start runs the engine in dir, and returns once its database takes queries.
-func start(ctx context.Context, dir folder, library string, progress io.Writer) (*process, endpoint, error) {
+func start(ctx context.Context, dir folder, library string, o Options) (*process, endpoint, error) {
 	at := endpoint{WriterPassword: rand.Text(), ReaderPassword: rand.Text()}
-	if err := prepare(ctx, dir, at, progress); err != nil {
+	if err := prepare(ctx, dir, at, o); err != nil {
 		return nil, at, err
 	}
 	p, err := spawn(dir, library)
 	if err != nil {
 		return nil, at, fmt.Errorf("start the embedded ClickHouse: %w", err)
 	}
-	err = await(ctx, progress, "the embedded ClickHouse to start", func() (bool, error) {
+	err = await(ctx, o.Progress, "the embedded ClickHouse to start", func() (bool, error) {
 		if p.ended() {
 			return false, errors.New("cannot start the embedded ClickHouse")
 		}
@@ -63,14 +62,15 @@ func start(ctx context.Context, dir folder, library string, progress io.Writer) 
 }
 
 // prepare waits out the child of a killed owner, and then writes the next child's files.
-func prepare(ctx context.Context, dir folder, at endpoint, progress io.Writer) error {
+func prepare(ctx context.Context, dir folder, at endpoint, o Options) error {
 	lock := flock.New(dir.path(childLock))
-	if err := await(ctx, progress, "the previous embedded ClickHouse to end", lock.TryLock); err != nil {
+	if err := await(ctx, o.Progress, "the previous embedded ClickHouse to end", lock.TryLock); err != nil {
 		return err
 	}
 	defer lock.Close()
 	users := fmt.Appendf(nil, usersFormat, sha256.Sum256([]byte(at.WriterPassword)), sha256.Sum256([]byte(at.ReaderPassword)))
-	return errors.Join(dir.remove(portFile), dir.write(configFile, config), dir.write(usersFile, users))
+	return errors.Join(dir.remove(portFile), dir.write(configFile, config), dir.write(usersFile, users),
+		dir.override(configFile, o.Overrides), dir.override(usersFile, o.UserOverrides))
 }
 
 func spawn(dir folder, library string) (*process, error) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
@@ -27,10 +28,11 @@ const (
 	readInterval = 2 * time.Second
 )
 
-// Sources are what the metrics are read from. Notifier may be nil.
+// Sources are what the metrics are read from. Refusals and Notifier may be nil.
 type Sources struct {
 	Store    *store.Store
 	Spans    func() otlp.Tally
+	Refusals func() map[otlp.Reason]int64
 	Notifier *notify.Notifier
 	Log      *slog.Logger
 }
@@ -59,6 +61,11 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	own.add(spansTotal, float64(spans.Evidence), "evidence")
 	own.add(spansTotal, float64(spans.Other), "other")
 	own.add(spansTotal, float64(spans.Rejected), "rejected")
+	if c.Refusals != nil {
+		for reason, count := range c.Refusals() {
+			own.add(refusedTotal, float64(count), string(reason))
+		}
+	}
 	if c.Notifier != nil {
 		sending, tallies := c.Notifier.Status()
 		for _, t := range tallies {
@@ -72,7 +79,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	own.emit(out)
 }
 
-// fromStore gives nothing but storeUp if any read fails: a missing series cannot be taken for zero findings.
+// fromStore gives nothing but storeUp and shardUp if any read fails: a missing series cannot be taken for zero findings.
 func (c *collector) fromStore() samples {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -81,6 +88,7 @@ func (c *collector) fromStore() samples {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
+	shards := c.Store.Probe(ctx)
 	var audit render.Audit
 	var errs [5]error
 	var now time.Time
@@ -97,6 +105,9 @@ func (c *collector) fromStore() samples {
 		c.Log.Warn("could not read the store for /metrics", "error", err)
 	}
 	c.stored.add(storeUp, truth(err == nil))
+	for i, failure := range shards {
+		c.stored.add(shardUp, truth(failure == nil), strconv.Itoa(i+1))
+	}
 	c.readAt, c.failing = time.Now(), err != nil
 	return c.stored
 }

@@ -10,6 +10,7 @@ import (
 
 var (
 	storeUp      = define("store_up", "Whether the store could be read. At 0, every series that comes from it is left out.")
+	shardUp      = define("shard_up", "Whether the shard answers this process. A store that is not sharded is shard 1.", "shard")
 	analyzedTo   = define("analysis_timestamp_seconds", "The time up to which evidence has been judged, by any process. 0 if none has.")
 	openFindings = define("open_findings", "Open findings in all groups.", "severity")
 	acknowledged = define("acknowledged_findings", "Findings on which a person has decided.")
@@ -28,6 +29,7 @@ var (
 	clusterProblems = define("cluster_problems", "Things that the broker watcher could not read.", "cluster")
 
 	spansTotal           = define("spans_total", "Spans that this process has received.", "result")
+	refusedTotal         = define("refused_requests_total", "OTLP requests that this process has not acknowledged.", "reason")
 	notifierUp           = define("notifier_up", "Whether this process is the one that sends alerts and reports.")
 	notifications        = define("notifications_total", "Messages sent, attempts failed and messages given up by this process.", "receiver", "result")
 	notificationsWaiting = define("notifications_waiting", "Messages that are yet to be delivered.", "receiver")

@@ -12,7 +12,6 @@ import (
 	"github.com/commitaudit/commitaudit/collector"
 	"github.com/commitaudit/commitaudit/collector/broker"
 	"github.com/commitaudit/commitaudit/collector/otlp"
-	"github.com/commitaudit/commitaudit/internal/audit"
 	"github.com/commitaudit/commitaudit/internal/guard"
 	"github.com/commitaudit/commitaudit/internal/metrics"
 	"github.com/commitaudit/commitaudit/internal/notify"
@@ -32,63 +31,75 @@ type Config struct {
 	// Names holds the cluster ids that are known before any watcher has asked. It may be nil.
 	Names    *collector.Names
 	Analysis analyzers.Config
+	// Retention is set by the analysis. A zero field stays as the store has it.
+	Retention store.Retention
 	// Notifier may be nil.
 	Notifier *notify.Notifier
 	Log      *slog.Logger
 }
 
+// shard is this process's work on one part of the store. Each has its own watchers and
+// its own analysis, so that one that is down holds up no other.
+type shard struct {
+	config    *Config
+	front, db *store.Store
+	index     int
+	// only is set where the store has no other.
+	only      bool
+	log       *slog.Logger
+	questions questions
+}
+
 // Run serves until ctx ends or a listener fails, and then lets requests under way finish.
 func (s *Server) Run(ctx context.Context, db *store.Store) error {
-	log := s.config.Log
-	sink := namingSink{db, cmp.Or(s.config.Names, &collector.Names{})}
-	witnesses, err := db.Witnesses(ctx)
-	if err != nil {
+	config := s.config
+	config.Names = cmp.Or(config.Names, &collector.Names{})
+	log, roles, sink := config.Log, config.Roles, namingSink{db, config.Names}
+	if !roles.Has(Watch) {
+		config.Clusters = nil
+	}
+	if !roles.Has(Notify) {
+		config.Notifier = nil
+	}
+	if err := cmp.Or(checkClusters(config.Clusters), sink.learn(ctx)); err != nil {
 		return err
 	}
-	sink.names.Apply(schema.Batch{Witnesses: witnesses})
-	watchers, err := s.newWatchers(ctx, db)
-	if err != nil {
-		return err
-	}
-	defer watchers.close()
 	group, ctx := errgroup.WithContext(ctx)
-	for _, watcher := range watchers {
-		group.Go(func() error { return watcher.Run(ctx, sink) })
+	run := func(work func()) { group.Go(func() error { work(); return nil }) }
+	health := newHealth(db, roles)
+	for i, part := range db.Shards() {
+		sh := &shard{config: &config, front: db, db: part, index: i, only: len(db.Shards()) == 1, log: log}
+		if sh.questions.watchers = map[string]*broker.Watcher{}; !sh.only {
+			sh.log = log.With("shard", i+1)
+		}
+		for _, cluster := range config.Clusters {
+			cluster.Name = cmp.Or(cluster.Name, schema.DefaultCluster)
+			run(func() { sh.watch(ctx, cluster) })
+		}
+		if roles.Has(Analyze) {
+			group.Go(func() error { return sh.analyze(ctx, func(err error) { health.analyzing[i].Store(err == nil) }) })
+		}
 	}
-	health := &health{db: db}
-	loop := &audit.Loop{Store: db, Config: s.config.Analysis, Log: log, Published: announcer(log), Ask: watchers.ask, Passed: health.passed}
-	group.Go(func() error { loop.Run(ctx); return nil })
-	if notifier := s.config.Notifier; notifier != nil {
-		group.Go(func() error { notifier.Run(ctx, db); return nil })
+	if config.Notifier != nil {
+		run(func() { config.Notifier.Run(ctx, db) })
 	}
 
 	receiver := otlp.NewReceiver(sink, log)
-	defer keepCensus(ctx, receiver, db, log)()
-	s.serveOTLP(ctx, group, receiver)
+	if roles.Has(Receive) {
+		run(func() { sink.keepLearning(ctx) })
+		defer keepCensus(ctx, receiver, db, log)()
+		s.serveOTLP(ctx, group, receiver)
+	}
 	pages := health.handler()
-	pages.Handle("GET /metrics", metrics.Handler(metrics.Sources{Store: db, Spans: receiver.Tally, Notifier: s.config.Notifier, Log: log}))
-	pages.Handle("/", web.Handler(db, log))
+	pages.Handle("GET /metrics", metrics.Handler(metrics.Sources{Store: db, Spans: receiver.Tally, Refusals: receiver.Refusals, Notifier: config.Notifier, Log: log}))
+	if roles.Has(Show) {
+		pages.Handle("/", web.HandlerWithPlans(db, log, &config.Analysis))
+	}
 	s.servePages(ctx, group, pages)
 	log.Info("listening", s.addresses()...)
 
-	err = group.Wait()
+	err := group.Wait()
 	spans := receiver.Tally()
 	log.Info("stopped", "spans", spans.Spans, "evidence", spans.Evidence, "other", spans.Other, "rejected", spans.Rejected)
 	return err
-}
-
-// announcer logs a finding when it appears and when its state changes, not each time it grows.
-func announcer(log *slog.Logger) func([]schema.Finding) {
-	open := map[string]bool{}
-	return func(findings []schema.Finding) {
-		for _, f := range findings {
-			if !open[f.ID] || f.State != schema.Open {
-				if open[f.ID] = true; f.State != schema.Open {
-					delete(open, f.ID)
-				}
-				log.Info("finding", "id", f.ID, "kind", f.Kind, "severity", f.Severity, "state", f.State,
-					"group", f.Group, "topic", f.Topic, "partition", f.Partition, "summary", f.Summary)
-			}
-		}
-	}
 }

@@ -2,75 +2,98 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
-	"github.com/commitaudit/commitaudit/collector"
 	"github.com/commitaudit/commitaudit/collector/broker"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// watchers holds a watcher for each cluster, by name.
-type watchers map[string]*broker.Watcher
+const (
+	watcherRetry = time.Second
+	// watcherYield is how many tries in a row must find another holder before a watcher that has lost its lock stops.
+	// The server may take a moment to drop that watcher's own old lock.
+	watcherYield = 5
+)
 
-// newWatchers has each watcher go on from the last samples that the analysis has saved.
-func (s *Server) newWatchers(ctx context.Context, db *store.Store) (watchers, error) {
-	if len(s.config.Clusters) == 0 {
-		return nil, nil
-	}
-	saved, err := db.Checkpoint(ctx)
-	if err != nil {
-		return nil, err
-	}
-	known, err := analyzers.LastSamples(saved)
-	if err != nil {
-		return nil, err
-	}
-	all := watchers{}
-	for _, config := range s.config.Clusters {
-		config.Log, config.Ages = s.config.Log.With("cluster", config.Name), s.ages
-		config.Known = slices.DeleteFunc(slices.Clone(known), func(sample schema.Sample) bool { return sample.Stream.Cluster != config.Name })
+// checkClusters shows a bad setting at the start, and not when the process first has to watch.
+func checkClusters(clusters []broker.Config) error {
+	for _, config := range clusters {
 		watcher, err := broker.New(config)
 		if err != nil {
-			all.close()
-			return nil, fmt.Errorf("cluster %s: %w", config.Name, err)
+			return fmt.Errorf("cluster %s: %w", config.Name, err)
 		}
-		all[config.Name] = watcher
+		watcher.Close()
 	}
-	return all, nil
+	return nil
+}
+
+// watch samples a cluster's groups on this shard, unless another process does. While the
+// store is down it goes on without the lock, and keeps what it sees for the store's return.
+func (sh *shard) watch(ctx context.Context, config broker.Config) {
+	config.Log = sh.log.With("cluster", config.Name)
+	var running job
+	defer running.stop()
+	var trouble lastWarning
+	for refusals := 0; ctx.Err() == nil; pause(ctx, watcherRetry) {
+		held, release, err := sh.db.LockWatcher(ctx, config.Name)
+		if errors.Is(err, store.ErrLocked) {
+			if refusals++; refusals == watcherYield {
+				running.stop()
+				config.Log.Info("another process watches the cluster")
+			}
+			continue
+		}
+		if refusals = 0; err == nil {
+			if !running.started() {
+				err = sh.startWatcher(ctx, &running, config)
+			}
+			if err == nil {
+				<-held.Done()
+			}
+			release()
+		}
+		trouble.warn(ctx, config.Log, "the watcher cannot reach the store", err)
+	}
+}
+
+// startWatcher has it go on from the last samples that the analysis has saved.
+func (sh *shard) startWatcher(ctx context.Context, running *job, config broker.Config) error {
+	saved, err := sh.db.Checkpoint(ctx)
+	if err != nil {
+		return err
+	}
+	if config.Known, err = analyzers.LastSamples(saved); err != nil {
+		return err
+	}
+	chosen := config.Watches
+	config.Ages, config.Watches = sh.ages, func(group, topic string) bool {
+		return (sh.only || sh.front.ShardOf(config.Name, group) == sh.index) && (chosen == nil || chosen(group, topic))
+	}
+	watcher, err := broker.New(config)
+	if err != nil {
+		return err
+	}
+	running.start(ctx, func(ctx context.Context) {
+		defer watcher.Close()
+		var listening sync.WaitGroup
+		defer listening.Wait()
+		listening.Go(func() { sh.listen(ctx, config.Name, watcher) })
+		_ = watcher.Run(ctx, namingSink{sh.db, sh.config.Names}) // It ends only with ctx.
+	})
+	return nil
 }
 
 // ages are the clocks of a stream's policy that the watcher has to follow.
-func (s *Server) ages(stream schema.Stream) []time.Duration {
-	if s.config.Analysis.Policy == nil {
+func (sh *shard) ages(stream schema.Stream) []time.Duration {
+	if sh.config.Analysis.Policy == nil {
 		return nil
 	}
-	policy := s.config.Analysis.Policy(stream)
+	policy := sh.config.Analysis.Policy(stream)
 	return slices.DeleteFunc([]time.Duration{policy.SourceHistory, policy.SinkMemory}, func(age time.Duration) bool { return age == 0 })
-}
-
-func (all watchers) ask(questions []schema.Question) {
-	for name, watcher := range all {
-		watcher.Ask(slices.DeleteFunc(slices.Clone(questions), func(q schema.Question) bool { return q.Stream.Cluster != name }))
-	}
-}
-
-func (all watchers) close() {
-	for _, watcher := range all {
-		watcher.Close()
-	}
-}
-
-// namingSink stores evidence under the names of its clusters.
-type namingSink struct {
-	*store.Store
-	names *collector.Names
-}
-
-func (s namingSink) Append(ctx context.Context, batch schema.Batch) error {
-	s.names.Apply(batch)
-	return s.Store.Append(ctx, batch)
 }

@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	versionTable = "commitaudit_migrations"
-	unknownTable = 60
+	versionTable     = "commitaudit_migrations"
+	migrationsFolder = "migrations"
+	migrationLock    = "migration"
+	unknownTable     = 60
 )
 
 var errOlderFormat = errors.New("this database holds no commitaudit store, or an older one: serve and import set it up")
@@ -23,11 +25,12 @@ var errOlderFormat = errors.New("this database holds no commitaudit store, or an
 // Migrate creates the tables and views, or brings them up to date. It leaves a newer version's store untouched.
 // Processes that start together take turns.
 func (s *Store) Migrate(ctx context.Context) error {
+	attempt := s.migrate
+	if s.isFront() {
+		attempt = s.migrateCluster
+	}
 	for {
-		if err := s.CheckFormat(ctx); !errors.Is(err, errOlderFormat) {
-			return err
-		}
-		if err := s.migrate(ctx); !errors.Is(err, ErrLocked) {
+		if err := attempt(ctx); !errors.Is(err, ErrLocked) {
 			return err
 		}
 		time.Sleep(100 * time.Millisecond)
@@ -35,16 +38,28 @@ func (s *Store) Migrate(ctx context.Context) error {
 }
 
 func (s *Store) migrate(ctx context.Context) error {
-	ctx, release, err := s.lock(ctx, "migration")
+	if err := s.CheckFormat(ctx); !errors.Is(err, errOlderFormat) {
+		return err
+	}
+	ctx, release, err := s.lock(ctx, migrationLock)
 	if err != nil {
 		return err
 	}
 	defer release()
-	files, err := fs.Sub(schema.Migrations, "migrations")
+	// The last holder may have been of a newer version.
+	if err := s.CheckFormat(ctx); !errors.Is(err, errOlderFormat) {
+		return err
+	}
+	return runMigrations(ctx, s.options, schema.Migrations)
+}
+
+// runMigrations takes files laid out as schema.Migrations is.
+func runMigrations(ctx context.Context, options *clickhouse.Options, files fs.FS) error {
+	files, err := fs.Sub(files, migrationsFolder)
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectClickHouse, clickhouse.OpenDB(s.options), files, goose.WithTableName(versionTable))
+	provider, err := goose.NewProvider(goose.DialectClickHouse, clickhouse.OpenDB(options), files, goose.WithTableName(versionTable))
 	if err != nil {
 		return err
 	}
@@ -57,19 +72,31 @@ func (s *Store) migrate(ctx context.Context) error {
 
 // CheckFormat fails unless the store has this version's format. It only reads.
 func (s *Store) CheckFormat(ctx context.Context) error {
-	migrations, err := schema.Migrations.ReadDir("migrations")
+	stored, err := s.format(ctx, s.options.Auth.Database)
+	if err != nil {
+		return err
+	}
+	return compareFormat(stored)
+}
+
+// format is 0 where no migration has run.
+func (s *Store) format(ctx context.Context, database string) (stored int64, err error) {
+	err = s.conn.QueryRow(ctx, "SELECT max(version_id) FROM "+quoted(database)+"."+versionTable).Scan(&stored)
+	if err != nil && !hasCode(err, unknownTable) && !hasCode(err, unknownDatabase) {
+		return 0, fmt.Errorf("read the store's format: %w", err)
+	}
+	return stored, nil
+}
+
+func compareFormat(stored int64) error {
+	migrations, err := schema.Migrations.ReadDir(migrationsFolder)
 	if err != nil {
 		return err
 	}
 	known, err := goose.NumericComponent(migrations[len(migrations)-1].Name())
-	if err != nil {
-		return err
-	}
-	var stored int64
-	err = s.conn.QueryRow(ctx, "SELECT max(version_id) FROM "+versionTable).Scan(&stored)
 	switch {
-	case err != nil && !hasCode(err, unknownTable):
-		return fmt.Errorf("read the store's format: %w", err)
+	case err != nil:
+		return err
 	case stored < known:
 		return errOlderFormat
 	case stored > known:

@@ -3,22 +3,27 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
+	"maps"
 	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 )
 
-// Store is one database. It is safe for concurrent use.
+// Store is one database, or the front of several shards. It is safe for concurrent use.
 type Store struct {
 	conn    driver.Conn
 	options *clickhouse.Options
 	writer  writer
+	// replicas are the servers that hold the database. A front has none of its own.
+	replicas []replica
+	// cluster is set on a front and on its shards. Only the front has the number 0.
+	cluster *cluster
+	number  int
+	outage  outage
 }
 
 const unknownDatabase = 81
@@ -33,57 +38,85 @@ func Open(ctx context.Context, dsn string) (*Store, error) {
 }
 
 // OpenOrCreate is Open, and creates the database if the server has none of that name.
+// If dsn names a cluster, Migrate spreads a new store over its shards.
 func OpenOrCreate(ctx context.Context, dsn string) (*Store, error) {
 	options, err := parseDSN(dsn)
 	if err != nil {
 		return nil, err
 	}
-	if s, err := dial(ctx, options); !hasCode(err, unknownDatabase) {
-		return s, err
+	s, err := dial(ctx, options)
+	if hasCode(err, unknownDatabase) {
+		if err := createDatabase(ctx, options); err != nil {
+			return nil, fmt.Errorf("database %q does not exist, and cannot be created: %w", options.Auth.Database, err)
+		}
+		s, err = dial(ctx, options)
 	}
-	name, outside := options.Auth.Database, *options
-	outside.Auth.Database = ""
-	server, err := dial(ctx, &outside)
-	if err == nil {
-		defer server.Close()
-		err = server.conn.Exec(ctx, "CREATE DATABASE IF NOT EXISTS `"+strings.NewReplacer(`\`, `\\`, "`", "\\`").Replace(name)+"`")
+	if _, own, _ := splitDSN(dsn); err == nil && own.cluster != "" {
+		if err := s.spreadOver(ctx, own.cluster); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("database %q does not exist, and cannot be created: %w", name, err)
-	}
-	return dial(ctx, options)
+	return s, err
 }
 
-func parseDSN(dsn string) (*clickhouse.Options, error) {
-	options, err := clickhouse.ParseDSN(dsn)
-	// A URL error repeats the DSN. A stray / ? or # makes the password read as an address, which later errors would show.
-	if _, badURL := errors.AsType[*url.Error](err); badURL || (err == nil && options.Auth.Username+options.Auth.Password == "" && strings.Contains(dsn, "@")) {
-		err = errors.New("it is not a URL such as clickhouse://user:password@host:9000/database, with punctuation in the password percent-encoded")
-	}
+func createDatabase(ctx context.Context, options *clickhouse.Options) error {
+	server, err := newStore(relocated(options, "", options.Addr...))
 	if err != nil {
-		return nil, fmt.Errorf("bad ClickHouse DSN: %w", err)
+		return err
 	}
-	options.Auth.Database = cmp.Or(options.Auth.Database, "default")
-	return options, nil
+	defer server.Close()
+	return server.conn.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+quoted(options.Auth.Database))
+}
+
+func quoted(name string) string {
+	return "`" + strings.NewReplacer(`\`, `\\`, "`", "\\`").Replace(name) + "`"
+}
+
+// relocated is the same account and settings, for another database or other servers.
+func relocated(options *clickhouse.Options, database string, addresses ...string) *clickhouse.Options {
+	moved := *options
+	moved.Auth.Database, moved.Addr, moved.Settings = database, addresses, clickhouse.Settings{}
+	maps.Copy(moved.Settings, options.Settings)
+	return &moved
+}
+
+// newStore does not connect.
+func newStore(options *clickhouse.Options) (*Store, error) {
+	server, err := openReplica(options)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{conn: server.queries, options: options, replicas: []replica{server}}, nil
 }
 
 func dial(ctx context.Context, options *clickhouse.Options) (*Store, error) {
-	conn, err := clickhouse.Open(options)
-	if err == nil {
-		if err = conn.Ping(ctx); err != nil {
-			conn.Close()
-		}
+	s, err := newStore(options)
+	if err != nil {
+		return nil, err
+	}
+	if err = s.conn.Ping(ctx); err != nil {
+		err = fmt.Errorf("connect to ClickHouse at %v: %w", options.Addr, err)
+	} else {
+		err = s.followLayout(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("connect to ClickHouse at %v: %w", options.Addr, err)
+		return nil, errors.Join(err, s.Close())
 	}
-	return &Store{conn: conn, options: options}, nil
+	return s, nil
 }
 
 // Close waits for the inserts under way, and disconnects.
-func (s *Store) Close() error {
+func (s *Store) Close() (err error) {
+	if s.isFront() {
+		for _, shard := range s.cluster.shards {
+			err = errors.Join(err, shard.Close())
+		}
+	}
 	s.writer.running.Wait()
-	return s.conn.Close()
+	for _, server := range s.replicas {
+		err = errors.Join(err, server.queries.Close(), server.locks.Close())
+	}
+	return errors.Join(err, s.conn.Close())
 }
 
 func with(ctx context.Context, settings clickhouse.Settings) context.Context {
@@ -92,7 +125,11 @@ func with(ctx context.Context, settings clickhouse.Settings) context.Context {
 
 // insert writes one block, and returns once it is on disk.
 func (s *Store) insert(ctx context.Context, into string, fill func(driver.Batch) error) error {
-	batch, err := s.conn.PrepareBatch(with(ctx, clickhouse.Settings{"async_insert": 0}), "INSERT INTO "+into)
+	return s.insertWith(ctx, clickhouse.Settings{"async_insert": 0}, into, fill)
+}
+
+func (s *Store) insertWith(ctx context.Context, settings clickhouse.Settings, into string, fill func(driver.Batch) error) error {
+	batch, err := s.conn.PrepareBatch(with(ctx, settings), "INSERT INTO "+into)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,67 @@
+package sharded
+
+import "testing"
+
+const tables = "SELECT database, name, uuid, total_rows FROM system.tables WHERE database LIKE 'audit%'"
+
+func TestMigrationsOnACluster(t *testing.T) {
+	t.Parallel()
+	first, second := twoShards(t)
+	file := write(t, string(spans("billing", "orders", poll(0, 3), done(0, 3), commit(3))))
+	on := func(t *testing.T, database string, s *server) user {
+		return user{t, dsn(database, s) + "&cluster=main"}
+	}
+
+	t.Run("several nodes start at once", func(t *testing.T) {
+		var nodes []*service
+		for _, s := range []*server{first, second, first, second} {
+			nodes = append(nodes, on(t, "audit", s).launch("--roles", "show"))
+		}
+		for _, node := range nodes {
+			node.ready().stop()
+		}
+		for _, s := range []*server{first, second} {
+			equal(t, "migrations that ran again", s.rows("audit_shard", "SELECT count() - uniqExact(version_id) FROM commitaudit_migrations"), "0")
+			equal(t, "fronts that were built", s.rows("audit", "SELECT count() FROM commitaudit_migrations"), "1")
+		}
+	})
+	t.Run("an interrupted one is finished", func(t *testing.T) {
+		second.execute("DROP TABLE audit.commitaudit_migrations")
+		second.execute("DROP TABLE audit.findings")
+		user{t, dsn("audit", second)}.fails("serve and import set it up", "findings")
+		user{t, dsn("audit", first)}.ok("import", file)
+		equal(t, "records", second.rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM findings)"), "3,0")
+	})
+	t.Run("a newer format on one server leaves all untouched", func(t *testing.T) {
+		first.execute("DROP TABLE audit.commitaudit_migrations")
+		second.execute("INSERT INTO audit_shard.commitaudit_migrations (version_id, is_applied) VALUES (999, 1)")
+		first.execute("SYSTEM STOP MERGES")
+		second.execute("SYSTEM STOP MERGES")
+		before := first.rows("", tables) + second.rows("", tables)
+		on(t, "audit", first).fails("shard 2 at "+second.address()+": the store has format 999", "import", file)
+		equal(t, "tables", first.rows("", tables)+second.rows("", tables), before)
+	})
+	t.Run("a plain store stays plain", func(t *testing.T) {
+		user{t, dsn("plain", first)}.ok("import", file)
+		on(t, "plain", first).fails("not sharded", "import", file)
+		user{t, dsn("plain", first)}.ok("findings")
+		user{t, dsn("other", first) + "&cluster=mian"}.fails("cluster mian: system.clusters has none", "import", file)
+	})
+	t.Run("a changed cluster is refused", func(t *testing.T) {
+		on(t, "kept", first).ok("import", file)
+		second.kill()
+		on(t, "fresh", first).fails("every server must be up", "import", file)
+
+		third := newServer(t)
+		for _, change := range []struct{ servers, want string }{
+			{remoteServers([]*server{first}), "made for 2 shards, but ClickHouse's cluster main now has 1"},
+			{remoteServers([]*server{first}, []*server{second, third}), "made without replication"},
+			{remoteServers([]*server{second}, []*server{first}), "it was set up as shard 1 of 2"},
+		} {
+			first.kill()
+			first.overrides = change.servers
+			start(first)
+			user{t, dsn("kept", first)}.fails(change.want, "import", file)
+		}
+	})
+}

@@ -1,0 +1,93 @@
+package sharded
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.T) {
+	t.Parallel()
+	first, second := twoShards(t)
+	// The DSN begins with the server that goes down.
+	writer, reader := user{t, dsn("audit", second, first) + "&cluster=main"}, user{t, dsn("audit", first)}
+	collectors := []*service{writer.launch("--grace", "1s"), writer.launch("--grace", "1s"), writer.launch("--grace", "1s")}
+	for _, collector := range collectors {
+		collector.ready()
+	}
+	balancer := roundRobin(t, collectors...)
+
+	s := simulate(0, 100)
+	send(t, balancer, s.requests, second.kill)
+
+	// The first shard's groups are judged in full while the second is down.
+	own := user{t, dsn("audit_shard", first)}
+	groups := strings.Split(first.rows("audit_shard", "SELECT DISTINCT `group` FROM evidence WHERE kind = 'events'"), "\n")
+	var half simulation
+	for _, history := range s.histories {
+		if slices.Contains(groups, history.Group) {
+			half.histories = append(half.histories, history)
+		}
+	}
+	if n := len(half.histories); n < 35 || n > 65 {
+		t.Fatalf("the first shard has %d of 100 groups", n)
+	}
+	await(t, "the first shard's verdicts", func() string { return half.wrong(own.audit("findings").Findings) })
+	const waiting = "SELECT count() > 0 FROM parked FINAL WHERE delivered = 0"
+	equal(t, "evidence is parked", first.rows("audit_shard", waiting), "1")
+
+	// No reader takes half of the fleet for all of it.
+	for _, args := range [][]string{{"findings"}, {"groups"}, {"report"}, {"sql", "SELECT count() FROM group_health"}} {
+		reader.fails(fmt.Sprint(second.port), args...)
+	}
+	late := writer.serve("--roles", "receive")
+	contains(t, late.get("/readyz"), "200 shard 2: ClickHouse does not answer")
+	for _, series := range []string{"store_up 0", `shard_up{shard="1"} 1`, `shard_up{shard="2"} 0`, `refused_requests_total{reason="store_failed"} 0`} {
+		contains(t, late.get("/metrics"), "\ncommitaudit_"+series+"\n")
+	}
+	contains(t, collectors[0].get("/")[:3], "50")
+
+	// With both down nothing is acknowledged. What was parked outlives its server's death.
+	first.kill()
+	contains(t, fmt.Sprint(post(balancer, s.requests[0])), "status 503")
+	contains(t, late.get("/readyz"), "503 ")
+	start(first)
+	start(second)
+
+	alone := user{t, dsn("alone", first)}
+	want := alone.audit("import", s.file(t)).Findings
+	equal(t, "one node's mistakes", s.wrong(want), "")
+	await(t, "one node's answer", func() string { return differs(verdicts(reader.audit("findings").Findings), verdicts(want)) })
+	equal(t, "evidence is parked", first.rows("audit_shard", waiting), "0")
+	const events = "SELECT count(), sum(cityHash64(*)) FROM events"
+	equal(t, "events", second.rows("audit", events), first.rows("alone", events))
+	contains(t, reader.ok("findings", "--kind", string(schema.Lost)), "lost")
+}
+
+// The sender is sound, and its attempts arrive while the shard that has its polls and commits is down.
+func TestParkedEvidenceIsNoLoss(t *testing.T) {
+	t.Parallel()
+	first, second := twoShards(t)
+	u := user{t, dsn("audit", first) + "&cluster=main"}
+	collector := u.serve("--roles", "receive")
+	groups := []string{"a", "b", "c", "d", "e", "f"}
+	for _, group := range groups {
+		must(t, post(collector.otlp, spans(group, "orders", poll(0, 10), done(0, 4), commit(10))))
+	}
+	second.kill()
+	for _, group := range groups {
+		must(t, post(collector.otlp, spans(group, "orders", done(4, 10))))
+	}
+	start(second)
+	equal(t, "attempts have reached the second shard", second.rows("audit_shard", "SELECT max(end_offset) FROM events WHERE op = 'process'"), "4")
+
+	// Without a grace, a single pass before the parked evidence would find a loss.
+	u.serve("--roles", "analyze", "--grace", "0s")
+	await(t, "the analysis", func() string {
+		return differs(first.rows("audit", "SELECT sum(delivered), sum(pending) FROM streams"), "60,0")
+	})
+	equal(t, "findings, retracted ones too", first.rows("audit", "SELECT kind, state FROM finding_revisions"), "")
+}

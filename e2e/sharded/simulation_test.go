@@ -1,0 +1,89 @@
+package sharded
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http/httptest"
+	"net/http/httputil"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/commitaudit/commitaudit/internal/simulator"
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// senders is how many requests are under way at once.
+const senders = 400
+
+// simulation is many groups' histories, and their requests in one shuffled line, with resends.
+type simulation struct {
+	histories []simulator.History
+	requests  [][]byte
+}
+
+func simulate(from, to uint64) (s simulation) {
+	for seed := from; seed < to; seed++ {
+		history := simulator.Generate(seed)
+		s.histories = append(s.histories, history)
+		for _, request := range history.Requests(seed % 5) {
+			s.requests = append(s.requests, request.JSON())
+		}
+	}
+	rand.New(rand.NewPCG(from, 0)).Shuffle(len(s.requests), reflect.Swapper(s.requests))
+	return s
+}
+
+func (s simulation) file(t *testing.T) string {
+	var file strings.Builder
+	for _, request := range s.requests {
+		fmt.Fprintf(&file, "%s\n", request)
+	}
+	return write(t, file.String())
+}
+
+// wrong tells how the findings differ from the simulator's truth.
+func (s simulation) wrong(findings []schema.Finding) (diffs string) {
+	for _, history := range s.histories {
+		diffs += history.Diff(findings)
+	}
+	return diffs
+}
+
+// verdicts gives a line for each finding. It leaves out the id, which follows from the records that were found first.
+func verdicts(findings []schema.Finding) string {
+	var lines []string
+	for _, f := range findings {
+		lines = append(lines, fmt.Sprintln(f.Stream, f.Kind, f.Ranges, f.State, f.Severity, f.Confidence, f.Cause))
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "")
+}
+
+// roundRobin is a load balancer. It returns its address.
+func roundRobin(t *testing.T, collectors ...*service) string {
+	var turn atomic.Int64
+	balancer := httptest.NewServer(&httputil.ReverseProxy{Transport: client.Transport, Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.Scheme, r.Out.URL.Host = "http", collectors[int(turn.Add(1))%len(collectors)].otlp
+	}})
+	t.Cleanup(balancer.Close)
+	return balancer.Listener.Addr().String()
+}
+
+// send resends nothing, so each request has to be acknowledged. It calls midway with others under way.
+func send(t *testing.T, address string, requests [][]byte, midway func()) {
+	t.Helper()
+	var sending errgroup.Group
+	sending.SetLimit(senders)
+	for i, request := range requests {
+		if i == len(requests)/2 && midway != nil {
+			midway()
+		}
+		sending.Go(func() error { return post(address, request) })
+	}
+	must(t, sending.Wait())
+}

@@ -1,0 +1,89 @@
+package sharded
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"io"
+	"net"
+	"testing"
+	"time"
+)
+
+// certificate is for loopback, and is its own authority.
+type certificate struct {
+	tls.Certificate
+	certFile, keyFile string
+}
+
+func newCertificate(t *testing.T, name string) (c certificate) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	must(t, err)
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	must(t, err)
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	must(t, err)
+	c.certFile = write(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
+	c.keyFile = write(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
+	c.Certificate, err = tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	must(t, err)
+	return c
+}
+
+// behindTLS puts a listener that demands the client's certificate in front of a server, and returns its address.
+func behindTLS(t *testing.T, s *server, own, client certificate) string {
+	clients := x509.NewCertPool()
+	clients.AddCert(client.Leaf)
+	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{
+		Certificates: []tls.Certificate{own.Certificate}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert,
+	})
+	must(t, err)
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for outer, err := listener.Accept(); err == nil; outer, err = listener.Accept() {
+			go func() {
+				defer outer.Close()
+				if inner, err := net.Dial("tcp", s.address()); err == nil {
+					go func() { _, _ = io.Copy(inner, outer); inner.Close() }()
+					_, _ = io.Copy(outer, inner)
+				}
+			}()
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestTLSAndPasswordsToClickHouse(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	start(s)
+	own, client := newCertificate(t, "server"), newCertificate(t, "client")
+	base := "clickhouse://audit@" + behindTLS(t, s, own, client) + "/audit?"
+	trust, identity := "&ca-file="+own.certFile, "&cert-file="+client.certFile+"&key-file="+client.keyFile
+	fromFile, fromEnv := "password-file="+write(t, "\uFEFF"+password+"\r\n"), "password-env="+passwordVariable
+
+	file := write(t, string(spans("billing", "orders", poll(0, 3), done(0, 3), commit(3))))
+	user{t, base + fromFile + trust + identity}.ok("import", file)
+	contains(t, user{t, base + fromEnv + trust + identity}.ok("groups"), "billing")
+
+	for parameters, want := range map[string]string{
+		fromEnv + "&secure=true":                              "certificate signed by unknown authority",
+		fromEnv + "&ca-file=" + client.certFile + identity:    "certificate signed by unknown authority",
+		fromEnv + trust + identity + "&tls_server_name=other": "not valid for any names",
+		fromEnv + trust: "connect to ClickHouse",
+		fromEnv:         "connect to ClickHouse",
+		fromEnv + trust + "&cert-file=" + client.certFile:       "cert-file and key-file go together",
+		fromEnv + "&ca-file=" + own.keyFile:                     "holds no PEM certificate",
+		fromEnv + "&ca-file=":                                   "ca-file is empty",
+		fromEnv + "&" + fromFile:                                "give only one",
+		"password-env=UNSET" + trust + identity:                 "UNSET is unset or empty",
+		"password-file=" + write(t, "wrong") + trust + identity: "Authentication failed",
+	} {
+		user{t, base + parameters}.fails(want, "groups")
+	}
+}
