@@ -22,6 +22,7 @@ func TestMigrationsOnACluster(t *testing.T) {
 		}
 		for _, s := range []*server{first, second} {
 			equal(t, "migrations that ran again", s.rows("audit_shard", "SELECT count() - uniqExact(version_id) FROM commitaudit_migrations"), "0")
+			equal(t, "databases", s.rows("", "SELECT name FROM system.databases WHERE name LIKE 'audit%'"), "audit\naudit_shard")
 			equal(t, "fronts that were built", s.rows("audit", "SELECT count() FROM commitaudit_migrations"), "1")
 		}
 	})
@@ -31,6 +32,16 @@ func TestMigrationsOnACluster(t *testing.T) {
 		user{t, dsn("audit", second)}.fails("serve and import set it up", "findings")
 		user{t, dsn("audit", first)}.ok("import", file)
 		equal(t, "records", second.rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM findings)"), "3,0")
+	})
+	t.Run("an older format is upgraded", func(t *testing.T) {
+		for _, s := range []*server{first, second} {
+			for _, database := range []string{"audit", "audit_shard"} {
+				s.execute("DELETE FROM " + database + ".commitaudit_migrations WHERE version_id >= 10")
+				s.execute("DROP TABLE " + database + ".parked")
+			}
+		}
+		user{t, dsn("audit", second)}.ok("import", file)
+		equal(t, "rows", first.rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM parked)"), "3,0")
 	})
 	t.Run("a newer format on one server leaves all untouched", func(t *testing.T) {
 		first.execute("DROP TABLE audit.commitaudit_migrations")

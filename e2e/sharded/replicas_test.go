@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/internal/store"
 )
 
 const zooKeeperJar = "/usr/share/java/zookeeper.jar"
@@ -44,55 +45,74 @@ func startZooKeeper(t *testing.T) int {
 	return port
 }
 
-// Embedded engines cannot fetch parts from each other, so here a second replica is one that lags for ever.
-func TestReplicatedTables(t *testing.T) {
+// An embedded engine creates a replicated table and enters it in Keeper, but cannot activate it. So here none takes a row.
+func TestReplicatedTablesAreCreatedInKeeper(t *testing.T) {
 	t.Parallel()
 	keeper := startZooKeeper(t)
 	first, twin, second := newServer(t), newServer(t), newServer(t)
-	noParts := httptest.NewServer(http.NotFoundHandler())
-	t.Cleanup(noParts.Close)
-	configure := func(shards ...[]*server) {
-		for _, s := range []*server{first, twin, second} {
-			s.overrides = remoteServers(shards...) + fmt.Sprintf("<zookeeper><node><host>127.0.0.1</host><port>%d</port></node></zookeeper>"+
-				"<interserver_http_host>127.0.0.1</interserver_http_host><interserver_http_port>%d</interserver_http_port>"+
-				"<macros><replica>r%d</replica></macros>", keeper, noParts.Listener.Addr().(*net.TCPAddr).Port, s.port)
-		}
+	for _, s := range []*server{first, twin, second} {
+		s.overrides = remoteServers([]*server{first, twin}, []*server{second}) +
+			fmt.Sprintf("<zookeeper><node><host>127.0.0.1</host><port>%d</port></node></zookeeper><macros><replica>r%d</replica></macros>", keeper, s.port)
 	}
-	const engines = "SELECT DISTINCT engine LIKE 'Replicated%' FROM system.tables WHERE database = 'audit_shard' AND engine LIKE '%MergeTree' AND name != 'commitaudit_migrations'"
+	start(first, twin, second)
+	collector := user{t, dsn("audit", second) + "&cluster=main"}.serve("--roles", "receive")
+	user{t, dsn("alone", second)}.serve("--roles", "show").stop()
 
-	// A server with Keeper gets replicated tables even before it has a second replica.
-	configure([]*server{first}, []*server{second})
-	start(first, second)
-	u, s := user{t, dsn("audit", first) + "&cluster=main"}, simulate(3000, 3020)
-	equal(t, "mistakes", s.wrong(u.audit("import", s.file(t)).Findings), "")
-	for _, server := range []*server{first, second} {
-		equal(t, "engines are replicated", server.rows("", engines), "1")
-		equal(t, "evidence is stored", server.rows("audit_shard", "SELECT count() > 0 FROM events"), "1")
+	const engines = "SELECT name, %s, sorting_key FROM system.tables WHERE database = '%s' AND engine LIKE '%%MergeTree' AND name != 'commitaudit_migrations'"
+	const columns = "SELECT table, name, type, default_expression FROM system.columns WHERE database = '%s'"
+	for s, shard := range map[*server]int{first: 1, twin: 1, second: 2} {
+		equal(t, "engines", s.rows("", fmt.Sprintf(engines, "engine", "audit_shard")), second.rows("", fmt.Sprintf(engines, "'Replicated' || engine", "alone")))
+		equal(t, "columns", s.rows("", fmt.Sprintf(columns, "audit_shard")), second.rows("", fmt.Sprintf(columns, "alone")))
+		equal(t, "the place in Keeper", s.rows("", "SELECT zookeeper_path, replica_name FROM system.replicas WHERE table = 'evidence'"),
+			fmt.Sprintf("/commitaudit/main/audit/%d/evidence,r%d", shard, s.port))
+		contains(t, s.rows("audit_shard", "SHOW CREATE TABLE checkpoints"), "'{replica}', updated_at)")
+		equal(t, "groups", s.rows("audit", "SELECT count() FROM group_health"), "0")
 	}
-	u.serve("--roles", "analyze", "--keep-evidence", "2d").stop()
+	contains(t, fmt.Sprint(post(collector.otlp, spans("billing", "orders", poll(0, 10)))), "status 503")
+}
 
-	first.kill()
-	configure([]*server{first, twin}, []*server{second})
+// The tables here are plain ones that only the layout calls replicated, so each replica shows what was written to it.
+func TestAShardWithTwoReplicas(t *testing.T) {
+	t.Parallel()
+	first, twin := newServer(t), newServer(t)
+	first.overrides = remoteServers([]*server{first})
+	twin.overrides = remoteServers([]*server{twin})
 	start(first, twin)
-	analyzer := u.serve("--roles", "analyze")
-	equal(t, "the new replica's engines are replicated", twin.rows("", engines), "1")
-	equal(t, "replicas of each table", twin.rows("", "SELECT DISTINCT total_replicas FROM system.replicas"), "2")
-	const shape = "SELECT database, table, name, type FROM system.columns WHERE database LIKE 'audit%'"
-	equal(t, "the new replica's columns", twin.rows("", shape), first.rows("", shape))
-	await(t, "the lock on both replicas", func() string { return differs(first.analyzer() != "" && twin.analyzer() != "", true) })
-
-	// The replica that is left lacks acknowledged evidence, so it must not be judged.
-	first.kill()
-	await(t, "the analysis to wait", func() string {
-		return differs(twin.rows("", "SELECT count() FROM system.processes WHERE query LIKE 'SYSTEM SYNC REPLICA%'"), "1")
-	})
-	await(t, "the wait to show", func() string { return lacks(analyzer.get("/readyz"), "shard 1: the analysis is not running") })
-	equal(t, "checkpoints on the lagging replica", twin.rows("audit_shard", "SELECT count() FROM checkpoints"), "0")
-
-	// It does take evidence.
-	collector := user{t, dsn("audit", first, twin)}.serve("--roles", "receive")
-	for _, group := range []string{"a", "b", "c", "d", "e", "f"} {
-		must(t, post(collector.otlp, spans(group, "orders", poll(0, 10))))
+	for _, s := range []*server{first, twin} {
+		user{t, dsn("audit", s) + "&cluster=main"}.serve("--roles", "show").stop()
+		s.execute("CREATE OR REPLACE VIEW audit.commitaudit_layout AS SELECT 'main' AS cluster, toUInt32(1) AS shards, true AS replicated, toUInt32(1) AS shard")
+		s.kill()
+		s.overrides = remoteServers([]*server{first, twin})
 	}
-	equal(t, "evidence is on the replica", twin.rows("audit_shard", "SELECT count() > 0 FROM events"), "1")
+	start(twin)
+	open := func() *store.Store {
+		db, err := store.Open(t.Context(), strings.Replace(dsn("audit", twin), "password-env="+passwordVariable, "password-file="+write(t, password), 1))
+		must(t, err)
+		t.Cleanup(func() { db.Close() })
+		return db.Shards()[0]
+	}
+
+	// The first replica is down, and the second takes its place.
+	collector := user{t, dsn("audit", first, twin)}.serve("--roles", "receive")
+	must(t, post(collector.otlp, spans("billing", "orders", poll(0, 10))))
+	equal(t, "records on the second replica", twin.rows("audit_shard", "SELECT count() FROM records"), "10")
+	holder, rival := open(), open()
+	held, release, err := holder.LockWatcher(t.Context(), "east")
+	must(t, err)
+	defer release()
+
+	// Its return lets in no second holder, and the holder goes on reading its own writes.
+	start(first)
+	_, _, err = rival.LockWatcher(t.Context(), "east")
+	equal(t, "a rival's error", err, store.ErrLocked)
+	must(t, holder.PostQuestions(held, nil))
+	const notices = "SELECT count() FROM notices"
+	equal(t, "notices on each replica", first.rows("audit_shard", notices)+twin.rows("audit_shard", notices), "01")
+
+	// A replica that cannot show that it has caught up is not analyzed.
+	_, _, err = rival.Lock(t.Context())
+	contains(t, fmt.Sprint(err), "wait for the other replicas' evidence")
+
+	twin.kill()
+	<-held.Done()
 }

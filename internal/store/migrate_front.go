@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"strings"
 )
 
 // shardingKeys names the tables that take inserts through the front, which refuses them for all others.
@@ -41,7 +40,6 @@ func (c *cluster) buildFront(ctx context.Context, n *node) error {
 		return err
 	}
 	front, shard := quoted(c.database)+".", quoted(c.shardDatabase())+"."
-	toFront := strings.NewReplacer(shard, front, c.shardDatabase()+".", front)
 	distributed := func(name, over string) string {
 		return fmt.Sprintf("CREATE OR REPLACE TABLE %s AS %s ENGINE = Distributed('%s', '%s', '%s'%s)",
 			front+name, shard+over, c.name, c.shardDatabase(), over, shardingKeys[over])
@@ -54,7 +52,7 @@ func (c *cluster) buildFront(ctx context.Context, n *node) error {
 			statements = append(statements, distributed("shard_checkpoints", d.name),
 				"CREATE OR REPLACE VIEW "+front+d.name+" AS "+fmt.Sprintf(mergedCheckpoints, front+"shard_checkpoints", c.shardCount))
 		case d.name == "pipeline" || viewParameter.MatchString(d.query):
-			statements = append(statements, "CREATE OR REPLACE VIEW "+front+d.name+" AS "+toFront.Replace(d.query))
+			statements = append(statements, "CREATE OR REPLACE VIEW "+front+d.name+" AS "+renamed(d.query, c.shardDatabase(), c.database))
 		default:
 			statements = append(statements, distributed(d.name, d.name))
 		}
