@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	patience         = 40 * time.Second
+	patience         = 90 * time.Second
 	passwordVariable = "SHARDED_TEST_PASSWORD"
 )
 

@@ -36,12 +36,12 @@ func TestMigrationsOnACluster(t *testing.T) {
 	t.Run("an older format is upgraded", func(t *testing.T) {
 		for _, s := range []*server{first, second} {
 			for _, database := range []string{"audit", "audit_shard"} {
-				s.execute("DELETE FROM " + database + ".commitaudit_migrations WHERE version_id >= 10")
-				s.execute("DROP TABLE " + database + ".parked")
+				s.execute("DELETE FROM " + database + ".commitaudit_migrations WHERE version_id >= 9")
+				s.execute("DROP TABLE " + database + ".streams")
 			}
 		}
 		user{t, dsn("audit", second)}.ok("import", file)
-		equal(t, "rows", first.rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM parked)"), "3,0")
+		equal(t, "rows", first.rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM streams)"), "3,1")
 	})
 	t.Run("a newer format on one server leaves all untouched", func(t *testing.T) {
 		first.execute("DROP TABLE audit.commitaudit_migrations")

@@ -55,17 +55,18 @@ func TestReplicatedTablesAreCreatedInKeeper(t *testing.T) {
 			fmt.Sprintf("<zookeeper><node><host>127.0.0.1</host><port>%d</port></node></zookeeper><macros><replica>r%d</replica></macros>", keeper, s.port)
 	}
 	start(first, twin, second)
-	collector := user{t, dsn("audit", second) + "&cluster=main"}.serve("--roles", "receive")
+	collector := user{t, dsn("audit", second) + "&cluster=main&insert_keeper_max_retries=0"}.serve("--roles", "receive")
 	user{t, dsn("alone", second)}.serve("--roles", "show").stop()
 
-	const engines = "SELECT name, %s, sorting_key FROM system.tables WHERE database = '%s' AND engine LIKE '%%MergeTree' AND name != 'commitaudit_migrations'"
-	const columns = "SELECT table, name, type, default_expression FROM system.columns WHERE database = '%s'"
+	const engines = "SELECT name, %s, sorting_key FROM system.tables WHERE database = '%s' AND engine LIKE '%%MergeTree' AND name NOT IN ('commitaudit_migrations', 'parked')"
+	const columns = "SELECT table, name, type, default_expression FROM system.columns WHERE database = '%s' AND table != 'parked'"
 	for s, shard := range map[*server]int{first: 1, twin: 1, second: 2} {
 		equal(t, "engines", s.rows("", fmt.Sprintf(engines, "engine", "audit_shard")), second.rows("", fmt.Sprintf(engines, "'Replicated' || engine", "alone")))
 		equal(t, "columns", s.rows("", fmt.Sprintf(columns, "audit_shard")), second.rows("", fmt.Sprintf(columns, "alone")))
 		equal(t, "the place in Keeper", s.rows("", "SELECT zookeeper_path, replica_name FROM system.replicas WHERE table = 'evidence'"),
 			fmt.Sprintf("/commitaudit/main/audit/%d/evidence,r%d", shard, s.port))
 		contains(t, s.rows("audit_shard", "SHOW CREATE TABLE checkpoints"), "'{replica}', updated_at)")
+		contains(t, s.rows("audit_shard", "SHOW CREATE TABLE parked"), "'{replica}', delivered)")
 		equal(t, "groups", s.rows("audit", "SELECT count() FROM group_health"), "0")
 	}
 	contains(t, fmt.Sprint(post(collector.otlp, spans("billing", "orders", poll(0, 10)))), "status 503")
@@ -106,8 +107,8 @@ func TestAShardWithTwoReplicas(t *testing.T) {
 	_, _, err = rival.LockWatcher(t.Context(), "east")
 	equal(t, "a rival's error", err, store.ErrLocked)
 	must(t, holder.PostQuestions(held, nil))
-	const notices = "SELECT count() FROM notices"
-	equal(t, "notices on each replica", first.rows("audit_shard", notices)+twin.rows("audit_shard", notices), "01")
+	const posted = "SELECT count() FROM checkpoints"
+	equal(t, "rows on each replica", first.rows("audit_shard", posted)+twin.rows("audit_shard", posted), "01")
 
 	// A replica that cannot show that it has caught up is not analyzed.
 	_, _, err = rival.Lock(t.Context())

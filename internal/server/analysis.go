@@ -2,9 +2,9 @@ package server
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"time"
 
 	"github.com/commitaudit/commitaudit/internal/audit"
@@ -18,7 +18,7 @@ const (
 )
 
 // process tells this process from the other analyzers.
-var process = rand.Text()
+var process = rand.Uint64()
 
 // analyze runs the shard's analysis whenever that is this process's share.
 func (sh *shard) analyze(ctx context.Context, passed func(error)) error {

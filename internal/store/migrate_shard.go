@@ -25,7 +25,8 @@ func (c *cluster) buildShard(ctx context.Context, n, leader *node) (err error) {
 		// A view appears with its row, where a table would be empty for a moment.
 		fmt.Sprintf("CREATE VIEW IF NOT EXISTS %s.%s AS SELECT '%s' AS cluster, toUInt32(%d) AS shards, %t AS replicated, toUInt32(%d) AS shard",
 			quoted(c.database), layoutTable, c.name, c.shardCount, c.replicated, n.shard),
-		"CREATE DATABASE IF NOT EXISTS "+quoted(c.shardDatabase()))
+		"CREATE DATABASE IF NOT EXISTS "+quoted(c.shardDatabase()),
+		c.withEngines(fmt.Sprintf(createParked, quoted(c.shardDatabase())), n))
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,21 @@ const (
 	collectEvents  = 200_000
 )
 
+// createParked is no migration, since only a shard has the table.
+const createParked = `CREATE TABLE IF NOT EXISTS %s.parked
+(
+    written   DateTime('UTC') DEFAULT now(),
+    shard     UInt32 COMMENT 'the one that could not take it',
+    id        String,
+    delivered UInt8,
+    evidence  String CODEC(ZSTD(1))
+)
+ENGINE = ReplacingMergeTree(delivered)
+ORDER BY (shard, id)
+TTL written + INTERVAL 1 DAY WHERE delivered = 1
+SETTINGS index_granularity = 256, index_granularity_bytes = 1048576, old_parts_lifetime = 30,
+    fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1`
+
 var errShardDown = errors.New("it has failed, and has not answered since")
 
 // Spread is Append for a store that may be sharded. What a shard cannot take is parked on another:
