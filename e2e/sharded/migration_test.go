@@ -7,7 +7,7 @@ const tables = "SELECT database, name, uuid, total_rows FROM system.tables WHERE
 func TestMigrationsOnACluster(t *testing.T) {
 	t.Parallel()
 	first, second := twoShards(t)
-	file := write(t, string(spans("billing", "orders", poll(0, 3), done(0, 3), commit(3))))
+	file := write(t, string(spans("billing", poll(0, 3), done(0, 3), commit(3))))
 	on := func(t *testing.T, database string, s *server) user {
 		return user{t, dsn(database, s) + "&cluster=main"}
 	}

@@ -69,7 +69,7 @@ func TestReplicatedTablesAreCreatedInKeeper(t *testing.T) {
 		contains(t, s.rows("audit_shard", "SHOW CREATE TABLE parked"), "'{replica}', delivered)")
 		equal(t, "groups", s.rows("audit", "SELECT count() FROM group_health"), "0")
 	}
-	contains(t, fmt.Sprint(post(collector.otlp, spans("billing", "orders", poll(0, 10)))), "status 503")
+	contains(t, fmt.Sprint(post(collector.otlp, spans("billing", poll(0, 10)))), "status 503")
 }
 
 // The tables here are plain ones that only the layout calls replicated, so each replica shows what was written to it.
@@ -95,7 +95,7 @@ func TestAShardWithTwoReplicas(t *testing.T) {
 
 	// The first replica is down, and the second takes its place.
 	collector := user{t, dsn("audit", first, twin)}.serve("--roles", "receive")
-	must(t, post(collector.otlp, spans("billing", "orders", poll(0, 10))))
+	must(t, post(collector.otlp, spans("billing", poll(0, 10))))
 	equal(t, "records on the second replica", twin.rows("audit_shard", "SELECT count() FROM records"), "10")
 	holder, rival := open(), open()
 	held, release, err := holder.LockWatcher(t.Context(), "east")

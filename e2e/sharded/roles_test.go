@@ -58,12 +58,12 @@ func TestAFrozenAnalyzerIsReplacedAndWakesToNoSecondFinding(t *testing.T) {
 	frozen := u.serve("--roles", "analyze", "--grace", "0s")
 	other := u.serve("--grace", "0s")
 	const losses = "SELECT starts, ends, state FROM finding_revisions FINAL"
-	must(t, post(other.otlp, spans("billing", "orders", poll(0, 10), done(0, 4), commit(10))))
+	must(t, post(other.otlp, spans("billing", poll(0, 10), done(0, 4), commit(10))))
 	await(t, "the loss", func() string { return differs(only.rows("audit", losses), "[4],[10],open") })
 	holder := only.analyzer()
 
 	must(t, frozen.cmd.Process.Signal(syscall.SIGSTOP))
-	must(t, post(other.otlp, spans("billing", "orders", done(4, 7))))
+	must(t, post(other.otlp, spans("billing", done(4, 7))))
 	await(t, "the other process's verdict", func() string { return differs(only.rows("audit", losses), "[7],[10],open") })
 	equal(t, "the lock has moved", only.analyzer() != holder, true)
 
@@ -95,7 +95,7 @@ func TestWatchersInOtherProcessesAnswerTheAnalysis(t *testing.T) {
 	skip := func(from int) {
 		t.Helper()
 		for _, group := range groups {
-			must(t, post(collector.otlp, spans(group, "orders", poll(from, from+3), done(from, from+3), poll(from+7, from+10), done(from+7, from+10), commit(from+10))))
+			must(t, post(collector.otlp, spans(group, poll(from, from+3), done(from, from+3), poll(from+7, from+10), done(from+7, from+10), commit(from+10))))
 			must(t, kadm.NewClient(producer).CommitAllOffsets(t.Context(), group, kadm.Offsets{"orders": {0: {Topic: "orders", At: int64(from + 10), LeaderEpoch: -1}}}))
 		}
 		await(t, "the watcher's answers", func() string {

@@ -35,14 +35,14 @@ func commit(next int) step {
 }
 
 // spans is a request of the group's only instance.
-func spans(group, topic string, steps ...step) []byte {
+func spans(group string, steps ...step) []byte {
 	var all []string
 	for _, s := range steps {
 		at := scriptStart.Add(time.Duration(s.millisecond) * time.Millisecond).UnixNano()
 		all = append(all, fmt.Sprintf(`{"traceId":"%032x","spanId":"%016[1]x","kind":5,"startTimeUnixNano":"%d","endTimeUnixNano":"%d","attributes":[%s]}`,
 			s.millisecond, at, at+1000, strings.Join([]string{
 				text("messaging.system", "kafka"), text("messaging.operation.type", s.operation), text("messaging.consumer.group.name", group),
-				text("messaging.destination.name", topic), text("messaging.destination.partition.id", "0"), s.attribute,
+				text("messaging.destination.name", "orders"), text("messaging.destination.partition.id", "0"), s.attribute,
 			}, ",")))
 	}
 	return fmt.Appendf(nil, `{"resourceSpans":[{"resource":{"attributes":[%s,%s]},"scopeSpans":[{"spans":[%s]}]}]}`,

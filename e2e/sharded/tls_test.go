@@ -67,7 +67,7 @@ func TestTLSAndPasswordsToClickHouse(t *testing.T) {
 	trust, identity := "&ca-file="+own.certFile, "&cert-file="+client.certFile+"&key-file="+client.keyFile
 	fromFile, fromEnv := "password-file="+write(t, "\uFEFF"+password+"\r\n"), "password-env="+passwordVariable
 
-	file := write(t, string(spans("billing", "orders", poll(0, 3), done(0, 3), commit(3))))
+	file := write(t, string(spans("billing", poll(0, 3), done(0, 3), commit(3))))
 	user{t, base + fromFile + trust + identity}.ok("import", file)
 	contains(t, user{t, base + fromEnv + trust + identity}.ok("groups"), "billing")
 

@@ -10,9 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -21,9 +21,8 @@ import (
 const (
 	// shardPatience is how long a shard may take over an insert before the evidence is parked. Senders commonly wait 10 s.
 	shardPatience = 4 * time.Second
-	// collectBatches and collectEvents bound one step of collecting parked evidence.
-	collectBatches = 1000
-	collectEvents  = 200_000
+	// parkSpacing keeps a trickle of requests from making a part each.
+	parkSpacing = 50 * time.Millisecond
 )
 
 // createParked is no migration, since only a shard has the table.
@@ -51,18 +50,32 @@ func (s *Store) Spread(ctx context.Context, batch schema.Batch) error {
 	}
 	parts := s.Split(batch)
 	return errors.Join(s.onShards(func(i int, shard *Store) error {
-		if parts[i].Empty() {
-			return nil
+		if err := shard.appendOrPark(ctx, parts[i]); err != nil {
+			return fmt.Errorf("shard %d: %w", shard.number, err)
 		}
-		err := shard.try(ctx, shardPatience, func(ctx context.Context) error { return shard.Append(ctx, parts[i]) })
-		if err != nil && !errors.Is(err, errBacklog) && shard.park(ctx, parts[i]) == nil {
-			return nil
-		}
-		if err != nil {
-			err = fmt.Errorf("shard %d: %w", shard.number, err)
-		}
-		return err
+		return nil
 	})...)
+}
+
+func (s *Store) appendOrPark(ctx context.Context, batch schema.Batch) error {
+	if batch.Empty() {
+		return nil
+	}
+	appendHere := func(ctx context.Context) error { return s.Append(ctx, batch) }
+	var err error
+	if slices.ContainsFunc(s.others(), (*Store).isUp) {
+		err = s.try(ctx, shardPatience, appendHere)
+	} else {
+		err = appendHere(ctx)
+	}
+	if err == nil || errors.Is(err, errBacklog) || ctx.Err() != nil {
+		return err
+	}
+	if s.park(batch) == nil {
+		return nil
+	}
+	// The shard may only have been slow.
+	return appendHere(ctx)
 }
 
 // try spares work a shard that is down, and notes when one goes down.
@@ -109,93 +122,71 @@ func unwrap(encoded []byte) (batch schema.Batch, err error) {
 	return batch, err
 }
 
+// parking shares one insert among the callers that arrive while another is under way.
+type parking struct {
+	mu   sync.Mutex
+	next *parkedTogether
+	// turn is held by the insert under way, and guards lastStart.
+	turn      sync.Mutex
+	lastStart time.Time
+}
+
+type parkedTogether struct {
+	parcels [][]byte
+	once    sync.Once
+	err     error
+}
+
 // park puts this shard's evidence on the disk of another.
-func (s *Store) park(ctx context.Context, batch schema.Batch) error {
+func (s *Store) park(batch schema.Batch) error {
 	encoded, err := wrap(batch)
 	if err != nil {
 		return err
 	}
-	id := fmt.Sprintf("%016x%s", time.Now().UnixNano(), rand.Text())
-	// The server gathers many requests into a part, and answers once that is written.
-	gathered := clickhouse.Settings{"async_insert": 1, "wait_for_async_insert": 1}
+	p := &s.parking
+	p.mu.Lock()
+	if p.next == nil {
+		p.next = &parkedTogether{}
+	}
+	shared := p.next
+	shared.parcels = append(shared.parcels, encoded)
+	p.mu.Unlock()
+	shared.once.Do(func() {
+		p.turn.Lock()
+		defer p.turn.Unlock()
+		time.Sleep(time.Until(p.lastStart.Add(parkSpacing)))
+		p.lastStart = time.Now()
+		p.mu.Lock()
+		p.next = nil
+		p.mu.Unlock()
+		shared.err = s.writeParcels(shared.parcels)
+	})
+	return shared.err
+}
+
+// writeParcels tries last the shards that have lately failed.
+func (s *Store) writeParcels(parcels [][]byte) (err error) {
+	var up, doubtful []*Store
 	for _, keeper := range s.others() {
-		err = keeper.try(ctx, insertTimeout, func(ctx context.Context) error {
-			return keeper.insertWith(ctx, gathered, "parked (shard, id, evidence)", func(rows driver.Batch) error {
-				return rows.Append(uint32(s.number), id, encoded)
-			})
+		if keeper.isUp() {
+			up = append(up, keeper)
+		} else {
+			doubtful = append(doubtful, keeper)
+		}
+	}
+	prefix := fmt.Sprintf("%016x%s", time.Now().UnixNano(), rand.Text())
+	for _, keeper := range append(up, doubtful...) {
+		ctx, cancel := context.WithTimeout(context.Background(), insertTimeout)
+		err = keeper.insert(ctx, "parked (shard, id, evidence)", func(rows driver.Batch) (err error) {
+			for i, parcel := range parcels {
+				err = cmp.Or(err, rows.Append(uint32(s.number), fmt.Sprintf("%s%06x", prefix, i), parcel))
+			}
+			return err
 		})
-		if err == nil {
+		if cancel(); err == nil {
 			break
 		}
+		keeper.outage.begun.Store(true)
 	}
 	return err
-}
-
-// collectParked moves to this shard what the others keep for it. It does not wait for one that is down.
-func (s *Store) collectParked(ctx context.Context) error {
-	others := s.others()
-	errs := make(chan error, len(others))
-	for _, keeper := range others {
-		go func() { errs <- s.collectFrom(ctx, keeper) }()
-	}
-	var err error
-	for range others {
-		err = cmp.Or(err, <-errs)
-	}
-	if err != nil {
-		return fmt.Errorf("collect the evidence that is parked on other shards: %w", err)
-	}
-	return nil
-}
-
-func (s *Store) collectFrom(ctx context.Context, keeper *Store) error {
-	var ids []string
-	down := keeper.try(ctx, shardPatience, func(ctx context.Context) error {
-		return keeper.each(ctx, func(rows driver.Rows) error {
-			ids = append(ids, "")
-			return rows.Scan(&ids[len(ids)-1])
-		}, "SELECT id FROM parked FINAL WHERE shard = ? AND delivered = 0 ORDER BY id", s.number)
-	})
-	if down != nil {
-		return ctx.Err()
-	}
-	for some := range slices.Chunk(ids, collectBatches) {
-		if err := s.deliver(ctx, keeper, some); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// deliver may be cut off and repeated: evidence that is stored twice counts once.
-func (s *Store) deliver(ctx context.Context, keeper *Store, ids []string) error {
-	var gathered schema.Batch
-	events := 0
-	err := keeper.each(with(ctx, clickhouse.Settings{"max_block_size": 64}), func(rows driver.Rows) error {
-		var encoded []byte
-		if err := rows.Scan(&encoded); err != nil {
-			return err
-		}
-		batch, err := unwrap(encoded)
-		for _, chunk := range batch.Chunks {
-			events += len(chunk.Events)
-		}
-		if gathered.Add(batch); err == nil && events >= collectEvents {
-			err = s.Append(ctx, gathered)
-			gathered, events = schema.Batch{}, 0
-		}
-		return err
-	}, "SELECT evidence FROM parked WHERE shard = ? AND id IN ? AND delivered = 0 ORDER BY shard, id", s.number, ids)
-	if err == nil {
-		err = s.Append(ctx, gathered)
-	}
-	if err != nil {
-		return err
-	}
-	return keeper.insert(ctx, "parked (shard, id, delivered)", func(rows driver.Batch) (err error) {
-		for _, id := range ids {
-			err = cmp.Or(err, rows.Append(uint32(s.number), id, uint8(1)))
-		}
-		return err
-	})
 }

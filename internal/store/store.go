@@ -24,6 +24,7 @@ type Store struct {
 	cluster *cluster
 	number  int
 	outage  outage
+	parking parking
 }
 
 const unknownDatabase = 81
@@ -125,11 +126,7 @@ func with(ctx context.Context, settings clickhouse.Settings) context.Context {
 
 // insert writes one block, and returns once it is on disk.
 func (s *Store) insert(ctx context.Context, into string, fill func(driver.Batch) error) error {
-	return s.insertWith(ctx, clickhouse.Settings{"async_insert": 0}, into, fill)
-}
-
-func (s *Store) insertWith(ctx context.Context, settings clickhouse.Settings, into string, fill func(driver.Batch) error) error {
-	batch, err := s.conn.PrepareBatch(with(ctx, settings), "INSERT INTO "+into)
+	batch, err := s.conn.PrepareBatch(with(ctx, clickhouse.Settings{"async_insert": 0}), "INSERT INTO "+into)
 	if err != nil {
 		return err
 	}
