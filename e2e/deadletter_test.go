@@ -164,7 +164,7 @@ func TestDeadLetterInATransactionSurvivesACrash(t *testing.T) {
 
 func TestDeadLetterInATransactionWithNoAnswer(t *testing.T) {
 	for name, c := range map[string]struct {
-		lands, killed bool
+		lands, killed, journal bool
 		// steps are the attempts and writes in the trace of worst.
 		steps string
 		want  []string
@@ -172,13 +172,18 @@ func TestDeadLetterInATransactionWithNoAnswer(t *testing.T) {
 		"landed":     {lands: true, steps: "[worker-1 failed worker-1 dead_lettered]"},
 		"not landed": {steps: "[worker-1 failed worker-1 rolled_back worker-2 failed worker-2 dead_lettered]"},
 		// The attempts die with the process, so nothing shows what the commit stands on.
-		"landed, killed":     {lands: true, killed: true, steps: "[]", want: []string{"blind_spot 6 info probable silent_tail"}},
-		"not landed, killed": {killed: true, steps: "[worker-2 failed worker-2 dead_lettered]"},
+		"landed, killed":              {lands: true, killed: true, steps: "[]", want: []string{"blind_spot 6 info probable silent_tail"}},
+		"not landed, killed":          {killed: true, steps: "[worker-2 failed worker-2 dead_lettered]"},
+		"landed, killed, journal":     {lands: true, killed: true, journal: true, steps: "[worker-1 failed worker-1 dead_lettered]"},
+		"not landed, killed, journal": {killed: true, journal: true, steps: "[worker-1 failed worker-1 rolled_back worker-2 failed worker-2 dead_lettered]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, member := newTransactional(t)
 			proxy, tee := newEndTxnProxy(t, kafkatest.Brokers(t)[0], c.lands), newTee(t, s.serve.endpoint())
 			member.DeadLetters.Proxy, member.Endpoint = proxy.Addr().String(), tee.URL
+			if c.journal {
+				member.Journal = t.TempDir()
+			}
 			first := s.start(member)
 			// Its own evidence, since the broker has a commit before the client has the answer.
 			kafkatest.Eventually(t, "the transactions so far", func() bool { return tee.exported(schema.OperationProcess)[record{0, worst - 1}] > 0 })

@@ -121,8 +121,8 @@ func (q *queue) save(s *span) {
 }
 
 // change sets and clears bits of the state at once. The caller holds mu.
-func (q *queue) change(set, clear state) {
-	q.state = q.state&^clear | set
+func (q *queue) change(set, unset state) {
+	q.state = q.state&^unset | set
 	q.journal.Set(journal.State, uint64(q.state))
 }
 

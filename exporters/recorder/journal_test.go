@@ -28,14 +28,14 @@ func check(t testing.TB, err error) {
 }
 
 // doomed starts a recorder whose collector is down.
-func doomed(t *testing.T, options Options) (*Recorder, *spantest.Collector) {
+func doomed(t *testing.T, options Options) *Recorder {
 	collector := &spantest.Collector{}
 	collector.Down.Store(true)
 	options.Exporter, options.Instance, options.OnError = collector, "dead", func(error) {}
 	if options.BufferBytes == 0 {
 		options.BufferBytes = 1 << 20
 	}
-	return start(t, options), collector
+	return start(t, options)
 }
 
 // die leaves the journal as a kill would between two calls. It needs a synctest bubble.
@@ -114,7 +114,7 @@ func TestTheNextStartShipsWhatAKillCaught(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			folder := t.TempDir()
-			r, _ := doomed(t, Options{Journal: folder, ReportsStarts: true})
+			r := doomed(t, Options{Journal: folder, ReportsStarts: true})
 			r.Polled(orders, 0, 9)
 			steps(r)
 			die(t, r)
@@ -194,7 +194,7 @@ func TestPastItsSizeAJournalDeclaresWhatItDropped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const records = 5000
 		folder := t.TempDir()
-		r, _ := doomed(t, Options{Journal: folder, ReportsStarts: true, BufferBytes: 8 << 10})
+		r := doomed(t, Options{Journal: folder, ReportsStarts: true, BufferBytes: 8 << 10})
 		for offset := range int64(records) {
 			r.Polled(orders, offset, offset)
 			work(r, offset)
@@ -221,7 +221,7 @@ func TestPastItsSizeAJournalDeclaresWhatItDropped(t *testing.T) {
 func TestACopyGivesOnlySpansThatCouldNotChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		folder, elsewhere := t.TempDir(), t.TempDir()
-		r, _ := doomed(t, Options{Journal: folder, ReportsStarts: true})
+		r := doomed(t, Options{Journal: folder, ReportsStarts: true})
 		r.Polled(orders, 0, 9)
 		commit(r, orders, 10)
 		synctest.Wait() // for the sender to be stuck, so that the next batch stays open
@@ -239,8 +239,8 @@ func TestConsumersShareAFolder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		folder := filepath.Join(t.TempDir(), "made", "on demand")
 		t.Setenv(JournalVariable, folder)
-		neighbour, _ := doomed(t, Options{})
-		stranger, _ := doomed(t, Options{Cluster: "another"})
+		neighbour := doomed(t, Options{})
+		stranger := doomed(t, Options{Cluster: "another"})
 		neighbour.Polled(orders, 0, 9)
 		stranger.Polled(orders, 10, 19)
 		die(t, stranger)
@@ -269,7 +269,7 @@ func TestConsumersShareAFolder(t *testing.T) {
 func TestACloseDuringAnOutageLeavesTheRestToTheNextStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		folder := t.TempDir()
-		r, _ := doomed(t, Options{Journal: folder})
+		r := doomed(t, Options{Journal: folder})
 		r.Polled(orders, 0, 0)
 		work(r, 0)
 		if err := r.Close(); err == nil || !strings.Contains(err.Error(), "waits in the journal") {

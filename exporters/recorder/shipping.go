@@ -19,8 +19,11 @@ import (
 // sweepInterval is how soon a running consumer finds the journal of one that has died beside it.
 const sweepInterval = 5 * time.Second
 
-// ErrLiveJournal and ErrEmptyJournal are ReadJournal's errors for a file that has nothing to give, yet or ever.
-var ErrLiveJournal, ErrEmptyJournal = journal.ErrLive, journal.ErrEmpty
+// ReadJournal's errors for a file that has nothing to give, yet or ever.
+var (
+	ErrLiveJournal  = journal.ErrLive
+	ErrEmptyJournal = journal.ErrEmpty
+)
 
 // sweep ships and removes the journals of the group's dead runs. It returns false once the sender is stopped.
 func (s *sender) sweep() bool {

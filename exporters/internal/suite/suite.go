@@ -43,6 +43,7 @@ func Run(t *testing.T, sound, early Consumer) {
 	run("rebalances under load raise only real repeats", 2, busyRebalances)
 	run("a swallowed failure is lost", 2, swallowedFailure)
 	run("dead letters keep their origin", 1, deadLetters)
+	run("a journal outlasts an outage", 1, journaledOutage)
 	run("an early commit is caught", 1, func(r *Rig, sound Consumer) { earlyTurn(r, sound, early) })
 }
 

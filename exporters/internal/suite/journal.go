@@ -1,0 +1,27 @@
+package suite
+
+import (
+	"context"
+	"time"
+
+	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
+)
+
+// journaledOutage stops a member while its collector is down, and leaves its evidence to the next.
+func journaledOutage(r *Rig, consume Consumer) {
+	folder, l := r.TempDir(), &ledger{}
+	var outage spantest.Collector
+	outage.Down.Store(true)
+	for _, name := range []string{"unheard", "heard"} {
+		r.Produce(5)
+		stop := r.Start(name, func(ctx context.Context, m Member) error {
+			if m.Options.Journal = folder; name == "unheard" {
+				m.Options.Exporter, m.Options.CloseTimeout, m.Options.OnError = &outage, time.Millisecond, func(error) {}
+			}
+			return consume(ctx, m)
+		}, l.succeed)
+		r.AwaitCommits()
+		stop()
+	}
+	r.CheckClean()
+}
