@@ -1,0 +1,38 @@
+package main
+
+import (
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+)
+
+func TestTheKubernetesArgumentsServe(t *testing.T) {
+	u := newUser(t)
+	page, err := os.ReadFile("../../docs/operations.md")
+	must(t, err)
+	store, err := url.Parse(enginetest.DSN(t))
+	must(t, err)
+	password, _ := store.User.Password()
+	u.write("clickhouse", password)
+	u.write("ingest", ingestToken)
+	u.write("read", readToken)
+	here := strings.NewReplacer("/secrets/", "", "audit@clickhouse:9000/audit", store.User.Username()+"@"+store.Host+store.Path,
+		":4317", ":0", ":4318", ":0", ":4380", ":0", "kafka:9092", "")
+	var flags []string
+	for _, argument := range regexp.MustCompile(`(?m)^ +- (--.*)$`).FindAllStringSubmatch(string(page), -1) {
+		if flag := here.Replace(argument[1]); flag != "--brokers=" {
+			flags = append(flags, flag)
+		}
+	}
+	_, at := u.listenOn(flags...)
+	eventually(t, "the readiness probe", func() bool { return answer(t, nil, "http://"+at[2]+"/readyz") == http.StatusOK })
+	traces := "http://" + at[1] + "/v1/traces"
+	if answer(t, nil, traces) != http.StatusUnauthorized || answer(t, nil, traces, "Authorization: Bearer "+ingestToken) != http.StatusOK {
+		t.Error("the ingest token does not decide who may send")
+	}
+}
