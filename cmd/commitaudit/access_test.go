@@ -115,8 +115,9 @@ func TestUnsafeAccessIsRefusedWithItsRemedy(t *testing.T) {
 		"--read-token-file absent":                        "no such file",
 		"--read-client-ca ca.pem":                         "needs --tls-cert",
 		"--read-client-ca same":                           "no PEM certificate",
-		"--tls-cert ca.pem":                               "go together",
-		"--tls-cert ca.pem --tls-key same":                "--tls-key same",
+		"--tls-cert ca.pem --tls-key ca.key --ingest-client-ca ca.pem --read-client-ca ca.pem": "must differ",
+		"--tls-cert ca.pem":                "go together",
+		"--tls-cert ca.pem --tls-key same": "--tls-key same",
 	} {
 		_, stderr := u.exits(exitError, serveWith(append(strings.Fields(flags), "--data", "data")...)...)
 		if !strings.Contains(stderr, want) || strings.Contains(stderr, "hunter2") || strings.Contains(stderr, ingestToken) {

@@ -47,6 +47,9 @@ func (r Rules) Validate() error {
 	if slices.ContainsFunc(r.Ingest.Tokens, func(token string) bool { return slices.Contains(r.Read.Tokens, token) }) {
 		return errors.New("the ingest and read tokens must differ, or every consumer could read the findings")
 	}
+	if r.Ingest.ClientCAs != nil && r.Ingest.ClientCAs.Equal(r.Read.ClientCAs) {
+		return errors.New("the ingest and read client CAs must differ, or every consumer could read the findings")
+	}
 	if (r.CertFile == "") != (r.KeyFile == "") {
 		return errors.New("--tls-cert and --tls-key go together")
 	}
