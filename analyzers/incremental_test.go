@@ -221,3 +221,18 @@ func TestAReplayWaitsForASlowWatcherButNotForADeadOne(t *testing.T) {
 	dead.pass(time.Minute)
 	dead.want(duplicate)
 }
+
+func TestALossThatIsReplayedInTwoStepsKeepsAStandingID(t *testing.T) {
+	for partition := range 20 {
+		s, history := newService(t, testConfig), play("")
+		on := fmt.Sprint(" on=topic", partition)
+		s.feed(history, "a poll 0-9"+on+"; a failed 0-9"+on+"; a commit 10"+on+"; a close")
+		id := s.all()[0].ID
+		s.feed(history, "wait 5m; b poll 0-1"+on+"; b ok 0-1"+on)
+		s.feed(history, "b poll 2-9"+on+"; b ok 2-9"+on)
+		s.feed(history, "b commit 10"+on)
+		if s.findings[id].State != schema.Recovered {
+			t.Fatalf("%s is %s", id, s.findings[id].State)
+		}
+	}
+}

@@ -156,7 +156,7 @@ func describeLoss(d *draft) string {
 	case causeSwallowedFailure:
 		return fmt.Sprintf("Processing failed in %s and the commit moved on; %s %s.", who, d.ranges, fate)
 	case causeCommitBeforeDeadLetter:
-		return fmt.Sprintf("Processing failed in %s, which committed %d before it had written a dead letter; %s %s.", who, d.commit, d.ranges, fate)
+		return fmt.Sprintf("Processing failed in %s, which committed %d with no dead letter written, though its group writes them; %s %s.", who, d.commit, d.ranges, fate)
 	case causeDeadLetterFailed:
 		return fmt.Sprintf("%s could not write a dead letter or retry copy, and the commit moved on; %s %s.", who, d.ranges, fate)
 	case causeSilentTail:

@@ -217,6 +217,7 @@ func (j *judgement) identify() {
 		return !d.recovered && f.State == schema.Open && f.Cause == d.cause
 	})
 	inherit(func(_ *draft, f *schema.Finding) bool { return f.State == schema.Open })
+	inherit(func(_ *draft, f *schema.Finding) bool { return f.State == schema.Recovered })
 	inherit(func(*draft, *schema.Finding) bool { return true })
 	for _, d := range j.drafts {
 		for n := 0; d.id == ""; n++ {

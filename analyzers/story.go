@@ -116,7 +116,7 @@ func (a *Auditor) tell(s *stream, offset uint64, chunks []schema.Chunk, findings
 		}
 	}
 	schema.SortFindings(story.Findings)
-	if len(story.Findings) > 0 && story.Findings[0].State == schema.Open {
+	if len(story.Findings) > 0 && (story.Findings[0].State == schema.Open || story.Findings[0].State == schema.Acknowledged) {
 		story.Verdict = string(story.Findings[0].Kind)
 	}
 	return story

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
@@ -33,7 +34,7 @@ func tellStored(ctx context.Context, db *store.Store, record schema.Record, cloc
 			return story, false, err
 		}
 	}
-	evidence, err := Evidence(ctx, db, record)
+	evidence, err := Evidence(ctx, db, record, audit.Findings)
 	if err != nil {
 		return story, false, err
 	}
@@ -42,9 +43,18 @@ func tellStored(ctx context.Context, db *store.Store, record schema.Record, cloc
 	return Tell(record, eras, evidence, audit.Findings), len(eras)+len(evidence) > 0, nil
 }
 
+// rereadReach is how far around a record the commits of its second reading are looked for.
+const rereadReach = 1 << 14
+
 // Evidence reads what Tell needs.
-func Evidence(ctx context.Context, db *store.Store, record schema.Record) (evidence []schema.Chunk, err error) {
+func Evidence(ctx context.Context, db *store.Store, record schema.Record, findings []schema.Finding) (evidence []schema.Chunk, err error) {
 	window := schema.Window{Stream: record.Stream, Range: schema.Range{Start: record.Offset, End: record.Offset + 1}}
+	// The nearest commits may all be those of the first reading.
+	if slices.ContainsFunc(findings, func(f schema.Finding) bool {
+		return f.Stream == record.Stream && f.Ranges.Contains(record.Offset) && (f.Kind == schema.Duplicate || f.Kind == schema.Rewind || f.State == schema.Recovered)
+	}) {
+		window.Range = schema.Range{Start: max(record.Offset, rereadReach) - rereadReach, End: min(record.Offset+rereadReach, schema.MaxEnd)}
+	}
 	err = db.ReadWindows(ctx, []schema.Window{window}, func(_ schema.Window, chunks []schema.Chunk) { evidence = chunks })
 	return evidence, err
 }

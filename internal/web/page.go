@@ -148,7 +148,7 @@ func (s *site) incident(ctx context.Context, p *params, id string, offset, from,
 	if offset == nil {
 		offset = &append(schema.SetOf(shown).Intersect(finding.Ranges), shown)[0].Start
 	}
-	evidence, err := query.Evidence(ctx, s.db, schema.Record{Stream: finding.Stream, Offset: *offset})
+	evidence, err := query.Evidence(ctx, s.db, schema.Record{Stream: finding.Stream, Offset: *offset}, scene.findings)
 	if err != nil {
 		return nil, err
 	}
