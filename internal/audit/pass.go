@@ -27,6 +27,8 @@ type turn struct {
 	// unjudged counts the events since the last judging, and caughtUp is set once the inbox has been empty.
 	unjudged int
 	caughtUp bool
+	// warnAt is when to tell of an outage that goes on.
+	warnAt time.Time
 }
 
 func (l *Loop) resume(ctx context.Context) (*turn, error) {
@@ -55,6 +57,7 @@ func (t *turn) pass(ctx context.Context) (more bool, err error) {
 	}
 	// Time is the inbox's, so that no grace runs out while its evidence waits in a backlog.
 	now := t.inbox.Cursor.At
+	t.noteOutage(now)
 	t.auditor.Observe(news, now)
 	t.progress.Observe(news)
 	err = t.inbox.ReadWindows(ctx, t.auditor.Windows(), func(window schema.Window, chunks []schema.Chunk) {
@@ -99,6 +102,18 @@ func (t *turn) postpones(news schema.Batch, more bool) bool {
 	}
 	t.unjudged = 0
 	return false
+}
+
+// noteOutage holds grace back while the backlog is still with its senders.
+func (t *turn) noteOutage(now time.Time) {
+	outage := t.auditor.NoteUnreachable(t.inbox.Pulseless, now)
+	if outage && !t.warnAt.IsZero() {
+		if time.Now().Before(t.warnAt) {
+			return
+		}
+		t.Log.Warn("no receiver is storing spans, so no silence is judged", "for", t.inbox.Pulseless.Round(time.Second))
+	}
+	t.warnAt = time.Now().Add(time.Minute)
 }
 
 // lookUp fetches what the joins need from beyond their windows.

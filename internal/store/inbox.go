@@ -30,6 +30,8 @@ type Cursor struct {
 	At time.Time
 	// Read holds the batches within the overlap that have been read, with their arrival.
 	Read map[uint64]int64
+	// Pulse is the arrival of the last pulse that has been read.
+	Pulse int64 `json:",omitempty"`
 }
 
 // Now is the time on the server, whose clock stamps arrivals.
@@ -42,8 +44,10 @@ func (s *Store) Now(ctx context.Context) (now time.Time, err error) {
 // that follow, so that it seldom reads a row back from ClickHouse. After an error it is not to be used again.
 type Inbox struct {
 	Cursor Cursor
-	store  *Store
-	tails  tails
+	// Pulseless is the longest time without a pulse that the last read has reached into.
+	Pulseless time.Duration
+	store     *Store
+	tails     tails
 	// latest holds the rows of the last read, while they stay unpacked.
 	latest []*row
 }
@@ -99,7 +103,7 @@ func (in *Inbox) Read(ctx context.Context) (news schema.Batch, more bool, err er
 		read[one.batch] = one.arrived
 	}
 	maps.DeleteFunc(read, func(_ uint64, arrived int64) bool { return arrived < now.Add(-overlap).UnixNano() })
-	in.Cursor = Cursor{At: now, Read: read}
+	in.Cursor = Cursor{At: now, Read: read, Pulse: in.feelPulses(now)}
 	return news, more, nil
 }
 

@@ -58,7 +58,12 @@ func (s *Store) Append(ctx context.Context, batch schema.Batch) error {
 	if err != nil || batch.Empty() {
 		return err
 	}
-	shared, err := s.enqueue(batch.Chunks, notes)
+	return s.await(ctx, batch.Chunks, notes)
+}
+
+// await joins the next insert, and waits for its end.
+func (s *Store) await(ctx context.Context, chunks []schema.Chunk, notes []*row) error {
+	shared, err := s.enqueue(chunks, notes)
 	if err != nil {
 		return err
 	}
@@ -142,6 +147,10 @@ func (s *Store) write(rows []*row) error {
 	id, receipt := rand.Uint64(), &row{kind: kindReceipt}
 	err := s.insert(ctx, "evidence ("+rowColumns+", stream, batch)", func(batch driver.Batch) error {
 		for _, r := range rows {
+			if r.kind == kindReceipt {
+				receipt.ops |= r.ops
+				continue
+			}
 			receipt.events += r.weight()
 			if err := batch.Append(r.values(r.key(), id)...); err != nil {
 				return err

@@ -1,0 +1,38 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// PulseInterval is how often a receiver that works gives a pulse.
+const PulseInterval = time.Second
+
+// pulseBit is set in the ops of a receipt whose insert carried a pulse.
+const pulseBit = 1
+
+// Pulse shows the analysis, in any process, that spans can get in. It takes their way,
+// so it fails or waits whenever they do, and it shares their insert when there is one.
+func (s *Store) Pulse(ctx context.Context) error {
+	return s.await(ctx, nil, []*row{{kind: kindReceipt, ops: pulseBit}})
+}
+
+// feelPulses follows the pulses among the rows of a read, which ends at now.
+// A store that has never had a receiver waits for none.
+func (in *Inbox) feelPulses(now time.Time) (last int64) {
+	last, in.Pulseless = in.Cursor.Pulse, 0
+	until := func(at int64) {
+		if last != 0 {
+			in.Pulseless = max(in.Pulseless, time.Duration(at-last))
+		}
+	}
+	for _, r := range in.latest {
+		if r.kind == kindReceipt && r.ops&pulseBit != 0 {
+			until(r.arrived)
+			last = max(last, r.arrived)
+		}
+	}
+	until(now.UnixNano())
+	// The server's clock may have been set back.
+	return min(last, now.UnixNano())
+}
