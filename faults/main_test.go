@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 
 func run(m *testing.M) (code int, err error) {
 	// Trials mostly wait, so by default more of them run at once than there are cores.
-	if err := flag.Set("test.parallel", "4"); err != nil {
+	if err := flag.Set("test.parallel", "6"); err != nil {
 		return 0, err
 	}
 	flag.Parse()
@@ -82,6 +82,13 @@ func times(short, long int) int {
 		return long
 	}
 	return short
+}
+
+func onlyInFull(t *testing.T) {
+	t.Helper()
+	if !*full {
+		t.Skip("runs with -full")
+	}
 }
 
 // eventually polls until missing has nothing to complain of.

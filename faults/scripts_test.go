@@ -40,7 +40,12 @@ func (h *histories) history(n int) simulator.History {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for len(h.played) <= n {
-		h.played = append(h.played, simulator.Generate(h.firstSeed+uint64(len(h.played))))
+		history := simulator.Generate(h.firstSeed + uint64(len(h.played)))
+		// Trials compare kinds, states and records. The analyzers' own tests compare causes.
+		for i := range history.Truth {
+			history.Truth[i].Cause = ""
+		}
+		h.played = append(h.played, history)
 	}
 	return h.played[n]
 }

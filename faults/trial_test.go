@@ -77,8 +77,8 @@ func (tr *trial) interrupt(rounds int, length time.Duration, begin, end func()) 
 	tr.t.Helper()
 	for range rounds {
 		tr.pause(time.Second)
-		before := tr.load.done[0].Load()
 		begin()
+		before := tr.load.done[0].Load()
 		time.Sleep(length)
 		stalled := tr.load.done[0].Load()-before < int64((length-grace)/stepInterval)+stepsPerRequest
 		if end(); !stalled {
