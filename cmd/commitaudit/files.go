@@ -35,6 +35,9 @@ func (a fileArguments) read(ctx context.Context) (schema.Batch, *render.SpanCoun
 	if spans.Rejected > 0 {
 		fmt.Fprintf(os.Stderr, "commitaudit: rejected %d of %d spans as malformed; the first: %s\n", spans.Rejected, spans.Spans, render.Plain(spans.FirstRejection))
 	}
+	if spans.Unlinked > 0 {
+		fmt.Fprintf(os.Stderr, "commitaudit: kept %d spans without their malformed origin or copy; the first: %s\n", spans.Unlinked, render.Plain(spans.FirstUnlinked))
+	}
 	if len(history.Chunks)+len(history.Samples) == 0 {
 		return history, nil, fmt.Errorf("no Kafka consumer evidence in %s (spans read: %d); it takes spans with %s=%s, an operation type, a topic, a partition and an offset",
 			strings.Join(a.Files, ", "), spans.Spans, schema.AttrSystem, schema.SystemKafka)

@@ -47,5 +47,3 @@ func (c findingsCommand) Run(ctx context.Context, parsed *kong.Context) error {
 		return result.Write(os.Stdout, os.Stderr, c.Format)
 	})
 }
-
-var stored = query.Audit

@@ -8,6 +8,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/audit"
 	"github.com/commitaudit/commitaudit/internal/config"
+	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -47,7 +48,7 @@ func (c importCommand) Run(ctx context.Context, log *slog.Logger, file *config.F
 				return err
 			}
 		}
-		result, err := stored(ctx, db, store.Filter{})
+		result, err := query.Audit(ctx, db, store.Filter{})
 		if err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ func Options(encryption *TLS, login *SASL) ([]kgo.Opt, error) {
 		}
 	}
 	if encryption != nil {
-		config, err := encryption.config()
+		config, err := encryption.Config()
 		if err != nil {
 			return nil, fmt.Errorf("tls: %w", err)
 		}

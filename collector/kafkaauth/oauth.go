@@ -34,7 +34,7 @@ func (s *SASL) validateBearer() error {
 	if s.ClientID == "" {
 		return errors.New("client-id is missing")
 	}
-	return s.ClientSecret.validate("client-secret")
+	return s.ClientSecret.Validate("client-secret")
 }
 
 func (s *SASL) bearer() (sasl.Mechanism, error) {

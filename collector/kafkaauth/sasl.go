@@ -70,7 +70,7 @@ func (s *SASL) Validate() error {
 	case s.Username == "":
 		return errors.New("username is missing")
 	default:
-		return s.Password.validate("password")
+		return s.Password.Validate("password")
 	}
 }
 

@@ -11,12 +11,20 @@ type Secret struct{ File, Env string }
 
 func (s Secret) given() bool { return s != Secret{} }
 
-// validate wants exactly one of the keys name-file and name-env.
-func (s Secret) validate(name string) error {
+// Validate wants exactly one of the keys name-file and name-env.
+func (s Secret) Validate(name string) error {
 	if (s.File == "") == (s.Env == "") {
 		return fmt.Errorf("give either %[1]s-file or %[1]s-env", name)
 	}
 	return nil
+}
+
+// Value is the secret, or nothing if none is named.
+func (s Secret) Value(name string) (string, error) {
+	if !s.given() {
+		return "", nil
+	}
+	return s.read(name)
 }
 
 // read drops a file's byte order mark and last line break, but keeps spaces, which a password may have.

@@ -26,7 +26,8 @@ func (t *TLS) Validate() error {
 	return nil
 }
 
-func (t *TLS) config() (*tls.Config, error) {
+// Config reads the files.
+func (t *TLS) Config() (*tls.Config, error) {
 	if err := t.Validate(); err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/collector/broker"
 	"github.com/commitaudit/commitaudit/internal/audit"
+	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/server"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
@@ -155,10 +156,7 @@ func read(ctx context.Context, db *store.Store, groups []*group) (result Result,
 	for _, g := range groups {
 		filter.Topics = append(filter.Topics, g.topic)
 	}
-	if result.Findings, err = db.Findings(ctx, filter); err != nil {
-		return result, err
-	}
-	if result.Coverage.Streams, err = db.Coverage(ctx, filter); err != nil {
+	if result.Audit, err = query.Audit(ctx, db, filter); err != nil {
 		return result, err
 	}
 	var differences []string

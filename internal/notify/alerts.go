@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/internal/config"
+	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/report"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
@@ -76,9 +77,7 @@ func (c *courier) gather(open []schema.Finding) {
 		if f.findings = append(f.findings, *finding); !slices.Contains(f.Causes, finding.Cause) {
 			f.Causes = append(f.Causes, finding.Cause)
 		}
-		if at := finding.Deadline; !at.IsZero() && (f.Deadline.IsZero() || at.Before(f.Deadline)) {
-			f.Deadline = at
-		}
+		f.runsOut(finding.Deadline)
 		if t := c.thread(id).Told; t != nil && !t.Members[finding.ID] {
 			t.Members[finding.ID], t.Spread = true, true
 		}
@@ -118,10 +117,42 @@ func (c *courier) planAlerts(ctx context.Context) error {
 				return err
 			}
 		default:
-			c.post(id, t.tell(event, f, now))
+			awaited, err := c.readClocks(ctx, f)
+			if err != nil {
+				return err
+			}
+			if !awaited || event != Firing || now.Sub(t.dueSince) >= clocksWait {
+				c.post(id, t.tell(event, f, now))
+			}
 		}
 	}
 	return nil
+}
+
+// clocksWait is how long the first word of a loss waits for the watcher to read its records' age.
+const clocksWait = 15 * time.Second
+
+// readClocks gives a loss the deadline of its replay. It reports whether a watcher has yet to tell any.
+func (c *courier) readClocks(ctx context.Context, f *fault) (awaited bool, err error) {
+	if f.Kind != schema.Lost && f.Kind != schema.Skipped {
+		return false, nil
+	}
+	streams, err := c.db.Coverage(ctx, store.Filter{Groups: []string{f.Group}})
+	clocks, read := render.ClocksOf(streams), false
+	f.Deadline = time.Time{}
+	for _, finding := range f.findings {
+		for _, clock := range clocks.On(finding) {
+			f.runsOut(clock.Deadline)
+			read = read || (clock.Name == schema.ClockRetentionTime && clock.State != schema.ClockUnknown)
+		}
+	}
+	return !read && slices.ContainsFunc(streams, func(stream schema.Coverage) bool { return stream.Broker }), err
+}
+
+func (f *fault) runsOut(at time.Time) {
+	if !at.IsZero() && (f.Deadline.IsZero() || at.Before(f.Deadline)) {
+		f.Deadline = at
+	}
 }
 
 // due says what the receiver should hear of a fault, which is nil if none of its findings is open.

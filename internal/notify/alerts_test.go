@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -144,4 +145,30 @@ func TestMissedReportsAreCaughtUpOnce(t *testing.T) {
 	expect(first, first.Add(5*day), 1)
 	s.byHand(yaml)()
 	equal(t, "after another restart", h.count(), 0)
+}
+
+func TestALossWaitsBrieflyForItsDeadline(t *testing.T) {
+	s, h := newSite(t), newHook(t)
+	timed, untimed := finding("billing", 0, schema.Lost, schema.Critical, 1), finding("shop", 0, schema.Lost, schema.Critical, 1)
+	cover := func(f schema.Finding, owed ...schema.Owed) {
+		must(t, s.db.SaveCheckpoint(t.Context(), func(save func(schema.Saved) error) error {
+			return save(schema.Saved{Kind: "stream", ID: f.Stream.ID(), Coverage: &schema.Coverage{Stream: f.Stream, Broker: true, Owed: owed}})
+		}, store.Cursor{}))
+	}
+	s.save(timed, untimed)
+	cover(timed)
+	cover(untimed)
+	tick := s.byHand(s.everythingTo("webhook", h))
+	tick()
+	equal(t, "before the clocks are read", h.titles(t), "")
+
+	deadline := time.Date(2031, 5, 6, 7, 8, 9, 0, time.UTC)
+	cover(timed, schema.Owed{Finding: timed.ID, Clocks: []schema.Clock{{Name: schema.ClockRetentionTime, State: schema.ClockRunning, Deadline: deadline}}})
+	tick()
+	s.skip(clocksWait)
+	tick()
+	messages := take[posted](t, h)
+	if len(messages) != 2 || !messages[0].Alert.Deadline.Equal(deadline) || messages[1].Alert.Group != "shop" {
+		t.Errorf("got %+v", messages)
+	}
 }

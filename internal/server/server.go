@@ -93,7 +93,7 @@ func (s *Server) Run(ctx context.Context, db *store.Store) error {
 	pages := health.handler()
 	pages.Handle("GET /metrics", metrics.Handler(metrics.Sources{Store: db, Spans: receiver.Tally, Refusals: receiver.Refusals, Notifier: config.Notifier, Log: log}))
 	if roles.Has(Show) {
-		pages.Handle("/", web.HandlerWithPlans(db, log, &config.Analysis))
+		pages.Handle("/", web.Handler(db, log, config.Analysis))
 	}
 	s.servePages(ctx, group, pages)
 	log.Info("listening", s.addresses()...)

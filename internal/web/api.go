@@ -17,14 +17,10 @@ import (
 
 // api has no sql: the handler's account can write, and no setting keeps every query from a server's files.
 func (s *site) api() map[string]answer {
-	answers := map[string]answer{
-		"findings": s.findings, "findings/{id}": s.finding, "groups": s.groups, "windows": s.windows, "trace": s.trace, "report": s.report,
+	return map[string]answer{
+		"findings": s.findings, "findings/{id}": s.finding, "groups": s.groups, "windows": s.windows, "trace": s.trace, "report": s.report, "replay-plan": s.replayPlan,
 		"": func(io.Writer, http.Header, *http.Request) error { return query.NotFound("the API has no such path") },
 	}
-	if s.analysis != nil {
-		answers["replay-plan"] = s.replayPlan
-	}
-	return answers
 }
 
 func (s *site) findings(w io.Writer, header http.Header, r *http.Request) error {
@@ -128,7 +124,7 @@ func (s *site) replayPlan(w io.Writer, _ http.Header, r *http.Request) error {
 		return err
 	}
 	defer release()
-	plan, err := question.Make(r.Context(), s.db, *s.analysis)
+	plan, err := question.Make(r.Context(), s.db, s.analysis)
 	if err != nil {
 		return err
 	}

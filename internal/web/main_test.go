@@ -117,7 +117,7 @@ func serve(t testing.TB) service {
 	must(t, err)
 	t.Cleanup(func() { db.Close() })
 	must(t, db.Migrate(t.Context()))
-	server := httptest.NewServer(http.StripPrefix("/audit", HandlerWithPlans(db, slog.New(slog.DiscardHandler), &config)))
+	server := httptest.NewServer(http.StripPrefix("/audit", Handler(db, slog.New(slog.DiscardHandler), config)))
 	t.Cleanup(server.Close)
 	return service{t, db, server.URL + "/audit/"}
 }

@@ -22,20 +22,15 @@ const turns = 2
 type site struct {
 	db       *store.Store
 	log      *slog.Logger
-	analysis *analyzers.Config
+	analysis analyzers.Config
 	busy     chan struct{}
 }
 
 // answer writes a response's body, and may set headers. Nothing is sent until it has succeeded.
 type answer func(body io.Writer, header http.Header, r *http.Request) error
 
-// Handler serves the page and the API. It only reads.
-func Handler(db *store.Store, log *slog.Logger) http.Handler {
-	return HandlerWithPlans(db, log, nil)
-}
-
-// HandlerWithPlans also serves replay plans, given the analysis's config: without its policies they would be wrong.
-func HandlerWithPlans(db *store.Store, log *slog.Logger, analysis *analyzers.Config) http.Handler {
+// Handler serves the page and the API. It only reads. Replay plans need the analysis's policies.
+func Handler(db *store.Store, log *slog.Logger, analysis analyzers.Config) http.Handler {
 	s := &site{db: db, log: log, analysis: analysis, busy: make(chan struct{}, turns)}
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", s.handle("text/html; charset=utf-8", s.page, writeErrorPage))
