@@ -149,7 +149,10 @@ func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew int64) 
 		if a.Start != b.Start {
 			return cmp.Compare(a.Start, b.Start)
 		}
-		if order := cmp.Or(cmp.Compare(a.Op, b.Op), compareSpans(a.Event, b.Event), cmp.Compare(a.Ended, b.Ended)); order != 0 || a.by == nil || b.by == nil {
+		if a.Op != b.Op {
+			return cmp.Compare(a.Op, b.Op)
+		}
+		if order := cmp.Or(compareSpans(a.Event, b.Event), cmp.Compare(a.Ended, b.Ended)); order != 0 || a.by == nil || b.by == nil {
 			return order
 		}
 		return cmp.Compare(a.by.id, b.by.id)
@@ -161,8 +164,10 @@ func newJoin(s *stream, window schema.Range, chunks []schema.Chunk, skew int64) 
 	return j
 }
 
+// compareSpans takes a span and its copy from a store or an export for the same.
 func compareSpans(a, b *schema.Event) int {
-	return cmp.Or(bytes.Compare(a.SpanID[:], b.SpanID[:]), bytes.Compare(a.TraceID[:], b.TraceID[:]))
+	first, second := a.KeptSpanID(), b.KeptSpanID()
+	return cmp.Or(bytes.Compare(first[:], second[:]), bytes.Compare(a.TraceID[:], b.TraceID[:]))
 }
 
 // sweep visits each longest run of records that share all of their evidence,

@@ -75,3 +75,24 @@ func TestAMeasuredClockShowsAnEarlyCommitWithinTheSkewBound(t *testing.T) {
 		s.want("early_commit 2-3 warning probable commit_before_process")
 	}
 }
+
+func TestAStockSpanAndItsExportedCopyAreOneAttempt(t *testing.T) {
+	for _, nanos := range []int64{0, 7} {
+		history := play("A stock 0; wait 1s; A stock 1; wait 1s; A stock 1")
+		for _, batch := range history.batches {
+			chunk := batch.Chunks[0]
+			chunk.Events[0].Began += nanos
+			exported := chunk.Events[0]
+			exported.SpanID = exported.KeptSpanID()
+			chunk.Events = []schema.Event{exported}
+			history.batches = append(history.batches, schema.Batch{Chunks: []schema.Chunk{chunk}})
+		}
+		var all schema.Batch
+		for _, batch := range history.batches {
+			all.Add(batch)
+		}
+		if found := Check(testConfig, all).Findings(); len(found) != 1 || found[0].Kind != schema.Duplicate || found[0].Ranges.String() != "1" {
+			t.Errorf("got %q, want only the duplicate of 1", brief(found))
+		}
+	}
+}

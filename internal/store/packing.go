@@ -53,7 +53,7 @@ func pack(events []schema.Event) (packed, traces []byte) {
 		words[wordSeq][i], words[wordCode][i] = e.Seq-previous.Seq, uint64(e.Op)|uint64(e.Outcome)<<8|uint64(e.Flags)<<16
 		words[wordKey][i], words[wordOperation][i], words[wordPeer][i] = e.Key, e.Operation, e.PeerOffset-previous.PeerOffset
 		if words[wordSpan][i] = little.Uint64(e.SpanID[:]); e.Flags&schema.Stock != 0 {
-			words[wordSpan][i] = digest(words[wordSpan][i])
+			words[wordSpan][i] = e.SpanDigest()
 		}
 		little.PutUint64(traces[8*i:], little.Uint64(e.TraceID[:8]))
 		little.PutUint64(traces[8*(n+i):], little.Uint64(e.TraceID[8:]))
@@ -162,26 +162,13 @@ func (words *table) events(traces []byte) []schema.Event {
 		e.Ended = e.Began + int64(words[wordDuration][i])
 		e.Seq, e.PeerOffset = previous.Seq+words[wordSeq][i], previous.PeerOffset+words[wordPeer][i]
 		e.Key, e.Operation = words[wordKey][i], words[wordOperation][i]
-		code, span := words[wordCode][i], words[wordSpan][i]
-		if e.Op, e.Outcome, e.Flags = schema.Op(code), schema.Outcome(code>>8), schema.Flags(code>>16); e.Flags&schema.Stock != 0 {
-			span = standIn(digest(span), e)
-		}
-		little.PutUint64(e.SpanID[:], span)
+		code := words[wordCode][i]
+		e.Op, e.Outcome, e.Flags = schema.Op(code), schema.Outcome(code>>8), schema.Flags(code>>16)
+		little.PutUint64(e.SpanID[:], words[wordSpan][i])
+		e.SpanID = e.KeptSpanID()
 		little.PutUint64(e.TraceID[:8], little.Uint64(traces[8*i:]))
 		little.PutUint64(e.TraceID[8:], little.Uint64(traces[8*(n+i):]))
 		previous = e
 	}
 	return events
-}
-
-// digest is the 16 bits that are kept of a stock span's id. There is such a span for every record.
-func digest(span uint64) uint64 { return (span ^ span>>16 ^ span>>32 ^ span>>48) & 0xffff }
-
-// standIn is a span id with this digest, whose other bits come from the span's times. So spans of one
-// trace stay distinct unless their times and digests all agree, and one that is stored again is unchanged.
-func standIn(kept uint64, e *schema.Event) uint64 {
-	const scatter = 0x9e3779b97f4a7c15
-	mixed := uint64(e.Began) * scatter
-	mixed = (mixed^mixed>>32^uint64(e.Ended))*scatter | 1<<63
-	return mixed ^ digest(mixed) ^ kept
 }

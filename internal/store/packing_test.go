@@ -55,8 +55,7 @@ func TestUnpackUndoesPackButForStockSpanIDs(t *testing.T) {
 		got := repacked(t, events)
 		for i := range events {
 			if events[i].Flags&schema.Stock != 0 {
-				// The stand-in does not depend on the span's company.
-				events[i].SpanID = repacked(t, events[i:i+1])[0].SpanID
+				events[i].SpanID = events[i].KeptSpanID()
 			}
 		}
 		// An export that is imported again is a resend.
@@ -69,14 +68,18 @@ func TestUnpackUndoesPackButForStockSpanIDs(t *testing.T) {
 func TestStockSpansOfOneTraceStayDistinct(t *testing.T) {
 	events := make([]schema.Event, rowEvents)
 	for i := range events {
-		events[i] = schema.Event{Flags: schema.Stock, Began: 5, Ended: 9}
-		switch i % 3 {
+		events[i] = schema.Event{Flags: schema.Stock, Began: 5000, Ended: 9000}
+		switch i % 4 {
 		case 0:
 			binary.BigEndian.PutUint64(events[i].SpanID[:], uint64(i))
 		case 1:
 			events[i].Began -= int64(i)
 		case 2:
 			events[i].Ended += int64(i)
+		case 3:
+			// A clock that ticks seldom can still show nanoseconds.
+			events[i].Began, events[i].Ended = 77, 77
+			binary.BigEndian.PutUint64(events[i].SpanID[:], uint64(i))
 		}
 	}
 	ids := map[[8]byte]bool{}

@@ -24,6 +24,9 @@ func (w witnessed) traceID() string { return hex.EncodeToString(w.TraceID[:]) }
 func (w witnessed) spanID() string {
 	id := w.SpanID
 	if w.Flags&schema.Stock != 0 {
+		if w.Began != w.Ended && (w.Began%1000 != 0 || w.Ended%1000 != 0) {
+			return ""
+		}
 		return hex.EncodeToString([]byte{id[0] ^ id[2] ^ id[4] ^ id[6], id[1] ^ id[3] ^ id[5] ^ id[7]})
 	}
 	return hex.EncodeToString(id[:])

@@ -53,6 +53,7 @@ SETTINGS index_granularity = 256, max_compress_block_size = 8192, merge_with_ttl
 CREATE OR REPLACE VIEW stored_events AS
 WITH
     bitTest(code, 16) AS stock,
+    began_at = ended_at OR (toUnixTimestamp64Nano(began_at) % 1000 = 0 AND toUnixTimestamp64Nano(ended_at) % 1000 = 0) AS coarse,
     toUInt16(bitXor(bitXor(span, bitShiftRight(span, 16)), bitXor(bitShiftRight(span, 32), bitShiftRight(span, 48)))) AS digest
 SELECT
     low, high, ops, cluster, `group`, topic, partition, instance, host, run,
@@ -64,7 +65,7 @@ SELECT
     ['ok', 'filtered', 'dead_lettered', 'deferred', 'failed', 'rolled_back', 'unknown'][bitAnd(bitShiftRight(code, 8), 255) + 1] AS outcome,
     seq,
     lower(hex(concat(trace_head, trace_tail))) AS trace_id,
-    lower(if(stock, hex(reinterpretAsFixedString(digest)), hex(reinterpretAsFixedString(span)))) AS span_id,
+    lower(multiIf(NOT stock, hex(reinterpretAsFixedString(span)), coarse, hex(reinterpretAsFixedString(digest)), '')) AS span_id,
     key_hash, operation_hash,
     toBool(bitTest(code, 22)) AS forwarding,
     toBool(bitTest(code, 23)) AS in_doubt,
