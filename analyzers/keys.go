@@ -2,6 +2,7 @@ package analyzers
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -11,8 +12,11 @@ import (
 // A record that waited in a retry topic may have been overtaken far above its
 // window. Reading all that lies between would cost the wait's whole traffic, so only its key is looked up.
 
-// fewKeys are looked up without asking which of them need it.
-const fewKeys = 4096
+// So few keys, with so short a way to the top of the stream, are looked up without asking which of them need it.
+const (
+	fewKeys  = 4096
+	shortWay = 1 << 16
+)
 
 // keySearch is a join that waits for the evidence above its window.
 type keySearch struct {
@@ -25,24 +29,47 @@ func (a *Auditor) searchAbove(s *stream, j *join, window schema.Window, chunks [
 	if window.Tail || window.End >= s.Top || len(j.applied) == 0 {
 		return
 	}
-	if len(j.applied) > fewKeys {
-		reached := never
-		for _, chunk := range chunks {
-			for i := range chunk.Events {
-				if e := &chunk.Events[i]; e.End > window.End {
-					reached = min(reached, e.Began)
-				}
-			}
-		}
-		suspects := map[uint64]bool{}
-		for _, one := range j.applied {
-			if one.linked() || one.Ended > reached {
-				suspects[one.offset] = true
-			}
-		}
-		j.applied = slices.DeleteFunc(j.applied, func(one applied) bool { return !suspects[one.offset] })
+	if len(j.applied) > fewKeys || s.Top-window.End > shortWay {
+		j.keepSuspects(s, chunks)
 	}
 	a.search(window, keySearch{&join{stream: j.stream, window: j.window, skew: j.skew, applied: slices.Clone(j.applied)}, s})
+}
+
+// keepSuspects drops the records that succeeded before work above the window began, as in a replay, unless they are marked already.
+func (j *join) keepSuspects(s *stream, chunks []schema.Chunk) {
+	reached := never
+	for _, chunk := range chunks {
+		for i := range chunk.Events {
+			if e := &chunk.Events[i]; e.End > j.window.End {
+				reached = min(reached, e.Began)
+			}
+		}
+	}
+	marked := s.marked(func(m *mark) bool { return m.Kind == markInverted })
+	inTurn := func(one applied) bool { return !one.linked() && one.Ended <= reached }
+	kept := j.applied[:0]
+	for record := range byRecord(j.applied) {
+		if !slices.ContainsFunc(record, inTurn) || marked.Contains(record[0].offset) {
+			kept = append(kept, record...)
+		}
+	}
+	j.applied = kept
+}
+
+// byRecord yields the successes of one record after another.
+func byRecord(rest []applied) iter.Seq[[]applied] {
+	return func(yield func([]applied) bool) {
+		for len(rest) > 0 {
+			n := 1
+			for n < len(rest) && rest[n].offset == rest[0].offset {
+				n++
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
 }
 
 func (a *Auditor) search(above schema.Window, search keySearch) {
@@ -86,17 +113,12 @@ func (a *Auditor) JoinKeys(lookup schema.KeyLookup, chunks []schema.Chunk) {
 	}
 	next, rest := lookup.Window, search.applied
 	next.End, search.applied = schema.MaxEnd, nil
-	for len(rest) > 0 {
-		n := 1
-		for n < len(rest) && rest[n].offset == rest[0].offset {
-			n++
-		}
-		if !search.overtake(rest[:n], o) {
-			if end, more := frontier(sightings[rest[0].key], rest[0].Ended+search.skew); more {
-				next.End, search.applied = min(next.End, end), append(search.applied, rest[:n]...)
+	for record := range byRecord(rest) {
+		if !search.overtake(record, o) {
+			if end, more := frontier(sightings[record[0].key], record[0].Ended+search.skew); more {
+				next.End, search.applied = min(next.End, end), append(search.applied, record...)
 			}
 		}
-		rest = rest[n:]
 	}
 	search.s.addMarks(&search.marks)
 	search.marks = markSet{}
