@@ -68,6 +68,7 @@ func (p *Progress) Observe(batch schema.Batch) {
 	for i, t := range tracks {
 		if t != nil {
 			t.observe(batch.Chunks[i].Events)
+			t.work.shelve()
 		}
 	}
 }
@@ -166,12 +167,17 @@ func (p *Progress) Take() []schema.Progress {
 	clear(p.sampled)
 	var scale gauge
 	for stream, tracks := range p.tracks {
-		p.tidy(tracks)
-		kept := slices.DeleteFunc(tracks, func(t *track) bool {
-			if t.heard == p.takes {
-				rows = t.take(rows, stream, scale.measure(&t.work, t.steps))
+		if slices.ContainsFunc(tracks, p.changes) {
+			p.tidy(tracks)
+			for _, t := range tracks {
+				if t.heard == p.takes {
+					rows = t.take(rows, stream, scale.measure(&t.work, t.steps))
+				}
+				t.forget(p.takes - revisableTakes)
+				t.work.shelve()
 			}
-			t.forget(p.takes - revisableTakes)
+		}
+		kept := slices.DeleteFunc(tracks, func(t *track) bool {
 			return len(t.steps) == 0 && (t.work.settled() || p.takes-t.heard > silentTakes)
 		})
 		if len(kept) == 0 {
@@ -184,10 +190,15 @@ func (p *Progress) Take() []schema.Progress {
 	return rows
 }
 
-// tidy brings one stream's workloads up to date, with their own news and with each other's.
+// changes reports whether a track has news for this take, or a step to forget.
+func (p *Progress) changes(t *track) bool {
+	return t.heard == p.takes || (len(t.steps) > 0 && t.steps[0].heard <= p.takes-revisableTakes)
+}
+
+// tidy unshelves one stream's workloads and brings them up to date, with their own news and with each other's.
 func (p *Progress) tidy(tracks []*track) {
 	for _, t := range tracks {
-		if t.heard == p.takes {
+		if t.work.unshelve(); t.heard == p.takes {
 			t.work.tidy()
 		}
 	}

@@ -24,6 +24,8 @@ type workload struct {
 	// The first tidied stints are in order of offset and do not overlap.
 	stints []stint
 	tidied int
+	// Outside a take, the stints and the unfinished ranges are here, but for those of the chunk at hand.
+	shelvedStints, shelvedUnfinished shelf
 	// The last stint can take in the next offset if that was finished within (after, until].
 	after, until int64
 
@@ -58,7 +60,6 @@ func (w *workload) observeCommits(events []schema.Event) {
 			w.commits, w.committing = append(w.commits, sentCommit{e.Began, e.Start}), true
 		}
 	}
-	w.after, w.until = 0, 0
 }
 
 func (w *workload) sortCommits() {
@@ -235,4 +236,4 @@ func (w *workload) forget(before int64) {
 	w.unfinished = w.unfinished[max(len(w.unfinished)-keptRanges, 0):]
 }
 
-func (w *workload) settled() bool { return len(w.unfinished)+len(w.stints) == 0 }
+func (w *workload) settled() bool { return len(w.shelvedUnfinished)+len(w.shelvedStints) == 0 }
