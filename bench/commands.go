@@ -49,13 +49,13 @@ func (db *database) execute(ctx context.Context, out io.Writer, args ...string) 
 
 var scaledCommands = []string{"check", "import", "export", "report"}
 
-// commands runs each command on a tenth of the records, and then on all.
+// commands runs each command on two files, of which the larger has 2 GB at the default scale.
 func commands(ctx context.Context, r *rig) (results []result, err error) {
-	small, _, err := runCommands(ctx, r, r.records/10)
+	small, _, err := runCommands(ctx, r, r.records/5)
 	if err != nil {
 		return nil, err
 	}
-	large, size, err := runCommands(ctx, r, r.records)
+	large, size, err := runCommands(ctx, r, 2*r.records)
 	for _, name := range scaledCommands {
 		results = append(results, growth("`"+name+"` on ten times the input, CPU-seconds", large[name].cpu.Seconds(), small[name].cpu.Seconds(), 12))
 	}

@@ -27,7 +27,7 @@ func day30(ctx context.Context, r *rig) ([]result, error) {
 	}
 	defer s.close()
 	// The default scale has 50,000 group-partitions.
-	agents := make([]*agent, r.records/40/partitionsPerGroup)
+	agents := make([]*agent, r.records/20/partitionsPerGroup)
 	for i := range agents {
 		agents[i] = newAgent(fmt.Sprint("group-", i), 0)
 	}

@@ -17,19 +17,21 @@ type ingest struct {
 	perRequest, unrelated int
 	// exporter gives commitaudit the evidence of its own exporter, for ten times the records. The peer still gets a span for each.
 	exporter bool
+	// long doubles the records.
+	long bool
 	// speed and disk are the targets as ratios, and bytes and megabytes as limits.
 	speed, disk, bytes, megabytes float64
 }
 
 func ingestScenarios() (all []scenario) {
 	loads := []ingest{
-		{name: "agent", shape: steady, speed: 10, disk: 3, megabytes: 200},
+		{name: "agent", shape: steady, long: true, speed: 10, disk: 3, megabytes: 200},
 		{name: "grpc", shape: steady, transport: transport{grpc: true}, speed: 4},
 		{name: "gzip", shape: steady, transport: transport{gzip: true}, speed: 4},
 		{name: "small-requests", shape: steady, perRequest: 10, speed: 4},
 		{name: "unrelated", shape: steady, unrelated: 9, speed: 4},
 		{name: "json", shape: steady, transport: transport{json: true}, speed: 2},
-		{name: "exporter", shape: steady, exporter: true, speed: 100, bytes: 4},
+		{name: "exporter", shape: steady, exporter: true, long: true, speed: 100, bytes: 4},
 	}
 	// The hostile shapes are held to the target of the other variations.
 	for _, hostile := range []ingest{
@@ -37,7 +39,7 @@ func ingestScenarios() (all []scenario) {
 		{name: "compacted", shape: shape{partitions: 32, pollSize: 125, compacted: true}},
 		{name: "hot-partition", shape: shape{partitions: 32, pollSize: 125, hot: true}},
 		{name: "idle-partitions", shape: shape{partitions: 10_000, pollSize: 10}},
-		{name: "replay", shape: shape{partitions: 1, pollSize: 125, replay: true}},
+		{name: "replay", shape: shape{partitions: 1, pollSize: 125, replay: true}, long: true},
 		{name: "early-commits", shape: shape{partitions: 32, pollSize: 125, commitFirst: true}},
 	} {
 		hostile.speed = 4
@@ -62,11 +64,23 @@ type input struct {
 // intake is what a side spent on an input.
 type intake struct{ perCPUSecond, clickhouseShare, bytesEach, megabytes float64 }
 
+// peerLoad is what the peer gets of an ingest. It takes in each only once.
+type peerLoad struct {
+	shape
+	transport
+	perRequest, unrelated, units int
+}
+
 func (in ingest) run(ctx context.Context, r *rig) ([]result, error) {
 	in.perRequest = cmp.Or(in.perRequest, 500)
 	spans := input{planted: faults{}, units: r.records}
-	if r.peer || !in.exporter {
-		for request := range agentRequests(in.polls(r.records/(1+in.unrelated), spans.planted), in.perRequest, in.unrelated) {
+	if in.long {
+		spans.units *= 2
+	}
+	same := peerLoad{in.shape, in.transport, in.perRequest, in.unrelated, spans.units}
+	peer, measured := r.peerIntakes[same]
+	if (r.peer && !measured) || !in.exporter {
+		for request := range agentRequests(in.polls(spans.units/(1+in.unrelated), spans.planted), in.perRequest, in.unrelated) {
 			encoded, err := in.encode(request)
 			if err != nil {
 				return nil, err
@@ -77,15 +91,15 @@ func (in ingest) run(ctx context.Context, r *rig) ([]result, error) {
 	own, unit := spans, "span"
 	var err error
 	if in.exporter {
-		own, unit = input{planted: faults{}, units: 10 * r.records}, "record"
+		own, unit = input{planted: faults{}, units: 10 * spans.units}, "record"
 		if own.requests, err = exporterRequests(ctx, in.polls(own.units, own.planted)); err != nil {
 			return nil, err
 		}
 	}
-	var peer intake
 	ours, err := in.measure(ctx, r, (*rig).startOurs, own)
-	if err == nil && r.peer {
+	if err == nil && r.peer && !measured {
 		peer, err = in.measure(ctx, r, (*rig).startPeer, spans)
+		r.peerIntakes[same] = peer
 	}
 	size := lower("Bytes on disk a "+unit, ours.bytesEach, peer.bytesEach, in.disk)
 	if in.bytes > 0 {

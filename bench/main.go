@@ -38,7 +38,7 @@ func scenarios() []scenario {
 func main() {
 	engine.RunIfChild()
 	var o options
-	flag.IntVar(&o.records, "records", 2_000_000, "the scale of every scenario")
+	flag.IntVar(&o.records, "records", 1_000_000, "the scale of every scenario")
 	flag.BoolVar(&o.peer, "peer", true, "build and run the peer; without it, there are no ratios against it")
 	flag.StringVar(&o.profiles, "profiles", "", "write a CPU profile of each `serve` into this `folder`")
 	flag.Usage = func() {

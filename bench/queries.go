@@ -70,31 +70,28 @@ func printing(word string, args ...string) func(context.Context, *side) error {
 	}
 }
 
-// queries asks both sides, and then commitaudit again with ten times the history: 100 million records at the default scale.
+// queries asks both sides, and then commitaudit again with a longer history: 10 and 100 million records at the default scale.
 func queries(ctx context.Context, r *rig) (results []result, err error) {
 	all, records := questions(), 5*r.records
-	peer := make([]float64, len(all))
-	small, err := timeAnswers(ctx, r, (*rig).startOurs, records, all)
-	if err != nil {
-		return nil, err
-	}
-	large, err := timeAnswers(ctx, r, (*rig).startOurs, 10*records, all)
+	ours, err := timeHistories(ctx, r, (*rig).startOurs, records, all, 2, 10)
+	peer := [][]float64{make([]float64, len(all))}
 	if err == nil && r.peer {
-		peer, err = timeAnswers(ctx, r, (*rig).startPeer, records, all)
+		peer, err = timeHistories(ctx, r, (*rig).startPeer, records, all)
 	}
 	if err != nil {
 		return nil, err
 	}
+	size := func(times int) string { return figure(float64(times * records)) }
 	for i, q := range all {
 		results = append(results,
-			lower(fmt.Sprintf("%s over %s records, ms", q.name, figure(float64(records))), small[i], peer[i], 10),
-			growth(q.name+" over ten times as many, ms", large[i], small[i], 2))
+			lower(fmt.Sprintf("%s over %s records, ms", q.name, size(1)), ours[0][i], peer[0][i], 10),
+			growth(fmt.Sprintf("%s over %s against %s, ms", q.name, size(20), size(2)), ours[2][i], ours[1][i], 2))
 	}
 	return results, nil
 }
 
-// timeAnswers loads a side, and gives the time of each answer.
-func timeAnswers(ctx context.Context, r *rig, start starter, records int, all []question) (times []float64, err error) {
+// timeHistories loads a side and times its answers, and does so again after each multiplying of its history.
+func timeHistories(ctx context.Context, r *rig, start starter, records int, all []question, factors ...int) (times [][]float64, err error) {
 	s, err := start(r, ctx)
 	if err != nil {
 		return nil, err
@@ -108,9 +105,16 @@ func timeAnswers(ctx context.Context, r *rig, start starter, records int, all []
 		return nil, err
 	}
 	s.stop()
-	if err := s.db.settle(ctx); err != nil {
-		return nil, err
+	times, err = make([][]float64, len(factors)+1), s.db.settle(ctx)
+	for i := 0; i < len(times) && err == nil; i++ {
+		if times[i], err = timeAnswers(ctx, s, all); err == nil && i < len(factors) {
+			err = s.db.multiply(ctx, factors[i])
+		}
 	}
+	return times, err
+}
+
+func timeAnswers(ctx context.Context, s *side, all []question) (times []float64, err error) {
 	best := map[string]float64{}
 	for _, q := range all {
 		key, ask := q.name, func() error { return q.ours(ctx, s) }

@@ -20,16 +20,17 @@ import (
 // rig is what every scenario shares: the two binaries, and one ClickHouse.
 type rig struct {
 	options
-	dir        string
-	engine     *engine.Engine
-	clickhouse pid
-	conn       clickhouse.Conn
-	scenario   string
-	databases  int
+	dir         string
+	engine      *engine.Engine
+	clickhouse  pid
+	conn        clickhouse.Conn
+	scenario    string
+	databases   int
+	peerIntakes map[peerLoad]intake
 }
 
 func newRig(ctx context.Context, o options) (_ *rig, err error) {
-	r := &rig{options: o}
+	r := &rig{options: o, peerIntakes: map[peerLoad]intake{}}
 	if r.dir, err = os.MkdirTemp("", "commitaudit-bench-"); err != nil {
 		return nil, err
 	}
