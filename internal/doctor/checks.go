@@ -33,7 +33,7 @@ func (f Facts) storeChecks() (checks []Check) {
 	if len(c.Denied) > 0 || c.ReadOnly {
 		var lacks []string
 		if len(c.Denied) > 0 {
-			lacks = append(lacks, "lacks "+strings.Join(c.Denied, ", ")+" on the database")
+			lacks = append(lacks, "lacks "+strings.Join(c.Denied, ", "))
 		}
 		if c.ReadOnly {
 			lacks = append(lacks, "has the readonly setting")

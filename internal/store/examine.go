@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
@@ -73,18 +75,31 @@ func (s *Store) Condition(ctx context.Context) (c Condition, err error) {
 	return c, err
 }
 
+// Rights are on the store's database, unless they say otherwise. Those on tables cover views. A lock is a query on system.numbers.
+var (
+	servingRights   = []string{"SELECT", "INSERT", "SELECT ON system.numbers"}
+	migratingRights = []string{
+		"CREATE TABLE", "ALTER TABLE", "DROP TABLE",
+		"TABLE ENGINE ON MergeTree", "TABLE ENGINE ON ReplacingMergeTree", "TABLE ENGINE ON AggregatingMergeTree",
+	}
+)
+
 func (s *Store) checkRights(ctx context.Context, c *Condition) error {
 	if err := s.conn.QueryRow(ctx, "SELECT toBool(getSetting('readonly') != 0)").Scan(&c.ReadOnly); err != nil {
 		return err
 	}
-	needed := []string{"SELECT", "INSERT", "ALTER DELETE"}
+	needed := servingRights
 	if c.Missing {
-		needed = append(needed, "CREATE TABLE", "CREATE VIEW")
+		needed = slices.Concat(servingRights, migratingRights)
 	}
 	for _, privilege := range needed {
 		var granted uint8
-		// A lone * is every table of the current database.
-		if err := s.conn.QueryRow(ctx, "CHECK GRANT "+privilege+" ON *").Scan(&granted); err != nil {
+		check := "CHECK GRANT " + privilege
+		if !strings.Contains(privilege, " ON ") {
+			// A lone * is every table of the current database.
+			check += " ON *"
+		}
+		if err := s.conn.QueryRow(ctx, check).Scan(&granted); err != nil {
 			return fmt.Errorf("check the right to %s: %w", privilege, err)
 		}
 		if granted == 0 {
