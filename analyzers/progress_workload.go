@@ -178,7 +178,7 @@ func (w *workload) tidy() {
 		}
 		return cmp.Compare(a.first, b.first)
 	})
-	var finished schema.Ranges
+	finished := make(schema.Ranges, 0, len(w.stints))
 	kept := w.stints[:0]
 	for _, s := range w.stints {
 		if !s.Empty() {

@@ -56,10 +56,12 @@ func (ts *tails) around(window schema.Window) (rows []*row, held bool) {
 		if r.offsets.Start > window.End && !window.Tail {
 			above = append(above, r)
 		} else if r.offsets.End >= window.Start {
-			rows, events = append(rows, r), events+r.events
+			if rows = append(rows, r); r.unpacked == nil {
+				events += r.events
+			}
 		}
 	}
-	// Such a window has to be split.
+	// A window with so much left to unpack has to be split.
 	if events > windowEvents && window.Len() > windowEvents {
 		return nil, false
 	}

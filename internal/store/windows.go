@@ -15,7 +15,7 @@ import (
 
 const (
 	// windowEvents bounds what is held in memory for one join.
-	windowEvents    = 125_000
+	windowEvents    = 60_000
 	windowsPerQuery = 1024
 	termOffsets     = 1 << 14
 )
