@@ -6,11 +6,13 @@ import (
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/commitaudit/commitaudit/collector/secrets"
 )
 
 // Options reads every file and variable once, so that a missing one shows at
 // the start. It does not connect. Nil means no encryption, or no login.
-func Options(encryption *TLS, login *SASL) ([]kgo.Opt, error) {
+func Options(encryption *secrets.TLS, login *SASL) ([]kgo.Opt, error) {
 	var options []kgo.Opt
 	if login != nil {
 		mechanism, err := login.mechanism()
@@ -20,7 +22,7 @@ func Options(encryption *TLS, login *SASL) ([]kgo.Opt, error) {
 		options = append(options, kgo.SASL(mechanism))
 		// MSK offers IAM only over TLS, and whoever reads a signed login can reuse it.
 		if login.Mechanism == MSKIAM && encryption == nil {
-			encryption = &TLS{}
+			encryption = &secrets.TLS{}
 		}
 	}
 	if encryption != nil {

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/commitaudit/commitaudit/collector/secrets"
 )
 
 func TestTLSChecksAuthorityAndName(t *testing.T) {
@@ -16,8 +18,8 @@ func TestTLSChecksAuthorityAndName(t *testing.T) {
 	kafka := newKafka(t, kfake.TLS(server.serving()))
 	connect(t, kafka, must(Options(server.trusted(), nil)), "")
 	connect(t, kafka, must(Options(newIdentity(t).trusted(), nil)), "unknown authority")
-	connect(t, kafka, must(Options(&TLS{ServerName: "kafka.test"}, nil)), "certificate")
-	connect(t, kafka, must(Options(&TLS{CAFile: server.certFile}, nil)), "cannot validate certificate for 127.0.0.1")
+	connect(t, kafka, must(Options(&secrets.TLS{ServerName: "kafka.test"}, nil)), "certificate")
+	connect(t, kafka, must(Options(&secrets.TLS{CAFile: server.certFile}, nil)), "cannot validate certificate for 127.0.0.1")
 }
 
 func TestMutualTLSFollowsARenewedCertificate(t *testing.T) {
@@ -45,10 +47,10 @@ func TestPasswords(t *testing.T) {
 	for _, mechanism := range []string{Plain, Scram256, Scram512} {
 		t.Run(mechanism, func(t *testing.T) {
 			kafka := newKafka(t, kfake.TLS(server.serving()), kfake.EnableSASL(), kfake.Superuser(mechanism, "audit", password))
-			connect(t, kafka, must(Options(server.trusted(), &SASL{Mechanism: mechanism, Username: "audit", Password: Secret{Env: "AUDIT_TEST_PASSWORD"}})), "")
+			connect(t, kafka, must(Options(server.trusted(), &SASL{Mechanism: mechanism, Username: "audit", Password: secrets.Secret{Env: "AUDIT_TEST_PASSWORD"}})), "")
 
 			path := file(t, secretMark+"-wrong")
-			options := must(Options(server.trusted(), &SASL{Mechanism: mechanism, Username: "audit", Password: Secret{File: path}}))
+			options := must(Options(server.trusted(), &SASL{Mechanism: mechanism, Username: "audit", Password: secrets.Secret{File: path}}))
 			connect(t, kafka, options, "EOF") // kfake hangs up where Kafka answers.
 			write(t, path, "\uFEFF"+password+"\r\n")
 			connect(t, kafka, options, "")
@@ -61,12 +63,12 @@ func TestPasswords(t *testing.T) {
 func TestWrongPasswordGivesTheBrokersReason(t *testing.T) {
 	kafka := newKafka(t)
 	judgeLogins(kafka, "PLAIN", func([]byte) ([]byte, error) { return nil, errors.New("Invalid username or password") })
-	connect(t, kafka, must(Options(nil, &SASL{Mechanism: Plain, Username: "audit", Password: Secret{File: file(t, secretMark)}})), "Invalid username or password")
+	connect(t, kafka, must(Options(nil, &SASL{Mechanism: Plain, Username: "audit", Password: secrets.Secret{File: file(t, secretMark)}})), "Invalid username or password")
 }
 
 func TestBadSettingsAreRefusedAtTheStart(t *testing.T) {
 	id, absent, junk := newIdentity(t), filepath.Join(t.TempDir(), "absent"), file(t, secretMark)
-	for cause, settings := range map[string]TLS{
+	for cause, settings := range map[string]secrets.TLS{
 		"tls: ca-file: open " + absent: {CAFile: absent},
 		"holds no PEM certificate":     {CAFile: junk},
 		"go together":                  {KeyFile: id.keyFile},
@@ -81,10 +83,10 @@ func TestBadSettingsAreRefusedAtTheStart(t *testing.T) {
 	for cause, settings := range map[string]SASL{
 		"mechanism must be one of":             {Mechanism: "GSSAPI"},
 		"username is missing":                  {Mechanism: Plain},
-		"either password-file or password-env": {Mechanism: Plain, Username: "a", Password: Secret{junk, "B"}},
-		"sasl: password-file: open " + absent:  {Mechanism: Scram256, Username: "a", Password: Secret{File: absent}},
-		"is empty":                             {Mechanism: Plain, Username: "a", Password: Secret{File: file(t, "\n")}},
-		"AUDIT_TEST_UNSET is unset":            {Mechanism: Plain, Username: "a", Password: Secret{Env: "AUDIT_TEST_UNSET"}},
+		"either password-file or password-env": {Mechanism: Plain, Username: "a", Password: secrets.Secret{File: junk, Env: "B"}},
+		"sasl: password-file: open " + absent:  {Mechanism: Scram256, Username: "a", Password: secrets.Secret{File: absent}},
+		"is empty":                             {Mechanism: Plain, Username: "a", Password: secrets.Secret{File: file(t, "\n")}},
+		"AUDIT_TEST_UNSET is unset":            {Mechanism: Plain, Username: "a", Password: secrets.Secret{Env: "AUDIT_TEST_UNSET"}},
 		"PLAIN takes no token":                 {Mechanism: Plain, TokenFile: junk},
 		"AWS_MSK_IAM takes no username":        {Mechanism: MSKIAM, Username: "a"},
 		"OAUTHBEARER takes no profile":         {Mechanism: OAuthBearer, Profile: "a"},
@@ -92,7 +94,7 @@ func TestBadSettingsAreRefusedAtTheStart(t *testing.T) {
 		"token-file: open " + absent:           {Mechanism: OAuthBearer, TokenFile: absent},
 		"without a user or password":           {Mechanism: OAuthBearer, TokenURL: "https://a:" + secretMark + "@id.test"},
 		"client-id is missing":                 {Mechanism: OAuthBearer, TokenURL: issuer},
-		"client-secret-file: open " + absent:   {Mechanism: OAuthBearer, TokenURL: issuer, ClientID: "a", ClientSecret: Secret{File: absent}},
+		"client-secret-file: open " + absent:   {Mechanism: OAuthBearer, TokenURL: issuer, ClientID: "a", ClientSecret: secrets.Secret{File: absent}},
 	} {
 		_, err := Options(nil, &settings)
 		expect(t, err, cause)

@@ -13,12 +13,14 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/commitaudit/commitaudit/collector/secrets"
 )
 
 const tokenTimeout = 15 * time.Second
 
 func (s *SASL) clientGiven() bool {
-	return s.TokenURL != "" || s.ClientID != "" || s.ClientSecret.given() || len(s.Scopes) > 0
+	return s.TokenURL != "" || s.ClientID != "" || s.ClientSecret.Given() || len(s.Scopes) > 0
 }
 
 func (s *SASL) validateBearer() error {
@@ -38,12 +40,12 @@ func (s *SASL) validateBearer() error {
 }
 
 func (s *SASL) bearer() (sasl.Mechanism, error) {
-	name, secret := "token", Secret{File: s.TokenFile}
-	token := func(context.Context) (string, error) { return secret.read(name) }
+	name, secret := "token", secrets.Secret{File: s.TokenFile}
+	token := func(context.Context) (string, error) { return secret.Read(name) }
 	if s.TokenFile == "" {
 		name, secret, token = "client-secret", s.ClientSecret, (&issuer{settings: s}).token
 	}
-	if _, err := secret.read(name); err != nil {
+	if _, err := secret.Read(name); err != nil {
 		return nil, err
 	}
 	return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
@@ -69,7 +71,7 @@ func (i *issuer) token(ctx context.Context) (string, error) {
 		return i.last.AccessToken, nil
 	}
 	s := i.settings
-	secret, err := s.ClientSecret.read("client-secret")
+	secret, err := s.ClientSecret.Read("client-secret")
 	if err != nil {
 		return "", err
 	}

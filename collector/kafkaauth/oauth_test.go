@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/commitaudit/commitaudit/collector/secrets"
 )
 
 // bearerKafka accepts the RFC 7628 message that holds these pairs.
@@ -49,7 +51,7 @@ func TestClientCredentials(t *testing.T) {
 		kafka := bearerKafka(t, func() string { return fmt.Sprintf("auth=Bearer %s-%d", secretMark, issued.Load()) })
 		path := file(t, secretMark+"-wrong")
 		options := must(Options(nil, &SASL{
-			Mechanism: OAuthBearer, TokenURL: server.URL, ClientID: "audit", ClientSecret: Secret{File: path}, Scopes: []string{"kafka", "read"},
+			Mechanism: OAuthBearer, TokenURL: server.URL, ClientID: "audit", ClientSecret: secrets.Secret{File: path}, Scopes: []string{"kafka", "read"},
 		}))
 		connect(t, kafka, options, `token-url refused client "audit": 401 Unauthorized invalid_client`)
 		write(t, path, secretMark)

@@ -20,6 +20,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/commitaudit/commitaudit/collector/secrets"
 )
 
 // secretMark is part of every secret in these tests, and may show in no error or log.
@@ -80,7 +82,7 @@ func (id identity) serving() *tls.Config {
 	return &tls.Config{Certificates: []tls.Certificate{id.pair}}
 }
 
-func (id identity) trusted() *TLS { return &TLS{CAFile: id.certFile, ServerName: "kafka.test"} }
+func (id identity) trusted() *secrets.TLS { return &secrets.TLS{CAFile: id.certFile, ServerName: "kafka.test"} }
 
 func newKafka(t *testing.T, options ...kfake.Opt) *kfake.Cluster {
 	kafka := kfake.MustCluster(append(options, kfake.NumBrokers(1))...)

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/commitaudit/commitaudit/collector/secrets"
 )
 
 // The mechanisms, by Kafka's names for them.
@@ -29,13 +31,13 @@ type SASL struct {
 
 	// Username and Password are for PLAIN and SCRAM.
 	Username string
-	Password Secret
+	Password secrets.Secret
 
 	// OAUTHBEARER takes its token from TokenFile, or from TokenURL by the client-credentials flow.
 	TokenFile    string
 	TokenURL     string
 	ClientID     string
-	ClientSecret Secret
+	ClientSecret secrets.Secret
 	Scopes       []string
 	// Extensions go to the broker with the token.
 	Extensions map[string]string
@@ -54,7 +56,7 @@ func (s *SASL) Validate() error {
 		names       string
 		given, fits bool
 	}{
-		{"username or password", s.Username != "" || s.Password.given(), !bearer && !iam},
+		{"username or password", s.Username != "" || s.Password.Given(), !bearer && !iam},
 		{"token, client, scopes or extensions", s.TokenFile != "" || s.clientGiven() || len(s.Extensions) > 0, bearer},
 		{"profile", s.Profile != "", iam},
 	} {
@@ -89,12 +91,12 @@ func (s *SASL) mechanism() (sasl.Mechanism, error) {
 }
 
 func (s *SASL) byPassword() (sasl.Mechanism, error) {
-	if _, err := s.Password.read("password"); err != nil {
+	if _, err := s.Password.Read("password"); err != nil {
 		return nil, err
 	}
 	if s.Mechanism == Plain {
 		return plain.Plain(func(context.Context) (plain.Auth, error) {
-			password, err := s.Password.read("password")
+			password, err := s.Password.Read("password")
 			return plain.Auth{User: s.Username, Pass: password}, err
 		}), nil
 	}
@@ -103,7 +105,7 @@ func (s *SASL) byPassword() (sasl.Mechanism, error) {
 		hashed = scram.Sha512
 	}
 	return hashed(func(context.Context) (scram.Auth, error) {
-		password, err := s.Password.read("password")
+		password, err := s.Password.Read("password")
 		return scram.Auth{User: s.Username, Pass: password}, err
 	}), nil
 }

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/commitaudit/commitaudit/collector/kafkaauth"
+	"github.com/commitaudit/commitaudit/collector/secrets"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -24,7 +25,7 @@ type Cluster struct {
 	ReadBudget int64
 
 	groups, topics filter
-	tls            *kafkaauth.TLS
+	tls            *secrets.TLS
 	sasl           *kafkaauth.SASL
 }
 
@@ -78,7 +79,7 @@ func (f *File) addCluster(node *yaml.Node) error {
 }
 
 func (c *Cluster) readTLS(node *yaml.Node) error {
-	t := &kafkaauth.TLS{}
+	t := &secrets.TLS{}
 	if node.Kind == yaml.ScalarNode {
 		on, err := boolean(node.Value)
 		if err != nil || node.Value == "" {

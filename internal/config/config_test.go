@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/commitaudit/commitaudit/collector/kafkaauth"
+	"github.com/commitaudit/commitaudit/collector/secrets"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -139,9 +140,9 @@ clusters:
 	equal(t, "first", clusters[0], Cluster{Name: "default", Brokers: []string{"a:9092", "b:9092"}})
 	east, west := clusters[1], clusters[2]
 	equal(t, "east", fmt.Sprint(east.ID, east.Brokers, east.ReadBudget), "MkU3OEVB[c:9093] 4194304")
-	equal(t, "tls", []kafkaauth.TLS{*east.tls, *west.tls}, []kafkaauth.TLS{{CAFile: "ca", CertFile: "cert", KeyFile: "key", ServerName: "kafka"}, {}})
+	equal(t, "tls", []secrets.TLS{*east.tls, *west.tls}, []secrets.TLS{{CAFile: "ca", CertFile: "cert", KeyFile: "key", ServerName: "kafka"}, {}})
 	equal(t, "sasl", *east.sasl, kafkaauth.SASL{
-		Mechanism: "OAUTHBEARER", TokenURL: "https://id.test/t", ClientID: "me", ClientSecret: kafkaauth.Secret{Env: "S"},
+		Mechanism: "OAUTHBEARER", TokenURL: "https://id.test/t", ClientID: "me", ClientSecret: secrets.Secret{Env: "S"},
 		Scopes: []string{"kafka"}, Extensions: map[string]string{"logical_Cluster": "lkc"},
 	})
 	equal(t, "iam", west.sasl.Mechanism+" "+west.sasl.Profile, "AWS_MSK_IAM audit")

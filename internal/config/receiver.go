@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/commitaudit/commitaudit/collector/kafkaauth"
+	"github.com/commitaudit/commitaudit/collector/secrets"
 )
 
 // Receiver is a place that messages go to. Exactly one of its ways is set.
@@ -27,7 +27,7 @@ type Receiver struct {
 // Endpoint is an HTTP service. Its address is Public, or else the secret URL.
 type Endpoint struct {
 	Public     string
-	URL, Token kafkaauth.Secret
+	URL, Token secrets.Secret
 }
 
 // Email is an SMTP server and the addresses of a message.
@@ -37,7 +37,7 @@ type Email struct {
 	TLS      string
 	CAFile   string
 	Username string
-	Password kafkaauth.Secret
+	Password secrets.Secret
 	From     string
 	To       []string
 }
@@ -101,7 +101,7 @@ func (e *Endpoint) read(node *yaml.Node, public, token bool) error {
 	if err := keys.read(node); err != nil {
 		return err
 	}
-	none := kafkaauth.Secret{}
+	none := secrets.Secret{}
 	if e.Token != none {
 		if err := e.Token.Validate("token"); err != nil {
 			return err
@@ -128,7 +128,7 @@ func (e *Email) read(node *yaml.Node) error {
 	keys.secret("password", &e.Password)
 	err := keys.read(node, "server", "from", "to")
 	switch {
-	case err != nil || (e.Username == "" && e.Password == kafkaauth.Secret{}):
+	case err != nil || (e.Username == "" && e.Password == secrets.Secret{}):
 		return err
 	case e.Username == "":
 		return errors.New("username is missing")
@@ -166,7 +166,7 @@ var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // secret adds the keys name-file and name-env. It refuses what looks like the
 // secret itself, which the error about a missing file or variable would repeat.
-func (f fields) secret(name string, into *kafkaauth.Secret) {
+func (f fields) secret(name string, into *secrets.Secret) {
 	f[name+"-file"] = one(&into.File, func(value string) (string, error) {
 		if strings.Contains(value, "://") {
 			return "", errors.New("want the path of a file that holds the secret")

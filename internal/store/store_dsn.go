@@ -9,14 +9,14 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	"github.com/commitaudit/commitaudit/collector/kafkaauth"
+	"github.com/commitaudit/commitaudit/collector/secrets"
 )
 
 // additions are the parameters of a DSN that the driver does not know.
 type additions struct {
 	cluster  string
-	password kafkaauth.Secret
-	tls      kafkaauth.TLS
+	password secrets.Secret
+	tls      secrets.TLS
 }
 
 // splitDSN leaves the rest as it was written, for the driver.
@@ -36,7 +36,7 @@ func splitDSN(dsn string) (rest string, own additions, err error) {
 		}
 	}
 	// Whoever names a certificate wants TLS. The driver reads the first value of a parameter.
-	if own.tls != (kafkaauth.TLS{}) {
+	if own.tls != (secrets.TLS{}) {
 		others = append([]string{"secure=true"}, others...)
 	}
 	return address + "?" + strings.Join(others, "&"), own, nil
@@ -63,7 +63,7 @@ func parseDSN(dsn string) (*clickhouse.Options, error) {
 }
 
 func (own additions) apply(options *clickhouse.Options) (err error) {
-	if own.password != (kafkaauth.Secret{}) {
+	if own.password != (secrets.Secret{}) {
 		if options.Auth.Password != "" || own.password.Validate("password") != nil {
 			return errors.New("give only one of a password, password-file and password-env")
 		}
@@ -71,7 +71,7 @@ func (own additions) apply(options *clickhouse.Options) (err error) {
 			return err
 		}
 	}
-	if own.tls == (kafkaauth.TLS{}) {
+	if own.tls == (secrets.TLS{}) {
 		return nil
 	}
 	files, err := own.tls.Config()

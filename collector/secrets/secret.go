@@ -1,4 +1,5 @@
-package kafkaauth
+// Package secrets reads passwords, tokens and certificates from files and variables.
+package secrets
 
 import (
 	"fmt"
@@ -9,7 +10,7 @@ import (
 // Secret names the file or the environment variable that holds a secret.
 type Secret struct{ File, Env string }
 
-func (s Secret) given() bool { return s != Secret{} }
+func (s Secret) Given() bool { return s != Secret{} }
 
 // Validate wants exactly one of the keys name-file and name-env.
 func (s Secret) Validate(name string) error {
@@ -21,14 +22,14 @@ func (s Secret) Validate(name string) error {
 
 // Value is the secret, or nothing if none is named.
 func (s Secret) Value(name string) (string, error) {
-	if !s.given() {
+	if !s.Given() {
 		return "", nil
 	}
-	return s.read(name)
+	return s.Read(name)
 }
 
-// read drops a file's byte order mark and last line break, but keeps spaces, which a password may have.
-func (s Secret) read(name string) (string, error) {
+// Read drops a file's byte order mark and last line break, but keeps spaces, which a password may have.
+func (s Secret) Read(name string) (string, error) {
 	if s.File == "" {
 		if secret := os.Getenv(s.Env); secret != "" {
 			return secret, nil

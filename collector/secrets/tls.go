@@ -1,4 +1,4 @@
-package kafkaauth
+package secrets
 
 import (
 	"crypto/tls"
@@ -14,7 +14,7 @@ type TLS struct {
 	CAFile string
 	// CertFile and KeyFile are the client's own, in PEM. They are read again for each connection.
 	CertFile, KeyFile string
-	// ServerName replaces each broker's host name in the check of its certificate.
+	// ServerName replaces each server's host name in the check of its certificate.
 	ServerName string
 }
 
