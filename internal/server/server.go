@@ -88,6 +88,9 @@ func (s *Server) Run(ctx context.Context, db *store.Store) error {
 	if roles.Has(Receive) {
 		run(func() { sink.keepLearning(ctx) })
 		defer keepCensus(ctx, receiver, db, log)()
+		for _, part := range db.Shards() {
+			run(func() { keepPulse(ctx, receiver, part) })
+		}
 		s.serveOTLP(ctx, group, receiver)
 	}
 	pages := health.handler()

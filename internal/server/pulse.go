@@ -1,0 +1,32 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/commitaudit/commitaudit/collector/otlp"
+	"github.com/commitaudit/commitaudit/internal/store"
+)
+
+// firstRetry is how long OpenTelemetry's senders wait after a refusal.
+const firstRetry = 5 * time.Second
+
+// keepPulse gives a shard pulses, except while senders whom the receiver has turned away are still to come back.
+func keepPulse(ctx context.Context, receiver *otlp.Receiver, shard *store.Store) {
+	var refused int64
+	var refusedAt time.Time
+	for {
+		counts := receiver.Refusals()
+		if total := counts[otlp.Busy] + counts[otlp.StoreFailed]; total != refused {
+			refused, refusedAt = total, time.Now()
+		}
+		if time.Since(refusedAt) >= firstRetry {
+			_ = shard.Pulse(ctx) // The analysis tells of missing pulses.
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(store.PulseInterval):
+		}
+	}
+}
