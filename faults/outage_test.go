@@ -1,0 +1,86 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"net"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// In these outages the analysis meets no error, so nothing restarts it.
+
+func TestClickHouseIsBlackHoled(t *testing.T) {
+	t.Parallel()
+	link := newProxy(t, ownServer(t).dsn)
+	tr := newTrial(t, "--clickhouse", link.dsn)
+	// The senders' requests time out meanwhile.
+	tr.interrupt(times(1, 2), requestTimeout+time.Second, link.blackHole, link.heal)
+	// So do the insert and the analysis lock.
+	tr.interrupt(times(0, 1), 45*time.Second, link.blackHole, link.heal)
+	tr.verify()
+}
+
+func TestOnlyInsertsOfEvidenceFail(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	tr := newTrial(t, "--data", dir)
+	db := openDatabase(t, dir)
+	tr.interrupt(times(1, 3), outage,
+		func() { db.run("ALTER TABLE evidence MODIFY SETTING max_parts_in_total = 1") },
+		func() { db.run("ALTER TABLE evidence RESET SETTING max_parts_in_total") })
+	if tr.serve.logged("analysis is waiting") {
+		t.Error("the analysis was meant to keep passing")
+	}
+	tr.verify()
+}
+
+func TestOnlyTheReceiverIsDown(t *testing.T) {
+	t.Parallel()
+	dsn := ownServer(t).dsn
+	tr := startTrial(t, newServe(t, "--clickhouse", dsn, "--roles", "receive"), newServe(t, "--clickhouse", dsn, "--roles", "analyze,show"))
+	tr.interrupt(times(1, 3), outage, func() { tr.serve.end(syscall.SIGKILL) }, tr.serve.start)
+	tr.verify()
+}
+
+func TestReceiverIsBusy(t *testing.T) {
+	onlyInFull(t)
+	t.Parallel()
+	tr := newTrial(t, "--data", t.TempDir())
+	var uploads []net.Conn
+	// An upload that stops halfway holds its share of the bytes in flight.
+	stall := func(count, size int) {
+		for range count {
+			if conn, err := net.Dial("tcp", tr.serve.doors.Load().otlpHTTP); err == nil {
+				uploads = append(uploads, conn)
+				_, _ = fmt.Fprintf(conn, "POST /v1/traces HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/x-protobuf\r\nContent-Length: %d\r\n\r\n%s",
+					2*size, make([]byte, size)) // Those that find no room are refused.
+			}
+		}
+	}
+	var stop func()
+	tr.interrupt(1, 2*outage, func() {
+		stall(130, 600<<10)
+		stop = repeat(t, stepInterval, func() { stall(10, 1) })
+	}, func() {
+		stop()
+		for _, conn := range uploads {
+			_ = conn.Close()
+		}
+	})
+	tr.verify()
+}
+
+func TestServeIsFrozen(t *testing.T) {
+	onlyInFull(t)
+	t.Parallel()
+	tr := newTrial(t, "--data", t.TempDir())
+	for _, pid := range []int{tr.serve.cmd.Process.Pid, tr.serve.engine()} {
+		tr.interrupt(1, requestTimeout+time.Second,
+			func() { must(t, syscall.Kill(pid, syscall.SIGSTOP)) },
+			func() { must(t, syscall.Kill(pid, syscall.SIGCONT)) })
+	}
+	tr.verify()
+}
