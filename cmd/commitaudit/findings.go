@@ -36,7 +36,7 @@ func (findingsCommand) Help() string {
 
 func (c findingsCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	if parsed.Selected().Name == "ack" {
-		return c.use(ctx, writing, func(ctx context.Context, db *store.Store) error { return c.Ack.record(ctx, db, c.Format) })
+		return c.use(ctx, amending, func(ctx context.Context, db *store.Store) error { return c.Ack.record(ctx, db, c.Format) })
 	}
 	filter := store.Filter{Groups: c.Group, Topics: c.Topic, Kinds: c.Kind, Severities: c.Severity, States: c.State, Since: c.Since.at, Until: c.Until.at}
 	return c.use(ctx, reading, func(ctx context.Context, db *store.Store) error {

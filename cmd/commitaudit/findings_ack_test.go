@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -38,4 +39,13 @@ func TestAnAcknowledgedLossIsOpenAgainOnceItGrows(t *testing.T) {
 	open := u.audit("findings", "--state", "open")
 	equal(t, "open", brief(open), "billing lost 7-8, 10")
 	equal(t, "id", open.Findings[0].ID, id)
+}
+
+func TestAcknowledgingCreatesNoStore(t *testing.T) {
+	u := newUser(t)
+	for _, folder := range []string{"typo", "."} {
+		u.fails("is --data right?", "findings", "ack", "9f2c41d07ab3", "--note", "n", "--data", folder)
+	}
+	equal(t, "a folder was made", u.has("typo") || u.has("commitaudit-engine"), false)
+	u.fails("serve and import set it up", "findings", "ack", "9f2c41d07ab3", "--note", "n", "--clickhouse", enginetest.DSN(t))
 }

@@ -74,7 +74,7 @@ func (c replayPlanCommand) verify(ctx context.Context, log *slog.Logger, questio
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.Verify, err)
 	}
-	return c.use(ctx, writing, func(ctx context.Context, db *store.Store) error {
+	return c.use(ctx, amending, func(ctx context.Context, db *store.Store) error {
 		if err := judgeWaiting(ctx, &audit.Loop{Store: db, Config: analysis, Log: log}); err != nil {
 			return err
 		}

@@ -60,6 +60,8 @@ func TestVerifyingRecoversFindingsWhereNoServeRuns(t *testing.T) {
 	shown, _ := u.exits(exitFindings, "replay-plan", "--verify", "plan.json")
 	contains(t, shown, "Outcome: incomplete", "remaining                 7-9 (3)", "open")
 	u.fails("the other flags rule out", "replay-plan", "--verify", "plan.json", "--group", "shipping")
+	u.fails("is --data right?", "replay-plan", "--verify", "plan.json", "--data", "typo")
+	equal(t, "a folder was made", u.has("typo"), false)
 	equal(t, "severity after a verification with no policy", u.audit("findings").Findings[0].Severity, schema.Info)
 
 	// The spans are stored and not judged, as when serve is killed.
