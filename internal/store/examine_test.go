@@ -57,6 +57,8 @@ func TestExamineNamesJustTheRightsThatServeNeeds(t *testing.T) {
 		}
 		if err := serve(dsn.String()); (err == nil) != (len(want) == 0) {
 			t.Errorf("without %q, setting the store up gave %v", want, err)
+		} else if err != nil && slices.Contains(migratingRights, want[0]) && !strings.HasSuffix(err.Error(), "lacks these grants: "+want[0]) {
+			t.Errorf("without %q, the error does not name it: %v", want, err)
 		}
 	}
 }

@@ -1,10 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -65,7 +67,26 @@ func runMigrations(ctx context.Context, options *clickhouse.Options, files fs.FS
 	}
 	defer provider.Close()
 	if _, err := provider.Up(ctx); err != nil {
-		return fmt.Errorf("migrate the store: %w", err)
+		return fmt.Errorf("migrate the store: %w", cmp.Or(missingRights(ctx, options), err))
+	}
+	return nil
+}
+
+// missingRights is nil unless the account is known to be unfit to migrate. A refusal
+// closes the connection, and goose reports only its last retry on that.
+func missingRights(ctx context.Context, options *clickhouse.Options) error {
+	s, err := newStore(options)
+	if err != nil {
+		return nil
+	}
+	defer s.Close()
+	account := Condition{Missing: true}
+	_ = s.checkRights(ctx, &account) // What it has not found out stays unset.
+	switch {
+	case len(account.Denied) > 0:
+		return fmt.Errorf("the ClickHouse account lacks these grants: %s", strings.Join(account.Denied, ", "))
+	case account.ReadOnly:
+		return errors.New("the ClickHouse account has the setting readonly")
 	}
 	return nil
 }

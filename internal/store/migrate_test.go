@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -63,5 +64,20 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "format 999") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestSeveralServersWithoutAClusterAreRefused(t *testing.T) {
+	dsn, err := url.Parse(enginetest.DSN(t))
+	must(t, err)
+	dsn.Host += "," + dsn.Host
+	for _, database := range []string{dsn.Path, dsn.Path + "_absent"} {
+		dsn.Path = database
+		if _, err := OpenOrCreate(t.Context(), dsn.String()); !errors.Is(err, errSeveralServers) {
+			t.Errorf("%s: got %v", database, err)
+		}
+	}
+	if _, err := Open(t.Context(), dsn.String()); !hasCode(err, unknownDatabase) {
+		t.Errorf("the absent database now gives %v", err)
 	}
 }

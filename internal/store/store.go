@@ -29,6 +29,8 @@ type Store struct {
 
 const unknownDatabase = 81
 
+var errSeveralServers = errors.New("the DSN names several servers, and each would get a part of the evidence: name one, or add cluster=NAME for a new store")
+
 // Open connects to the database that dsn names. It changes nothing there.
 func Open(ctx context.Context, dsn string) (*Store, error) {
 	options, err := parseDSN(dsn)
@@ -45,14 +47,23 @@ func OpenOrCreate(ctx context.Context, dsn string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	_, own, _ := splitDSN(dsn)
 	s, err := dial(ctx, options)
+	if len(options.Addr) > 1 && own.cluster == "" {
+		if hasCode(err, unknownDatabase) {
+			return nil, errSeveralServers
+		}
+		if err == nil && !s.isFront() {
+			return nil, errors.Join(errSeveralServers, s.Close())
+		}
+	}
 	if hasCode(err, unknownDatabase) {
 		if err := createDatabase(ctx, options); err != nil {
 			return nil, fmt.Errorf("database %q does not exist, and cannot be created: %w", options.Auth.Database, err)
 		}
 		s, err = dial(ctx, options)
 	}
-	if _, own, _ := splitDSN(dsn); err == nil && own.cluster != "" {
+	if err == nil && own.cluster != "" {
 		if err := s.spreadOver(ctx, own.cluster); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
