@@ -14,13 +14,15 @@ import (
 type health struct {
 	db    *store.Store
 	roles Roles
-	// analyzing is set for a shard whose last pass went well, or that is left to another process.
-	analyzing []atomic.Bool
+	// lastPass says how each shard's ended, and is nil before the first. One that is left to another process went well.
+	lastPass []atomic.Pointer[error]
 }
 
 func newHealth(db *store.Store, roles Roles) *health {
-	return &health{db: db, roles: roles, analyzing: make([]atomic.Bool, len(db.Shards()))}
+	return &health{db: db, roles: roles, lastPass: make([]atomic.Pointer[error], len(db.Shards()))}
 }
+
+func (h *health) passed(shard int, err error) { h.lastPass[shard].Store(&err) }
 
 func (h *health) handler() *http.ServeMux {
 	mux := http.NewServeMux()
@@ -31,14 +33,16 @@ func (h *health) handler() *http.ServeMux {
 
 func (h *health) ready(w http.ResponseWriter, r *http.Request) {
 	var problems []string
-	shards := h.db.Probe(r.Context())
+	shards, receiving := h.db.Probe(r.Context()), false
 	for i, err := range shards {
 		var problem string
-		switch {
+		switch last := h.lastPass[i].Load(); {
 		case err != nil:
 			problem = "ClickHouse does not answer"
-		case h.roles.Has(Analyze) && !h.analyzing[i].Load():
+		case h.roles.Has(Analyze) && (last == nil || *last != nil):
 			problem = "the analysis is not running"
+			// Evidence can wait in the store for a failing analysis, but not for long with its senders.
+			receiving = receiving || (last != nil && h.roles.Has(Receive))
 		default:
 			continue
 		}
@@ -52,7 +56,7 @@ func (h *health) ready(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case len(problems) == 0:
 		fmt.Fprintln(w, "ok")
-	case len(problems) == len(shards) || onlyReads:
+	case (len(problems) == len(shards) && !receiving) || onlyReads:
 		http.Error(w, strings.Join(problems, "\n"), http.StatusServiceUnavailable)
 	default:
 		fmt.Fprintln(w, strings.Join(problems, "\n"))

@@ -77,7 +77,7 @@ func (s *Server) Run(ctx context.Context, db *store.Store) error {
 			run(func() { sh.watch(ctx, cluster) })
 		}
 		if roles.Has(Analyze) {
-			group.Go(func() error { return sh.analyze(ctx, func(err error) { health.analyzing[i].Store(err == nil) }) })
+			group.Go(func() error { return sh.analyze(ctx, func(err error) { health.passed(i, err) }) })
 		}
 	}
 	if config.Notifier != nil {

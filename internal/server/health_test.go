@@ -1,0 +1,45 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/internal/store"
+)
+
+func TestMain(m *testing.M) { enginetest.Main(m) }
+
+func TestAFailingAnalysisLeavesAReceiverInService(t *testing.T) {
+	db, err := store.Open(t.Context(), enginetest.DSN(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	fault := errors.New("the analysis has a bug")
+	for _, c := range []struct {
+		roles  Roles
+		passes []error
+		want   string
+	}{
+		{nil, nil, "503 the analysis is not running\n"},
+		{nil, []error{nil}, "200 ok\n"},
+		{nil, []error{fault}, "200 the analysis is not running\n"},
+		{nil, []error{fault, nil}, "200 ok\n"},
+		{Roles{Analyze}, []error{nil, fault}, "503 the analysis is not running\n"},
+		{Roles{Receive}, nil, "200 ok\n"},
+	} {
+		h := newHealth(db, c.roles)
+		for _, err := range c.passes {
+			h.passed(0, err)
+		}
+		answer := httptest.NewRecorder()
+		h.handler().ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil))
+		if got := fmt.Sprint(answer.Code, " ", answer.Body); got != c.want {
+			t.Errorf("roles %v after %v: got %q, want %q", c.roles, c.passes, got, c.want)
+		}
+	}
+}
