@@ -132,12 +132,6 @@ func (p *Page) Click(selector string) {
 	run(p, "click "+selector, chromedp.Click(chromedp.CSS(selector)))
 }
 
-// ClickAt clicks a point of the viewport.
-func (p *Page) ClickAt(x, y float64) {
-	p.t.Helper()
-	run(p, "click", chromedp.MouseClickXY(x, y))
-}
-
 // Press types keys, which may be those of chromedp's package kb, into the element that has the focus.
 func (p *Page) Press(keys string) {
 	p.t.Helper()

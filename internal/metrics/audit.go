@@ -31,16 +31,16 @@ func (s samples) addAudit(audit render.Audit, analyzed, now time.Time) {
 	s.add(analyzedTo, float64(max(analyzed.Unix(), 0)))
 	labels := labeller{map[[2]string]bool{}, map[[2]string]bool{}}
 	s.addFindings(audit.Findings, labels)
-	for _, standing := range audit.Standings(now) {
-		cluster, group := labels.label(standing.Cluster, standing.Group)
+	for _, g := range render.GroupsOf(audit, now) {
+		cluster, group := labels.label(g.Cluster, g.Group)
 		for _, coverage := range []string{"audited", "partial", "unaudited"} {
-			s.add(groupPartitions, float64(standing.Partitions[coverage]), cluster, group, coverage)
+			s.add(groupPartitions, float64(g.PartitionsWith(coverage)), cluster, group, coverage)
 		}
-		if standing.Lag != nil {
-			s.add(groupLag, float64(*standing.Lag), cluster, group)
+		if g.Lag != nil {
+			s.add(groupLag, float64(*g.Lag), cluster, group)
 		}
-		if standing.LagSeconds != nil {
-			s.most(groupLagSeconds, *standing.LagSeconds, cluster, group)
+		if g.LagSeconds != nil {
+			s.most(groupLagSeconds, *g.LagSeconds, cluster, group)
 		}
 	}
 	for _, stream := range audit.Coverage.Streams {

@@ -74,6 +74,16 @@ func (p partition) coverage() string {
 	return "audited"
 }
 
+// PartitionsWith counts the group's partitions that have this coverage.
+func (g *Group) PartitionsWith(coverage string) (n int) {
+	for _, p := range g.Partitions {
+		if p.coverage() == coverage {
+			n++
+		}
+	}
+	return n
+}
+
 // GroupsOf sums up each group, the one with the worst finding first.
 func GroupsOf(audit Audit, now time.Time) []*Group {
 	groups, byName := []*Group{}, map[[2]string]*Group{}

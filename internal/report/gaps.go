@@ -49,11 +49,11 @@ func (r *Report) findGaps(f facts) {
 	if r.Until.Sub(f.Now) > time.Minute {
 		r.note("The period is not over", "it runs until "+clock(r.Until))
 	}
-	standings := f.Standings(f.Now)
-	if r.Groups = len(standings); r.Groups == 0 {
+	groups := render.GroupsOf(f.Audit, f.Now)
+	if r.Groups = len(groups); r.Groups == 0 {
 		r.note("Nothing was audited", "the store holds no evidence of any group in this report")
 	}
-	r.findSilences(f, standings, end)
+	r.findSilences(f, groups, end)
 	for _, doubt := range f.Coverage.Shortfalls() {
 		addGap(r, doubt.Label, doubt.Streams, render.Place)
 	}
@@ -67,7 +67,7 @@ func (r *Report) findGaps(f facts) {
 	r.findUnwatched(f)
 }
 
-func (r *Report) findSilences(f facts, standings []render.Standing, end time.Time) {
+func (r *Report) findSilences(f facts, groups []*render.Group, end time.Time) {
 	heard, imported, minutes := map[[2]string]time.Time{}, map[[2]string]bool{}, map[int64]bool{}
 	for _, a := range f.arrivals {
 		name := [2]string{a.Cluster, a.Group}
@@ -79,7 +79,7 @@ func (r *Report) findSilences(f facts, standings []render.Standing, end time.Tim
 		}
 	}
 	var fromFiles, silent, stopped []string
-	for _, s := range standings {
+	for _, s := range groups {
 		key, name := [2]string{s.Cluster, s.Group}, GroupName(s.Cluster, s.Group)
 		switch last := heard[key]; {
 		case s.Coverage == "unaudited":
@@ -91,7 +91,7 @@ func (r *Report) findSilences(f facts, standings []render.Standing, end time.Tim
 			stopped = append(stopped, fmt.Sprintf("%s (since %s)", name, clock(last)))
 		}
 	}
-	if len(fromFiles) < len(standings) {
+	if len(fromFiles) < len(groups) {
 		r.note("No span arrived from any group, so all were idle or the pipeline was down", quietStretches(r.Since, end, minutes)...)
 	}
 	r.note("Groups that sent no span in this period", silent...)
