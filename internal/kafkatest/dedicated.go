@@ -3,7 +3,6 @@ package kafkatest
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -57,14 +56,12 @@ func (b *Broker) Brokers() []string { return []string{b.process.address} }
 // SASLBrokers is the address for User.
 func (b *Broker) SASLBrokers() []string { return []string{b.process.saslAddress} }
 
-// Truncate makes a partition lose its records from an offset on, as a power cut can: it
-// kills the broker, cuts the log, and starts the broker again under a new leader epoch.
-// The offset must begin a batch in the partition's first segment, which must be its only one.
-func (b *Broker) Truncate(t testing.TB, topic string, partition int32, from int64) {
+// Restart kills the broker, calls whileDown, and starts it again on the same data and address.
+func (b *Broker) Restart(t testing.TB, whileDown func()) {
 	t.Helper()
 	b.process.kill()
-	segment := filepath.Join(b.process.dir, "data", fmt.Sprintf("%s-%d", topic, partition), fmt.Sprintf("%020d.log", 0))
-	if err := errors.Join(cutSegment(segment, from), b.process.shortenSession()); err != nil {
+	whileDown()
+	if err := b.process.shortenSession(); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), startTimeout)
@@ -72,6 +69,19 @@ func (b *Broker) Truncate(t testing.TB, topic string, partition int32, from int6
 	if err := b.process.launch(ctx); err != nil {
 		t.Fatalf("restart Kafka: %v", err)
 	}
+}
+
+// Truncate makes a partition lose its records from an offset on, as a power cut can: it
+// kills the broker, cuts the log, and starts the broker again under a new leader epoch.
+// The offset must begin a batch in the partition's first segment, which must be its only one.
+func (b *Broker) Truncate(t testing.TB, topic string, partition int32, from int64) {
+	t.Helper()
+	segment := filepath.Join(b.process.dir, "data", fmt.Sprintf("%s-%d", topic, partition), fmt.Sprintf("%020d.log", 0))
+	b.Restart(t, func() {
+		if err := cutSegment(segment, from); err != nil {
+			t.Fatal(err)
+		}
+	})
 	admin := kadm.NewClient(Client(t, b.Brokers()))
 	Eventually(t, "the shorter log", func() bool {
 		ends, err := admin.ListEndOffsets(t.Context(), topic)
