@@ -48,7 +48,7 @@ func TestTheStackAsPlainProcesses(t *testing.T) {
 		// With no PATH and no home there is no other to be found.
 		cmd := exec.CommandContext(t.Context(), filepath.Join(h.image, "commitaudit"), "sql", "SELECT 6 * 7 AS answer", "--format=csv", "--data", t.TempDir())
 		cmd.Env = []string{}
-		if output, err := cmd.CombinedOutput(); err != nil || string(output) != "answer\n42\n" {
+		if output, err := cmd.CombinedOutput(); err != nil || !strings.HasSuffix(string(output), "answer\n42\n") {
 			t.Errorf("%v: %s", err, output)
 		}
 	})

@@ -41,8 +41,10 @@ func TestAnAcknowledgedLossIsOpenAgainOnceItGrows(t *testing.T) {
 	equal(t, "id", open.Findings[0].ID, id)
 }
 
-func TestAcknowledgingCreatesNoStore(t *testing.T) {
+func TestAMistypedFolderGetsNoStore(t *testing.T) {
 	u := newUser(t)
+	_, notes := u.exits(0, "findings", "--data", "typo")
+	contains(t, notes, "is --data right?")
 	for _, folder := range []string{"typo", "."} {
 		u.fails("is --data right?", "findings", "ack", "9f2c41d07ab3", "--note", "n", "--data", folder)
 	}

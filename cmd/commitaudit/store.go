@@ -49,16 +49,24 @@ const (
 	serving
 )
 
+func (a access) creates() bool { return a == writing || a == serving }
+
 // use opens the store for the length of work. If the embedded engine dies, so does work's context.
 func (f storeFlags) use(ctx context.Context, mode access, work func(context.Context, *store.Store) error) (err error) {
 	if f.ClickHouse != "" {
-		return useDSN(ctx, f.ClickHouse, mode == writing || mode == serving, work)
+		return useDSN(ctx, f.ClickHouse, mode.creates(), work)
 	}
-	if mode == amending && !engine.Exists(f.Data) {
+	switch {
+	case mode.creates() || engine.Exists(f.Data):
+	case mode == amending:
 		return fmt.Errorf("there is no store in %s; is --data right?", f.Data)
-	}
-	if _, err := os.Stat(f.Data); mode == reading && errors.Is(err, os.ErrNotExist) {
+	default:
 		fmt.Fprintf(os.Stderr, "commitaudit: there is no store in %s yet, so this one is empty; is --data right?\n", render.Plain(f.Data))
+		// An empty store that stayed would pass for the real one the next time.
+		if f.Data, err = os.MkdirTemp("", "commitaudit-empty-"); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(f.Data)) }()
 	}
 	embedded, err := engine.Open(ctx, engine.Options{Dir: f.Data, Share: mode == serving, Progress: os.Stderr})
 	if err != nil {
