@@ -236,3 +236,14 @@ func TestALossThatIsReplayedInTwoStepsKeepsAStandingID(t *testing.T) {
 		}
 	}
 }
+
+func TestOneSilenceDoesNotUseUpTheGraceOfLaterRecords(t *testing.T) {
+	s, history := newService(t, testConfig), play("")
+	s.feed(history, "A poll 0-4; A ok 0; A commit 5")
+	s.pass(2 * time.Minute)
+	s.want("lost 1-4 critical probable commit_before_process")
+	s.feed(history, "A poll 5-9; A commit 10")
+	s.want("lost 1-4 critical probable commit_before_process")
+	s.pass(2 * time.Minute)
+	s.want("lost 1-9 critical probable commit_before_process")
+}

@@ -114,7 +114,8 @@ func (j *judgement) patient(m *mark, covered bool) bool {
 		return false
 	}
 	since := j.workingTowards(m)
-	key := schema.Hash(fmt.Sprint(m.Holder, m.Since, covered))
+	// Without a sequence, later polls fold into the same mark. They get a wait of their own.
+	key := schema.Hash(fmt.Sprint(m.Holder, m.Since, m.Ranges.Hull().End, covered))
 	if !covered {
 		// No verdict hangs on this wait, so its end is worth no judging.
 		return j.waitEnd(key, since, j.grace) != 0
