@@ -23,7 +23,10 @@ func (s *Store) ReadStart(ctx context.Context, window schema.Window, events int)
 		}
 		read.End, evidence = part.End, append(evidence, chunks...)
 		for _, chunk := range chunks {
-			events -= len(chunk.Events)
+			// The chunks around a part come again with their own.
+			if part.Contains(chunk.Events[0].Start) {
+				events -= len(chunk.Events)
+			}
 		}
 		if events <= 0 {
 			stop()
