@@ -82,7 +82,9 @@ func (id identity) serving() *tls.Config {
 	return &tls.Config{Certificates: []tls.Certificate{id.pair}}
 }
 
-func (id identity) trusted() *secrets.TLS { return &secrets.TLS{CAFile: id.certFile, ServerName: "kafka.test"} }
+func (id identity) trusted() *secrets.TLS {
+	return &secrets.TLS{CAFile: id.certFile, ServerName: "kafka.test"}
+}
 
 func newKafka(t *testing.T, options ...kfake.Opt) *kfake.Cluster {
 	kafka := kfake.MustCluster(append(options, kfake.NumBrokers(1))...)
