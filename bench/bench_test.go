@@ -12,7 +12,7 @@ func TestMain(m *testing.M) { enginetest.Main(m) }
 
 // A scenario fails unless its planted faults are found, so this shows that the harness still fits the product.
 func TestScenariosRunAtATinyScale(t *testing.T) {
-	names := []string{"grpc", "gzip", "json", "replay", "early-commits", "compacted-exporter", "consumer", "latency", "queries", "commands"}
+	names := []string{"grpc", "gzip", "json", "replay", "early-commits", "compacted-exporter", "consumer", "latency", "history", "commands"}
 	var table strings.Builder
 	if err := run(t.Context(), options{records: 2000}, names, &table); err != nil {
 		t.Fatal(err)

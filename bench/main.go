@@ -32,7 +32,7 @@ type scenario struct {
 func scenarios() []scenario {
 	return append(ingestScenarios(),
 		scenario{"consumer", consumerCost}, scenario{"latency", latency}, scenario{"queries", queries},
-		scenario{"commands", commands}, scenario{"day-30", day30})
+		scenario{"history", history}, scenario{"commands", commands}, scenario{"day-30", day30})
 }
 
 func main() {

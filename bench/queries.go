@@ -70,24 +70,29 @@ func printing(word string, args ...string) func(context.Context, *side) error {
 	}
 }
 
-// queries asks both sides, and then commitaudit again with a longer history: 10 and 100 million records at the default scale.
+// queries asks both sides about the same records.
 func queries(ctx context.Context, r *rig) (results []result, err error) {
-	all, records := questions(), 5*r.records
-	ours, err := timeHistories(ctx, r, (*rig).startOurs, records, all, 2, 10)
+	all, records := questions(), 4*r.records
+	ours, err := timeHistories(ctx, r, (*rig).startOurs, records, all)
 	peer := [][]float64{make([]float64, len(all))}
 	if err == nil && r.peer {
 		peer, err = timeHistories(ctx, r, (*rig).startPeer, records, all)
 	}
-	if err != nil {
-		return nil, err
+	for i := 0; i < len(all) && err == nil; i++ {
+		results = append(results, lower(fmt.Sprintf("%s over %s records, ms", all[i].name, figure(float64(records))), ours[0][i], peer[0][i], 10))
 	}
-	size := func(times int) string { return figure(float64(times * records)) }
-	for i, q := range all {
-		results = append(results,
-			lower(fmt.Sprintf("%s over %s records, ms", q.name, size(1)), ours[0][i], peer[0][i], 10),
-			growth(fmt.Sprintf("%s over %s against %s, ms", q.name, size(20), size(2)), ours[2][i], ours[1][i], 2))
+	return results, err
+}
+
+// history asks commitaudit alone, about 10 and 100 million records at the default scale.
+func history(ctx context.Context, r *rig) (results []result, err error) {
+	all := questions()
+	times, err := timeHistories(ctx, r, (*rig).startOurs, r.records, all, 10, 10)
+	for i := 0; i < len(all) && err == nil; i++ {
+		measure := fmt.Sprintf("%s over %s records against a tenth, ms", all[i].name, figure(100*float64(r.records)))
+		results = append(results, growth(measure, times[2][i], times[1][i], 2))
 	}
-	return results, nil
+	return results, err
 }
 
 // timeHistories loads a side and times its answers, and does so again after each multiplying of its history.
