@@ -12,17 +12,46 @@ import (
 )
 
 const (
-	// loadRate is in spans a second.
-	loadRate   = 100_000
-	probeEvery = 50 * time.Millisecond
-	probeGroup = "probe"
+	// The rates are in spans a second, and steadyRequest in spans.
+	loadRate      = 100_000
+	trickleRate   = 10_000
+	steadyRequest = 500
+	probeEvery    = 50 * time.Millisecond
+	probeGroup    = "probe"
 )
+
+func sendSteadily(ctx context.Context, to *side, load [][]byte, rate time.Duration) error {
+	began := time.Now()
+	return transport{}.send(ctx, to, func(yield func([]byte) bool) {
+		for i, request := range load {
+			if time.Sleep(time.Until(began.Add(time.Duration(i) * steadyRequest * time.Second / rate))); !yield(request) {
+				return
+			}
+		}
+	}, 4*spansInFlight/steadyRequest)
+}
+
+// trickle measures a low rate, at which the cost is that of the inserts and passes, and hardly of their spans.
+func trickle(ctx context.Context, r *rig) ([]result, error) {
+	planted := faults{}
+	load := slices.Collect(agentRequests(steady.polls(r.records/5, planted), steadyRequest, 0))
+	s, err := r.startOurs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	began, before := time.Now(), s.cpu()+r.clickhouse.cpu()
+	if err := sendSteadily(ctx, s, load, trickleRate); err != nil {
+		return nil, err
+	}
+	cores := (s.cpu() + r.clickhouse.cpu() - before).Seconds() / time.Since(began).Seconds()
+	return []result{limit(fmt.Sprintf("Cores busy at %s spans a second", figure(trickleRate)), cores, 0)}, s.awaitFaults(ctx, planted)
+}
 
 // latency sends a steady load, and beside it probes: each a duplicate on a partition of its own.
 // A probe's time runs from before its request until a query shows its finding.
 func latency(ctx context.Context, r *rig) ([]result, error) {
-	const perRequest = 500
-	load := slices.Collect(agentRequests(steady.polls(r.records, faults{}), perRequest, 0))
+	load := slices.Collect(agentRequests(steady.polls(r.records, faults{}), steadyRequest, 0))
 	s, err := r.startOurs(ctx)
 	if err != nil {
 		return nil, err
@@ -33,15 +62,7 @@ func latency(ctx context.Context, r *rig) ([]result, error) {
 	probes := max(int(time.Duration(r.records)*time.Second/loadRate/probeEvery), 1)
 	due := func(probe int) time.Time { return began.Add(time.Duration(probe) * probeEvery) }
 	running, ctx := errgroup.WithContext(ctx)
-	running.Go(func() error {
-		return transport{}.send(ctx, s, func(yield func([]byte) bool) {
-			for i, request := range load {
-				if time.Sleep(time.Until(began.Add(time.Duration(i) * perRequest * time.Second / loadRate))); !yield(request) {
-					return
-				}
-			}
-		}, 4*spansInFlight/perRequest)
-	})
+	running.Go(func() error { return sendSteadily(ctx, s, load, loadRate) })
 	running.Go(func() error {
 		prober := newAgent(probeGroup, 0)
 		for probe := range probes {

@@ -31,8 +31,8 @@ type scenario struct {
 
 func scenarios() []scenario {
 	return append(ingestScenarios(),
-		scenario{"consumer", consumerCost}, scenario{"latency", latency}, scenario{"queries", queries},
-		scenario{"history", history}, scenario{"commands", commands}, scenario{"day-30", day30})
+		scenario{"consumer", consumerCost}, scenario{"latency", latency}, scenario{"trickle", trickle},
+		scenario{"queries", queries}, scenario{"history", history}, scenario{"commands", commands}, scenario{"day-30", day30})
 }
 
 func main() {
