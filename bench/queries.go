@@ -72,7 +72,7 @@ func printing(word string, args ...string) func(context.Context, *side) error {
 
 // queries asks both sides about the same records.
 func queries(ctx context.Context, r *rig) (results []result, err error) {
-	all, records := questions(), 4*r.records
+	all, records := questions(), 10*r.records
 	ours, err := timeHistories(ctx, r, (*rig).startOurs, records, all)
 	peer := [][]float64{make([]float64, len(all))}
 	if err == nil && r.peer {
