@@ -174,7 +174,7 @@ func (j *judgement) afterSpans(kind schema.Kind, m *mark, records schema.Ranges)
 		return nil
 	}
 	for id, h := range j.Holders {
-		if j.now-h.HeardAt < int64(j.grace) && !j.consult(id).complete() {
+		if j.now-max(h.HeardAt, j.resumedAt) < int64(j.grace) && !j.consult(id).complete() {
 			if j.wait(schema.Hash(fmt.Sprint(m.fact, records[0].Start)), 0, j.grace) {
 				return records.Intersect(j.publishedAs(kind))
 			}
