@@ -5,6 +5,7 @@ package faults
 import (
 	"fmt"
 	"net"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -30,7 +31,13 @@ func TestOnlyInsertsOfEvidenceFail(t *testing.T) {
 	db := openDatabase(t, dir)
 	tr.interrupt(times(1, 3), outage,
 		func() { db.run("ALTER TABLE evidence MODIFY SETTING max_parts_in_total = 1") },
-		func() { db.run("ALTER TABLE evidence RESET SETTING max_parts_in_total") })
+		func() {
+			eventually(t, func() string {
+				answer := fmt.Sprint(tr.serve.get(t.Context(), "/readyz", new(any)))
+				return unless(strings.Contains(answer, "503"), "a receiver that stores nothing is ready: "+answer)
+			})
+			db.run("ALTER TABLE evidence RESET SETTING max_parts_in_total")
+		})
 	if tr.serve.logged("analysis is waiting") {
 		t.Error("the analysis was meant to keep passing")
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -87,6 +88,31 @@ func TestParkedEvidenceIsNoLoss(t *testing.T) {
 	// Without a grace, a single pass before the parked evidence would find a loss.
 	u.serve("--roles", "analyze", "--grace", "0s")
 	await(t, "the analysis", func() string {
+		return differs(first.rows("audit", "SELECT sum(delivered), sum(pending) FROM streams"), "60,0")
+	})
+	equal(t, "findings, retracted ones too", first.rows("audit", "SELECT kind, state FROM finding_revisions"), "")
+}
+
+func TestAShardWaitsForTheOneThatKeepsItsEvidence(t *testing.T) {
+	t.Parallel()
+	first, second := twoShards(t)
+	u := user{t, dsn("audit", first, second) + "&cluster=main"}
+	collector := u.serve("--roles", "receive")
+	groups := []string{"a", "b", "c", "d", "e", "f"}
+	for _, group := range groups {
+		must(t, post(collector.otlp, spans(group, poll(0, 10), done(0, 4), commit(10))))
+	}
+	second.kill()
+	for _, group := range groups {
+		must(t, post(collector.otlp, spans(group, done(4, 10))))
+	}
+	first.kill()
+	start(second)
+	u.serve("--roles", "analyze", "--grace", "5s")
+	await(t, "the analysis", func() string { return differs(second.rows("audit_shard", "SELECT max(pending) FROM streams"), "6") })
+	time.Sleep(8 * time.Second)
+	start(first)
+	await(t, "the parked evidence", func() string {
 		return differs(first.rows("audit", "SELECT sum(delivered), sum(pending) FROM streams"), "60,0")
 	})
 	equal(t, "findings, retracted ones too", first.rows("audit", "SELECT kind, state FROM finding_revisions"), "")

@@ -16,10 +16,12 @@ type health struct {
 	roles Roles
 	// lastPass says how each shard's ended, and is nil before the first. One that is left to another process went well.
 	lastPass []atomic.Pointer[error]
+	// refusing is set for each shard whose inserts fail.
+	refusing []atomic.Bool
 }
 
 func newHealth(db *store.Store, roles Roles) *health {
-	return &health{db: db, roles: roles, lastPass: make([]atomic.Pointer[error], len(db.Shards()))}
+	return &health{db: db, roles: roles, lastPass: make([]atomic.Pointer[error], len(db.Shards())), refusing: make([]atomic.Bool, len(db.Shards()))}
 }
 
 func (h *health) passed(shard int, err error) { h.lastPass[shard].Store(&err) }
@@ -39,6 +41,8 @@ func (h *health) ready(w http.ResponseWriter, r *http.Request) {
 		switch last := h.lastPass[i].Load(); {
 		case err != nil:
 			problem = "ClickHouse does not answer"
+		case h.refusing[i].Load():
+			problem = "spans cannot be stored"
 		case h.roles.Has(Analyze) && (last == nil || *last != nil):
 			problem = "the analysis is not running"
 			// Evidence can wait in the store for a failing analysis, but not for long with its senders.

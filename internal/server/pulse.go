@@ -12,16 +12,20 @@ import (
 const firstRetry = 5 * time.Second
 
 // keepPulse gives a shard pulses, except while senders whom the receiver has turned away are still to come back.
-func keepPulse(ctx context.Context, receiver *otlp.Receiver, shard *store.Store) {
-	var refused int64
+// It tells stored whether the shard takes inserts.
+func keepPulse(ctx context.Context, receiver *otlp.Receiver, shard *store.Store, stored func(bool)) {
+	var refused, failed int64
 	var refusedAt time.Time
 	for {
 		counts := receiver.Refusals()
 		if total := counts[otlp.Busy] + counts[otlp.StoreFailed]; total != refused {
 			refused, refusedAt = total, time.Now()
 		}
-		if time.Since(refusedAt) >= firstRetry {
-			_ = shard.Pulse(ctx) // The analysis tells of missing pulses.
+		if counts[otlp.StoreFailed] != failed {
+			failed = counts[otlp.StoreFailed]
+			stored(false)
+		} else if time.Since(refusedAt) >= firstRetry {
+			stored(shard.Pulse(ctx) == nil)
 		}
 		select {
 		case <-ctx.Done():

@@ -88,8 +88,8 @@ func (s *Server) Run(ctx context.Context, db *store.Store) error {
 	if roles.Has(Receive) {
 		run(func() { sink.keepLearning(ctx) })
 		defer keepCensus(ctx, receiver, db, log)()
-		for _, part := range db.Shards() {
-			run(func() { keepPulse(ctx, receiver, part) })
+		for i, part := range db.Shards() {
+			run(func() { keepPulse(ctx, receiver, part, func(ok bool) { health.refusing[i].Store(!ok) }) })
 		}
 		s.serveOTLP(ctx, group, receiver)
 	}

@@ -50,6 +50,8 @@ type Inbox struct {
 	tails     tails
 	// latest holds the rows of the last read, while they stay unpacked.
 	latest []*row
+	// unreachedSince is the first read that parked evidence may have been missing from.
+	unreachedSince time.Time
 }
 
 // OpenInbox starts reading at a cursor. A store has one open inbox at a time.

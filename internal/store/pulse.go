@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
@@ -33,6 +34,11 @@ func (in *Inbox) feelPulses(now time.Time) (last int64) {
 		}
 	}
 	until(now.UnixNano())
+	// Spans that are parked out of reach cannot get in either.
+	if in.store.mayLackParked() {
+		in.unreachedSince = cmp.Or(in.unreachedSince, now)
+		in.Pulseless = max(in.Pulseless, now.Sub(in.unreachedSince))
+	}
 	// The server's clock may have been set back.
 	return min(last, now.UnixNano())
 }

@@ -51,7 +51,16 @@ func (s *Store) collectFrom(ctx context.Context, keeper *Store) error {
 			return err
 		}
 	}
+	s.unasked.Delete(keeper)
 	return nil
+}
+
+// mayLackParked reports whether a shard that does not answer may keep evidence from before this one's analysis began.
+func (s *Store) mayLackParked() bool {
+	for range s.unasked.Range {
+		return true
+	}
+	return false
 }
 
 // deliver may be cut off and repeated: evidence that is stored twice counts once.

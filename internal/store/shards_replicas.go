@@ -107,6 +107,9 @@ func (s *Store) complete(ctx context.Context, tables ...string) error {
 // whileComplete narrows the analysis lock to the time in which the shard has all its evidence.
 // Outside it, a gap of ours could be taken for a consumer's silence.
 func (s *Store) whileComplete(locked context.Context, unlock func()) (held context.Context, release func(), err error) {
+	for _, keeper := range s.others() {
+		s.unasked.Store(keeper, true)
+	}
 	var began time.Time
 	for time.Since(began) > completeLease/2 {
 		began = time.Now()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
@@ -25,6 +26,8 @@ type Store struct {
 	number  int
 	outage  outage
 	parking parking
+	// unasked holds the shards that have not said, since this one's analysis began, what they keep for it.
+	unasked sync.Map
 }
 
 const unknownDatabase = 81
