@@ -186,6 +186,7 @@ func (p *peaks) of(t *timeline, match func(*schema.Event) bool, when func(*schem
 	events := t.filter(match)
 	slices.SortFunc(events, func(a, b *schema.Event) int { return cmp.Compare(when(a), when(b)) })
 	var highest uint64
+	p.points = make([]point, 0, len(events))
 	for _, e := range events {
 		if e.End > highest {
 			highest = e.End
