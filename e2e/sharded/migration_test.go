@@ -36,7 +36,7 @@ func TestMigrationsOnACluster(t *testing.T) {
 	t.Run("an older format is upgraded", func(t *testing.T) {
 		for _, s := range []*server{first, second} {
 			for _, database := range []string{"audit", "audit_shard"} {
-				s.execute("DELETE FROM " + database + ".commitaudit_migrations WHERE version_id >= 9")
+				s.execute("DELETE FROM " + database + ".commitaudit_migrations WHERE version_id >= 8")
 				s.execute("DROP TABLE " + database + ".streams")
 			}
 		}
