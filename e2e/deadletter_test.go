@@ -127,8 +127,10 @@ func TestDeadLetterLostWithItsEvidenceIsListed(t *testing.T) {
 	c.DeadLetters.Unheard = true
 	s.dieAtWorst(c)
 	s.requireDisposals(c.DeadLetters, onlyWorst, nil)
-	r := s.verdict()
-	requireNone(t, "missing, and neither lost, in a blind spot nor unverified", onlyWorst.without(r.records(schema.Lost, schema.BlindSpot), r.unverified()))
+	// A hole's grace begins only once the watcher has read it.
+	slowly(t, "the record to be lost or in a blind spot", func() bool {
+		return len(onlyWorst.without(s.serve.findings(t, s.group).records(schema.Lost, schema.BlindSpot))) == 0
+	})
 }
 
 func TestDeadLetterThatIsRefusedIsLost(t *testing.T) {

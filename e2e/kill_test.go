@@ -58,6 +58,7 @@ func TestCommitFirstLossesAreReported(t *testing.T) {
 	s.drain(c)
 	tee.Close()
 
+	s.awaitGrace() // A hole's own begins only once the watcher has read it.
 	r := s.verdict()
 	missing, processed := s.requireAccounted(r), atLeast(1, s.ledger())
 	lost, blind := r.records(schema.Lost), r.records(schema.BlindSpot)

@@ -183,7 +183,13 @@ func (u user) launch(flags ...string) *service {
 
 func (s *service) ready() *service {
 	s.t.Helper()
-	await(s.t, "serve to be ready", func() string {
+	return s.probed("200 ")
+}
+
+// probed waits until /readyz has this in its answer.
+func (s *service) probed(want string) *service {
+	s.t.Helper()
+	await(s.t, "serve's readiness", func() string {
 		addresses := listening.FindStringSubmatch(s.log())
 		if addresses == nil {
 			if strings.Contains(s.log(), "commitaudit: ") {
@@ -192,7 +198,7 @@ func (s *service) ready() *service {
 			return "it does not listen"
 		}
 		s.otlp, s.address = addresses[1], addresses[2]
-		return lacks(s.get("/readyz"), "200 ")
+		return lacks(s.get("/readyz"), want)
 	})
 	return s
 }

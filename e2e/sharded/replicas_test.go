@@ -55,7 +55,7 @@ func TestReplicatedTablesAreCreatedInKeeper(t *testing.T) {
 			fmt.Sprintf("<zookeeper><node><host>127.0.0.1</host><port>%d</port></node></zookeeper><macros><replica>r%d</replica></macros>", keeper, s.port)
 	}
 	start(first, twin, second)
-	collector := user{t, dsn("audit", second) + "&cluster=main&insert_keeper_max_retries=0"}.serve("--roles", "receive")
+	collector := user{t, dsn("audit", second) + "&cluster=main&insert_keeper_max_retries=0"}.launch("--roles", "receive").probed("spans cannot be stored")
 	user{t, dsn("alone", second)}.serve("--roles", "show").stop()
 
 	const engines = "SELECT name, %s, sorting_key FROM system.tables WHERE database = '%s' AND engine LIKE '%%MergeTree' AND name NOT IN ('commitaudit_migrations', 'parked')"
