@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/simulator"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
 var absurdTimes = []int64{1, time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano(), never}

@@ -39,14 +39,14 @@ type Auditor struct {
 	config Config
 	// streams holds the eras of each stream, oldest first.
 	streams   map[schema.Stream][]*stream
-	witnesses map[string]schema.Witness
+	witnesses map[string]schema.WatchReport
 	// sampledAt holds the time of each cluster's latest sample.
 	sampledAt map[string]int64
 	instances map[schema.ID]*instance
 	groups    map[groupKey]*group
 	// successes and searches wait for the store's answers.
 	successes []schema.Success
-	searches  map[schema.Window]keySearch
+	searches  map[schema.Extent]keySearch
 	// whole is set where all evidence is joined at once.
 	whole bool
 	// resumedAt is when a restored auditor started. Spans held back by the outage get a full grace from then.
@@ -60,11 +60,11 @@ func New(config Config) *Auditor {
 	return &Auditor{
 		config:    config,
 		streams:   map[schema.Stream][]*stream{},
-		witnesses: map[string]schema.Witness{},
+		witnesses: map[string]schema.WatchReport{},
 		sampledAt: map[string]int64{},
 		instances: map[schema.ID]*instance{},
 		groups:    map[groupKey]*group{},
-		searches:  map[schema.Window]keySearch{},
+		searches:  map[schema.Extent]keySearch{},
 	}
 }
 
@@ -79,7 +79,7 @@ func (a *Auditor) Observe(batch schema.Batch, now time.Time) {
 	for _, presence := range batch.Presence {
 		a.instance(presence.Instance.ID(), at).observe(presence)
 	}
-	for _, witness := range batch.Witnesses {
+	for _, witness := range batch.WatchReports {
 		if witness.At > a.witnesses[witness.Cluster].At {
 			a.witnesses[witness.Cluster] = witness
 		}
@@ -136,14 +136,14 @@ func (a *Auditor) observeChunk(chunk schema.Chunk, now int64) {
 }
 
 // Windows returns the offsets that have to be joined again, and forgets them.
-func (a *Auditor) Windows() []schema.Window {
-	var windows []schema.Window
+func (a *Auditor) Windows() []schema.Extent {
+	var windows []schema.Extent
 	for s := range a.all {
 		if s.stale {
 			a.updateSkew(s)
 		}
 		for _, r := range s.takeDirty() {
-			windows = append(windows, schema.Window{Stream: s.ID, Era: s.Era, Range: r, Tail: r.End > s.Top})
+			windows = append(windows, schema.Extent{Stream: s.ID, Era: s.Era, Range: r, AtHead: r.End > s.Top})
 		}
 	}
 	return windows
@@ -212,9 +212,9 @@ func (a *Auditor) Coverage() []schema.Coverage {
 	return all
 }
 
-// Witnesses returns the watchers' last word on each cluster.
-func (a *Auditor) Witnesses() []schema.Witness {
-	return schema.SortedWitnesses(maps.Values(a.witnesses))
+// WatchReports returns the watchers' last word on each cluster.
+func (a *Auditor) WatchReports() []schema.WatchReport {
+	return schema.SortedWatchReports(maps.Values(a.witnesses))
 }
 
 func (a *Auditor) policy(of schema.Stream) schema.Policy {

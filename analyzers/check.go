@@ -13,7 +13,7 @@ func Check(config Config, evidence schema.Batch) *Auditor {
 	for _, sample := range evidence.Samples {
 		last = max(last, sample.At)
 	}
-	for _, witness := range evidence.Witnesses {
+	for _, witness := range evidence.WatchReports {
 		last = max(last, witness.At)
 	}
 	now := time.Unix(0, last)
@@ -23,7 +23,7 @@ func Check(config Config, evidence schema.Batch) *Auditor {
 	for s := range a.all {
 		a.updateSkew(s)
 		s.dirty, s.unobserved, s.sealed = nil, false, true
-		a.Join(schema.Window{Stream: s.ID, Era: s.Era, Range: schema.Range{End: schema.MaxEnd}}, chunks[s.ID], now)
+		a.Join(schema.Extent{Stream: s.ID, Era: s.Era, Range: schema.Range{End: schema.MaxEnd}}, chunks[s.ID], now)
 	}
 	a.JoinOperations(a.Successes(), now)
 	a.Judge(now)

@@ -42,7 +42,7 @@ func (a *Auditor) Checkpoint(save func(schema.Saved) error) error {
 			return err
 		}
 	}
-	return put(schema.Saved{Kind: schema.SavedWitnesses}, a.witnesses)
+	return put(schema.Saved{Kind: schema.SavedWatchReports}, a.witnesses)
 }
 
 // Restore returns an Auditor that goes on from the latest of each saved state.
@@ -55,7 +55,7 @@ func Restore(config Config, saved []schema.Saved, findings []schema.Finding, now
 		switch one.Kind {
 		case savedInstance:
 			err = json.Unmarshal(one.State, a.lookUp(one.ID))
-		case schema.SavedWitnesses:
+		case schema.SavedWatchReports:
 			err = json.Unmarshal(one.State, &a.witnesses)
 		case savedStream:
 			s := newStream(schema.Stream{})

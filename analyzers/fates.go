@@ -32,7 +32,7 @@ type Letter struct {
 }
 
 // AddFates joins a window as Join does, and adds its offsets to f, above those that f has. It changes no verdict.
-func (a *Auditor) AddFates(f *Fates, window schema.Window, chunks []schema.Chunk) {
+func (a *Auditor) AddFates(f *Fates, window schema.Extent, chunks []schema.Chunk) {
 	s := a.era(window.Stream, window.Era)
 	j, inDoubt := newJoin(s, window.Range, a.chunksOf(s, chunks), a.skew(s)), s.inDoubt()
 	j.policy = a.policy(s.ID)

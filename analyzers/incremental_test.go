@@ -173,7 +173,7 @@ func TestStoryFollowsARecordAcrossInstances(t *testing.T) {
 
 func TestAReplayWaitsForTheWatchersFirstSample(t *testing.T) {
 	s, history := newService(t, testConfig), play("")
-	s.receive(schema.Batch{Witnesses: history.whole().Witnesses})
+	s.receive(schema.Batch{WatchReports: history.whole().WatchReports})
 	s.feed(history, "a poll 0-9; a ok 0-9; a commit 10; a close; b poll 2-9; b ok 2-9; b commit 10")
 	s.want()
 	history.batches = nil

@@ -13,7 +13,7 @@ import (
 // Join replaces what is known about the window's records. The chunks hold every
 // event that touches the window, and each instance's nearest reads, commits and
 // releases above it. More evidence, and the same evidence twice, do no harm.
-func (a *Auditor) Join(window schema.Window, chunks []schema.Chunk, now time.Time) {
+func (a *Auditor) Join(window schema.Extent, chunks []schema.Chunk, now time.Time) {
 	s := a.era(window.Stream, window.Era)
 	chunks = a.chunksOf(s, a.mended(chunks))
 	if s.unobserved {

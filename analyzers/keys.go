@@ -25,8 +25,8 @@ type keySearch struct {
 }
 
 // searchAbove keeps the successes that a record above the window may have overtaken.
-func (a *Auditor) searchAbove(s *stream, j *join, window schema.Window, chunks []schema.Chunk) {
-	if window.Tail || window.End >= s.Top || len(j.applied) == 0 {
+func (a *Auditor) searchAbove(s *stream, j *join, window schema.Extent, chunks []schema.Chunk) {
+	if window.AtHead || window.End >= s.Top || len(j.applied) == 0 {
 		return
 	}
 	if len(j.applied) > fewKeys || s.Top-window.End > shortWay {
@@ -72,7 +72,7 @@ func byRecord(rest []applied) iter.Seq[[]applied] {
 	}
 }
 
-func (a *Auditor) search(above schema.Window, search keySearch) {
+func (a *Auditor) search(above schema.Extent, search keySearch) {
 	if len(search.applied) > 0 {
 		a.searches[above] = search
 	}
@@ -86,18 +86,18 @@ func (a *Auditor) KeyLookups() []schema.KeyLookup {
 		for _, one := range search.applied {
 			keys[one.key] = true
 		}
-		lookups = append(lookups, schema.KeyLookup{Window: window, Keys: slices.Sorted(maps.Keys(keys))})
+		lookups = append(lookups, schema.KeyLookup{Extent: window, Keys: slices.Sorted(maps.Keys(keys))})
 	}
 	return lookups
 }
 
 // JoinKeys takes the answer to a lookup.
 func (a *Auditor) JoinKeys(lookup schema.KeyLookup, chunks []schema.Chunk) {
-	search, found := a.searches[lookup.Window]
+	search, found := a.searches[lookup.Extent]
 	if !found {
 		return
 	}
-	delete(a.searches, lookup.Window)
+	delete(a.searches, lookup.Extent)
 	chunks = a.mended(chunks)
 	o, sightings := newOvertakers(), map[uint64][]sighting{}
 	for _, chunk := range chunks {
@@ -111,7 +111,7 @@ func (a *Auditor) JoinKeys(lookup schema.KeyLookup, chunks []schema.Chunk) {
 			}
 		}
 	}
-	next, rest := lookup.Window, search.applied
+	next, rest := lookup.Extent, search.applied
 	next.End, search.applied = schema.MaxEnd, nil
 	for record := range byRecord(rest) {
 		if !search.overtake(record, o) {

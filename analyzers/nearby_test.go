@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/simulator"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
 func TestNearbyEvidenceTellsTheSameStory(t *testing.T) {

@@ -28,7 +28,7 @@ type Outlook struct {
 }
 
 // Outlook reads the clocks of any offsets, owed or not.
-func (a *Auditor) Outlook(window schema.Window, now time.Time) Outlook {
+func (a *Auditor) Outlook(window schema.Extent, now time.Time) Outlook {
 	j := &judgement{Auditor: a, stream: a.era(window.Stream, window.Era), now: now.UnixNano(), policy: a.policy(window.Stream)}
 	o, d := Outlook{Isolation: j.policy.Isolation}, debt{records: schema.SetOf(window.Range), of: &draft{}}
 	for _, h := range j.latestHolder() {

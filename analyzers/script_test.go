@@ -184,7 +184,7 @@ func (s *script) whole() (whole schema.Batch) {
 	for _, batch := range s.batches {
 		whole.Add(batch)
 	}
-	whole.Witnesses = append(whole.Witnesses, schema.Witness{Cluster: testStream.Cluster, At: s.now.UnixNano(), OffsetsRetention: 7 * 24 * time.Hour})
+	whole.WatchReports = append(whole.WatchReports, schema.WatchReport{Cluster: testStream.Cluster, At: s.now.UnixNano(), OffsetsRetention: 7 * 24 * time.Hour})
 	return whole
 }
 
@@ -215,7 +215,7 @@ func (s *script) expect(t *testing.T, config Config, want ...string) *service {
 		}
 	}
 	live := newService(t, config)
-	live.receive(schema.Batch{Witnesses: s.whole().Witnesses})
+	live.receive(schema.Batch{WatchReports: s.whole().WatchReports})
 	for _, batch := range s.batches {
 		live.receive(batch)
 		live.pass(time.Millisecond)

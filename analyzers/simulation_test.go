@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/collector/otlp"
-	"github.com/commitaudit/commitaudit/internal/simulator"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
 var testConfig = Config{Skew: time.Minute, Grace: time.Minute}
@@ -112,7 +112,7 @@ func (s *service) pass(after time.Duration) {
 	}
 }
 
-func (s *service) read(window schema.Window) []schema.Chunk {
+func (s *service) read(window schema.Extent) []schema.Chunk {
 	type row struct {
 		schema.Chunk
 		schema.Range

@@ -25,7 +25,7 @@ func (c *Names) Learn(name, id string) {
 
 // Apply learns from the batch's witnesses, and renames its chunks in place.
 func (c *Names) Apply(batch schema.Batch) {
-	for _, witness := range batch.Witnesses {
+	for _, witness := range batch.WatchReports {
 		c.Learn(witness.Cluster, witness.ClusterID)
 	}
 	for i := range batch.Chunks {

@@ -14,7 +14,7 @@ import (
 // Ten of the groups have rollups for every step, first of 3 hours and then of 30.
 func BenchmarkPanels(b *testing.B) {
 	g, now := start(b), time.Now()
-	batch := schema.Batch{Witnesses: []schema.Witness{{Cluster: cluster, At: now.UnixNano()}}}
+	batch := schema.Batch{WatchReports: []schema.WatchReport{{Cluster: cluster, At: now.UnixNano()}}}
 	for i := range 50_000 {
 		sample := newConsumer(fmt.Sprint("group-", i/100), now).sample(5, 12, time.Minute)
 		sample.Stream.Partition = int32(i % 100)

@@ -134,7 +134,7 @@ type report struct {
 	Findings []schema.Finding
 	Coverage struct {
 		Streams  []schema.Coverage
-		Clusters []schema.Witness
+		Clusters []schema.WatchReport
 	}
 }
 

@@ -14,8 +14,8 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/commitaudit/commitaudit/internal/simulator"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
 // script is what one sender has to send. It is the same for every serve that gets it.

@@ -1,22 +1,22 @@
 package schema
 
-// Window is the part of a stream that an analysis pass reads again.
-type Window struct {
+// Extent is the part of a stream that an analysis pass reads again.
+type Extent struct {
 	Stream Stream
 	Era    int32
 	Range
-	// Tail is set when the window reaches the highest offset that any evidence names.
-	Tail bool
+	// AtHead is set when the extent reaches the highest offset that any evidence names.
+	AtHead bool
 }
 
-// ChunksAbove is how many of the nearest chunks above a window its join needs,
+// ChunksAbove is how many of the nearest chunks above an extent its join needs,
 // for each instance and each mix of OpBits. They hold the commits that cover it.
 const ChunksAbove = 4
 
-// KeyLookup asks for the chunks of a window's stream, above it, that hold an attempt
+// KeyLookup asks for the chunks of an extent's stream, above it, that hold an attempt
 // or a link with one of these keys. The nearest ChunksAbove for each key will do.
 type KeyLookup struct {
-	Window
+	Extent
 	Keys []uint64
 }
 
@@ -39,5 +39,5 @@ type Saved struct {
 	Coverage *Coverage
 }
 
-// SavedWitnesses is the kind of the Saved whose State is a JSON object of each cluster's last Witness.
-const SavedWitnesses = "witnesses"
+// SavedWatchReports is the kind of the Saved whose State is a JSON object of each cluster's last WatchReport.
+const SavedWatchReports = "witnesses"

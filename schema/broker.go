@@ -175,8 +175,8 @@ type Stamp struct {
 	Appended int64 `json:"appended,omitempty"`
 }
 
-// Witness says how well a cluster is being watched. It comes when that changes, and otherwise once a minute.
-type Witness struct {
+// WatchReport says how well a cluster is being watched. It comes when that changes, and otherwise once a minute.
+type WatchReport struct {
 	Cluster   string `json:"cluster"`
 	ClusterID string `json:"cluster_id,omitempty"`
 	At        int64  `json:"at"`
@@ -190,12 +190,12 @@ type Witness struct {
 	Problems []string `json:"problems,omitempty"`
 }
 
-// WatcherSilence is how long a running watcher can go without a Witness.
+// WatcherSilence is how long a running watcher can go without a WatchReport.
 const WatcherSilence = 3 * time.Minute
 
-// SortedWitnesses lists witnesses by the name of their cluster.
-func SortedWitnesses(witnesses iter.Seq[Witness]) []Witness {
-	return slices.SortedFunc(witnesses, func(a, b Witness) int { return cmp.Compare(a.Cluster, b.Cluster) })
+// SortedWatchReports lists witnesses by the name of their cluster.
+func SortedWatchReports(witnesses iter.Seq[WatchReport]) []WatchReport {
+	return slices.SortedFunc(witnesses, func(a, b WatchReport) int { return cmp.Compare(a.Cluster, b.Cluster) })
 }
 
 // Question is what the analysis would like the watcher to read in one stream's log.

@@ -230,25 +230,25 @@ type Send struct {
 
 // Batch is the evidence of one request, one file or one look at the broker.
 type Batch struct {
-	Chunks    []Chunk
-	Presence  []Presence
-	Samples   []Sample
-	Stamps    []Stamp
-	Witnesses []Witness
+	Chunks       []Chunk
+	Presence     []Presence
+	Samples      []Sample
+	Stamps       []Stamp
+	WatchReports []WatchReport
 	// Seals name streams whose history so far is whole, so that no verdict waits for more.
 	Seals []Stream
 }
 
 // Empty reports whether b holds no evidence.
 func (b *Batch) Empty() bool {
-	return len(b.Chunks)+len(b.Presence)+len(b.Samples)+len(b.Stamps)+len(b.Witnesses)+len(b.Seals) == 0
+	return len(b.Chunks)+len(b.Presence)+len(b.Samples)+len(b.Stamps)+len(b.WatchReports)+len(b.Seals) == 0
 }
 
 // Add appends other's evidence to b.
 func (b *Batch) Add(other Batch) {
 	b.Chunks, b.Presence = append(b.Chunks, other.Chunks...), append(b.Presence, other.Presence...)
 	b.Samples, b.Seals = append(b.Samples, other.Samples...), append(b.Seals, other.Seals...)
-	b.Stamps, b.Witnesses = append(b.Stamps, other.Stamps...), append(b.Witnesses, other.Witnesses...)
+	b.Stamps, b.WatchReports = append(b.Stamps, other.Stamps...), append(b.WatchReports, other.WatchReports...)
 }
 
 // Streams is the set of streams that have chunks or samples.

@@ -58,7 +58,7 @@ func (c checkCommand) Run(ctx context.Context, file *config.File) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	result := render.Audit{Findings: auditor.Findings(), Coverage: render.Coverage{Spans: spans, Streams: auditor.Coverage(), Clusters: auditor.Witnesses()}}
+	result := render.Audit{Findings: auditor.Findings(), Coverage: render.Coverage{Spans: spans, Streams: auditor.Coverage(), Clusters: auditor.WatchReports()}}
 	if c.HTML != "" {
 		var page bytes.Buffer
 		if err := web.WriteFile(&page, result, history, time.Now()); err != nil {

@@ -53,7 +53,7 @@ func (c doctorCommand) Run(ctx context.Context, file *config.File) error {
 	if err != nil {
 		return err
 	}
-	facts.Names.Apply(schema.Batch{Witnesses: facts.Witnesses})
+	facts.Names.Apply(schema.Batch{WatchReports: facts.WatchReports})
 	for _, cluster := range clusters {
 		if err := examineCluster(ctx, cluster, &facts); err != nil {
 			return fmt.Errorf("cluster %s: %w", cluster.Name, err)
@@ -68,15 +68,15 @@ func (c doctorCommand) Run(ctx context.Context, file *config.File) error {
 }
 
 func (c doctorCommand) examineFiles(ctx context.Context, facts *doctor.Facts) error {
-	witnesses, committing := map[string]schema.Witness{}, map[schema.Stream]bool{}
+	witnesses, committing := map[string]schema.WatchReport{}, map[schema.Stream]bool{}
 	for _, name := range c.Files {
 		tally, err := readFile(ctx, name, func(batch schema.Batch) error {
-			for _, witness := range batch.Witnesses {
+			for _, witness := range batch.WatchReports {
 				witnesses[witness.Cluster] = witness
 			}
 			for _, sample := range batch.Samples {
 				if cluster := sample.Stream.Cluster; witnesses[cluster].Cluster == "" {
-					witnesses[cluster] = schema.Witness{Cluster: cluster, At: sample.At}
+					witnesses[cluster] = schema.WatchReport{Cluster: cluster, At: sample.At}
 				}
 				committing[sample.Stream] = true
 			}
@@ -87,7 +87,7 @@ func (c doctorCommand) examineFiles(ctx context.Context, facts *doctor.Facts) er
 		}
 		facts.Census.Merge(tally.Census)
 	}
-	facts.Witnesses, facts.Committing = schema.SortedWitnesses(maps.Values(witnesses)), slices.Collect(maps.Keys(committing))
+	facts.WatchReports, facts.Committing = schema.SortedWatchReports(maps.Values(witnesses)), slices.Collect(maps.Keys(committing))
 	return nil
 }
 
@@ -106,7 +106,7 @@ func (c doctorCommand) examineStore(ctx context.Context, facts *doctor.Facts) (e
 				facts.Committing = append(facts.Committing, stream.Stream)
 			}
 		}
-		facts.Witnesses, err = db.Witnesses(ctx)
+		facts.WatchReports, err = db.WatchReports(ctx)
 		return err
 	}
 	facts.Store = &store.Condition{}

@@ -70,7 +70,7 @@ func measurements(ctx context.Context, db *store.Store, instances map[schema.Ins
 			batch.Presence = append(batch.Presence, schema.Presence{Instance: instance, ClockOffset: &offset})
 		}
 	}
-	batch.Witnesses, err = db.Witnesses(ctx)
-	batch.Witnesses = slices.DeleteFunc(batch.Witnesses, func(w schema.Witness) bool { return !clusters[w.Cluster] })
+	batch.WatchReports, err = db.WatchReports(ctx)
+	batch.WatchReports = slices.DeleteFunc(batch.WatchReports, func(w schema.WatchReport) bool { return !clusters[w.Cluster] })
 	return batch, err
 }

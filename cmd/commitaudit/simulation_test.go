@@ -17,8 +17,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/commitaudit/commitaudit/internal/render"
-	"github.com/commitaudit/commitaudit/internal/simulator"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
 // simulation is many groups' histories, and their requests in one shuffled line, with resends.

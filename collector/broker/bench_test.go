@@ -143,7 +143,7 @@ func TestBenchmarkedWatcher(t *testing.T) {
 	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
 		began, rows := time.Now(), 0
 		w.pass(t.Context(), sinkFunc(func(batch schema.Batch) error {
-			rows = len(batch.Samples) + len(batch.Witnesses) + len(batch.Chunks) + len(batch.Stamps)
+			rows = len(batch.Samples) + len(batch.WatchReports) + len(batch.Chunks) + len(batch.Stamps)
 			return nil
 		}))
 		took := time.Since(began)

@@ -20,7 +20,7 @@ type outbox struct {
 	pending schema.Batch
 	limit   int
 	// witness is the latest, sent or pending.
-	witness schema.Witness
+	witness schema.WatchReport
 }
 
 // hasRoom is false with a full backlog: news then waits for a later pass. Only a commit that
@@ -31,12 +31,12 @@ func (o *outbox) hasRoom(fleeting bool) bool {
 }
 
 // add queues a pass's evidence, with its witness if that is news or due.
-func (o *outbox) add(batch schema.Batch, witness schema.Witness) {
+func (o *outbox) add(batch schema.Batch, witness schema.WatchReport) {
 	last := o.witness
 	if time.Duration(witness.At-last.At) >= witnessEvery || (witness.BrokerAhead-last.BrokerAhead).Abs() >= clockNoise ||
 		witness.ClusterID != last.ClusterID || witness.Tailing != last.Tailing ||
 		witness.OffsetsRetention != last.OffsetsRetention || !slices.Equal(witness.Problems, last.Problems) {
-		o.witness, batch.Witnesses = witness, []schema.Witness{witness}
+		o.witness, batch.WatchReports = witness, []schema.WatchReport{witness}
 	}
 	if o.pending.Empty() {
 		o.pending = batch

@@ -44,7 +44,7 @@ func (w *Watcher) pass(ctx context.Context, sink collector.Sink) {
 	})
 	w.forget(v.at)
 
-	w.outbox.add(batch, schema.Witness{
+	w.outbox.add(batch, schema.WatchReport{
 		Cluster: w.cfg.Name, ClusterID: w.kafka.id, At: v.at, Tailing: w.tail.running(),
 		BrokerAhead: w.tail.clock.ahead(), OffsetsRetention: w.offsetsRetention, Problems: w.kafka.endPass(),
 	})

@@ -130,7 +130,9 @@ func (r *rig) passes(n int) {
 	}
 }
 
-func (r *rig) witness() schema.Witness { return r.evidence.Witnesses[len(r.evidence.Witnesses)-1] }
+func (r *rig) witness() schema.WatchReport {
+	return r.evidence.WatchReports[len(r.evidence.WatchReports)-1]
+}
 
 // tailing makes passes until every commit is seen.
 func (r *rig) tailing() {

@@ -49,8 +49,8 @@ func TestIdleClusterAddsOnlyTheWitness(t *testing.T) {
 		}
 		r.wantCount(s, 1)
 		// Twelve passes take a little more than a minute.
-		if n, last := len(r.evidence.Witnesses), r.witness(); n < 5 || n > 7 || last.OffsetsRetention != 7*day || last.ClusterID == "" || last.Problems != nil {
-			r.Errorf("got %+v, want one a minute", r.evidence.Witnesses)
+		if n, last := len(r.evidence.WatchReports), r.witness(); n < 5 || n > 7 || last.OffsetsRetention != 7*day || last.ClusterID == "" || last.Problems != nil {
+			r.Errorf("got %+v, want one a minute", r.evidence.WatchReports)
 		}
 	})
 }

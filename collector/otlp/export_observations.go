@@ -37,8 +37,8 @@ func observationsOf(batch *schema.Batch) []observation {
 	for i := range batch.Stamps {
 		all = append(all, observation{Stamp: &batch.Stamps[i]})
 	}
-	for i := range batch.Witnesses {
-		all = append(all, observation{Witness: &batch.Witnesses[i]})
+	for i := range batch.WatchReports {
+		all = append(all, observation{WatchReport: &batch.WatchReports[i]})
 	}
 	return all
 }
@@ -99,8 +99,8 @@ func (o *observation) time() int64 {
 		return o.Sample.At
 	case o.Stamp != nil:
 		return o.Stamp.At
-	case o.Witness != nil:
-		return o.Witness.At
+	case o.WatchReport != nil:
+		return o.WatchReport.At
 	case o.Log != nil:
 		return o.Log.Events[0].From
 	case o.Links != nil:

@@ -102,7 +102,7 @@ func randomSpan(r *rand.Rand, id uint64) (events []schema.Event) {
 
 // randomBatch scatters each span's events over two chunks.
 func randomBatch(r *rand.Rand) (batch schema.Batch, spans int) {
-	batch = schema.Batch{Samples: random[[]schema.Sample](r), Stamps: random[[]schema.Stamp](r), Witnesses: random[[]schema.Witness](r)}
+	batch = schema.Batch{Samples: random[[]schema.Sample](r), Stamps: random[[]schema.Stamp](r), WatchReports: random[[]schema.WatchReport](r)}
 	for i := range r.IntN(4) {
 		stream, instance := random[schema.Stream](r), pick(r, testWorker, schema.Instance{Name: "bare"}, random[schema.Instance](r))
 		halves := []schema.Chunk{{Stream: stream, Instance: instance}, {Stream: stream, Instance: instance}}
@@ -122,7 +122,7 @@ func randomBatch(r *rand.Rand) (batch schema.Batch, spans int) {
 		}
 		batch.Chunks, batch.Presence = append(append(batch.Chunks, log), halves...), append(batch.Presence, presence)
 	}
-	return batch, spans + 2*len(batch.Presence) + len(batch.Samples) + len(batch.Stamps) + len(batch.Witnesses)
+	return batch, spans + 2*len(batch.Presence) + len(batch.Samples) + len(batch.Stamps) + len(batch.WatchReports)
 }
 
 // canonical joins and sorts the consumers' chunks, and leaves the watcher's as they are.

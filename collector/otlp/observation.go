@@ -20,12 +20,12 @@ const (
 
 // observation is one piece of evidence that is no consumer's span. Exactly one field is set.
 type observation struct {
-	Sample   *schema.Sample   `json:"sample,omitempty"`
-	Stamp    *schema.Stamp    `json:"stamp,omitempty"`
-	Witness  *schema.Witness  `json:"witness,omitempty"`
-	Presence *schema.Presence `json:"presence,omitempty"`
-	Log      *logReading      `json:"log,omitempty"`
-	Links    *linkChunk       `json:"links,omitempty"`
+	Sample      *schema.Sample      `json:"sample,omitempty"`
+	Stamp       *schema.Stamp       `json:"stamp,omitempty"`
+	WatchReport *schema.WatchReport `json:"witness,omitempty"`
+	Presence    *schema.Presence    `json:"presence,omitempty"`
+	Log         *logReading         `json:"log,omitempty"`
+	Links       *linkChunk          `json:"links,omitempty"`
 }
 
 // logReading is one of the watcher's chunks. Its events only mean something together.
@@ -73,8 +73,8 @@ func (o *observation) check() error {
 	if o.Stamp != nil {
 		checks = append(checks, checkPlaces(o.Stamp.Stream, o.Stamp.Offset))
 	}
-	if o.Witness != nil {
-		checks = append(checks, require(o.Witness.Cluster != "", "the witness names no cluster"))
+	if o.WatchReport != nil {
+		checks = append(checks, require(o.WatchReport.Cluster != "", "the witness names no cluster"))
 	}
 	if o.Presence != nil {
 		checks = append(checks, checkPresence(o.Presence))
@@ -160,8 +160,8 @@ func (o *observation) addTo(batch *schema.Batch) {
 		batch.Samples = append(batch.Samples, *o.Sample)
 	case o.Stamp != nil:
 		batch.Stamps = append(batch.Stamps, *o.Stamp)
-	case o.Witness != nil:
-		batch.Witnesses = append(batch.Witnesses, *o.Witness)
+	case o.WatchReport != nil:
+		batch.WatchReports = append(batch.WatchReports, *o.WatchReport)
 	case o.Presence != nil:
 		batch.Presence = append(batch.Presence, *o.Presence)
 	case o.Links != nil:

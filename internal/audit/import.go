@@ -14,7 +14,7 @@ const importEvents = 200_000
 // Import stores a whole history, and returns once it has been judged without waiting for more.
 func (l *Loop) Import(ctx context.Context, history schema.Batch) error {
 	// The watcher's word goes first, since a reset of the log decides what the spans mean.
-	part, events := schema.Batch{Samples: history.Samples, Stamps: history.Stamps, Witnesses: history.Witnesses}, 0
+	part, events := schema.Batch{Samples: history.Samples, Stamps: history.Stamps, WatchReports: history.WatchReports}, 0
 	for _, chunk := range history.Chunks {
 		if events >= importEvents {
 			if err := l.Store.Append(ctx, part); err != nil {

@@ -60,7 +60,7 @@ func (t *turn) pass(ctx context.Context) (more bool, err error) {
 	t.noteOutage(now)
 	t.auditor.Observe(news, now)
 	t.progress.Observe(news)
-	err = t.inbox.ReadWindows(ctx, t.auditor.Windows(), func(window schema.Window, chunks []schema.Chunk) {
+	err = t.inbox.ReadExtents(ctx, t.auditor.Windows(), func(window schema.Extent, chunks []schema.Chunk) {
 		t.auditor.Join(window, chunks, now)
 	})
 	if err == nil {

@@ -52,7 +52,7 @@ func (f Facts) clusterChecks() (checks []Check) {
 				"Check --brokers, and the cluster's tls and sasl in the configuration file."}})
 		}
 	}
-	for _, w := range f.Witnesses {
+	for _, w := range f.WatchReports {
 		asked := slices.ContainsFunc(f.Clusters, func(c Cluster) bool { return c.Name == w.Cluster })
 		if !asked && f.Store != nil && f.Store.Analyzing && f.Now.Sub(time.Unix(0, w.At)) < schema.WatcherSilence {
 			add(w.Cluster, fmt.Sprintf("It was last watched %s ago.", f.Now.Sub(time.Unix(0, w.At)).Round(time.Second)), w.Problems)
@@ -74,7 +74,7 @@ type clusterTopic struct{ cluster, topic string }
 
 func (f Facts) brokers() brokers {
 	b := brokers{f.Names, map[string]time.Time{}, map[string]Cluster{}, map[clusterTopic][]string{}}
-	for _, w := range f.Witnesses {
+	for _, w := range f.WatchReports {
 		b.watchedAt[w.Cluster] = time.Unix(0, w.At)
 	}
 	for _, stream := range f.Committing {

@@ -20,9 +20,9 @@ type Facts struct {
 	Census otlp.Census
 	// HasEvidence is set if the store has judged any span. The census leaves out imported ones.
 	HasEvidence bool
-	// Witnesses and Committing are what the watchers have stored: the latter holds the streams with a committed offset.
-	Witnesses  []schema.Witness
-	Committing []schema.Stream
+	// WatchReports and Committing are what the watchers have stored: the latter holds the streams with a committed offset.
+	WatchReports []schema.WatchReport
+	Committing   []schema.Stream
 	// Clusters have just been asked.
 	Clusters []Cluster
 	Names    *collector.Names

@@ -95,7 +95,7 @@ func (c *collector) fromStore() samples {
 	var cursor store.Cursor
 	audit.Findings, errs[0] = c.Store.Findings(ctx, store.Filter{States: []string{string(schema.Open), string(schema.Acknowledged)}})
 	audit.Coverage.Streams, errs[1] = c.Store.Coverage(ctx, store.Filter{})
-	audit.Coverage.Clusters, errs[2] = c.Store.Witnesses(ctx)
+	audit.Coverage.Clusters, errs[2] = c.Store.WatchReports(ctx)
 	cursor, errs[3] = c.Store.Cursor(ctx)
 	now, errs[4] = c.Store.Now(ctx)
 	err := cmp.Or(errs[:]...)

@@ -67,7 +67,7 @@ func TestMetrics(t *testing.T) {
 		return schema.Owed{Reason: reason, Records: 5, Clocks: []schema.Clock{clock}}
 	}
 	must(t, db.SaveCheckpoint(t.Context(), func(save func(schema.Saved) error) error {
-		must(t, save(schema.Saved{Kind: schema.SavedWitnesses, State: fmt.Appendf(nil, `{"east":{"cluster":"east","at":%d},"west":{"cluster":"west","at":1}}`, now.UnixNano())}))
+		must(t, save(schema.Saved{Kind: schema.SavedWatchReports, State: fmt.Appendf(nil, `{"east":{"cluster":"east","at":%d},"west":{"cluster":"west","at":1}}`, now.UnixNano())}))
 		return save(schema.Saved{Kind: "stream", Coverage: &schema.Coverage{
 			Stream: stream("zone"), Position: &schema.Position{SampledAt: now, Lag: 40, OldestAt: now.Add(-90 * time.Second)},
 			Owed: []schema.Owed{

@@ -61,7 +61,7 @@ func Coverage(ctx context.Context, db *store.Store, filter store.Filter) (covera
 		coverage.UnjudgedAfter = analysis.To.UTC()
 	}
 	if coverage.Streams, err = db.Coverage(ctx, filter); err == nil {
-		coverage.Clusters, err = db.Witnesses(ctx)
+		coverage.Clusters, err = db.WatchReports(ctx)
 	}
 	return coverage, err
 }

@@ -17,7 +17,7 @@ type Coverage struct {
 	Spans   *SpanCounts       `json:"spans,omitempty"`
 	Streams []schema.Coverage `json:"streams"`
 	// Clusters says how well each watched cluster is seen.
-	Clusters []schema.Witness `json:"clusters,omitempty"`
+	Clusters []schema.WatchReport `json:"clusters,omitempty"`
 	// Live is set for a store, whose watchers should have spoken lately.
 	Live bool `json:"-"`
 	// UnjudgedAfter is set while a store's analysis is stopped or behind.
@@ -76,7 +76,7 @@ func (c Coverage) Shortfalls() (all []Shortfall) {
 
 // Watched reports whether a watcher speaks for the cluster.
 func (c Coverage) Watched(cluster string, now time.Time) bool {
-	return slices.ContainsFunc(c.Clusters, func(w schema.Witness) bool {
+	return slices.ContainsFunc(c.Clusters, func(w schema.WatchReport) bool {
 		return w.Cluster == cluster && (!c.Live || now.Sub(time.Unix(0, w.At)) < schema.WatcherSilence)
 	})
 }

@@ -134,7 +134,7 @@ func GroupsOf(audit Audit, now time.Time) []*Group {
 func Groups(w, notes io.Writer, format Format, audit Audit, perPartition bool, now time.Time) error {
 	groups := GroupsOf(audit, now)
 	if format == JSON {
-		return Indented(w, map[string]any{"groups": groups, "clusters": append([]schema.Witness{}, audit.Coverage.Clusters...)})
+		return Indented(w, map[string]any{"groups": groups, "clusters": append([]schema.WatchReport{}, audit.Coverage.Clusters...)})
 	}
 	lag := func(records *uint64, seconds *float64) []any {
 		cells := []any{"unknown", "unknown"}

@@ -36,7 +36,7 @@ func Windows(w, notes io.Writer, format Format, coverage Coverage, now time.Time
 		return cmp.Compare(*cmp.Or(a.MarginSeconds, last), *cmp.Or(b.MarginSeconds, last))
 	})
 	if format == JSON {
-		return Indented(w, map[string]any{"windows": windows, "clusters": append([]schema.Witness{}, coverage.Clusters...)})
+		return Indented(w, map[string]any{"windows": windows, "clusters": append([]schema.WatchReport{}, coverage.Clusters...)})
 	}
 	header := []any{"group", "partition", "offsets", "records", "owed", "first"}
 	for _, name := range schema.Clocks {

@@ -78,7 +78,7 @@ func (p *planner) addSpans(ctx context.Context) error {
 			continue
 		}
 		var fates analyzers.Fates
-		err := p.read(ctx, era, candidates.Hull(), func(part schema.Window, chunks []schema.Chunk) { p.auditor.AddFates(&fates, part, chunks) })
+		err := p.read(ctx, era, candidates.Hull(), func(part schema.Extent, chunks []schema.Chunk) { p.auditor.AddFates(&fates, part, chunks) })
 		if err != nil {
 			return err
 		}

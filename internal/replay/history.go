@@ -19,7 +19,7 @@ type history struct {
 	// eras holds each era of each partition, in order.
 	eras      []schema.Coverage
 	findings  []schema.Finding
-	witnesses []schema.Witness
+	witnesses []schema.WatchReport
 	auditor   *analyzers.Auditor
 }
 
@@ -38,7 +38,7 @@ func readHistory(ctx context.Context, db *store.Store, config analyzers.Config, 
 	now, nowErr := db.Now(ctx)
 	findings, findingsErr := db.Findings(ctx, filter)
 	eras, erasErr := db.Coverage(ctx, filter)
-	witnesses, witnessesErr := db.Witnesses(ctx)
+	witnesses, witnessesErr := db.WatchReports(ctx)
 	saved, savedErr := db.Checkpoint(ctx)
 	if err := cmp.Or(nowErr, findingsErr, erasErr, witnessesErr, savedErr); err != nil {
 		return nil, err
@@ -62,11 +62,11 @@ func (h *history) clusters() (names []string) {
 }
 
 // witness is the watcher's last word on the cluster, or none.
-func (h *history) witness() schema.Witness {
-	if i := slices.IndexFunc(h.witnesses, func(w schema.Witness) bool { return w.Cluster == h.eras[0].Cluster }); i >= 0 {
+func (h *history) witness() schema.WatchReport {
+	if i := slices.IndexFunc(h.witnesses, func(w schema.WatchReport) bool { return w.Cluster == h.eras[0].Cluster }); i >= 0 {
 		return h.witnesses[i]
 	}
-	return schema.Witness{}
+	return schema.WatchReport{}
 }
 
 // incarnation is the topic as the broker last showed it.
@@ -144,6 +144,6 @@ func (h *history) standing(era schema.Coverage, kinds ...schema.Kind) (found []s
 func stands(f *schema.Finding) bool { return f.State == schema.Open || f.State == schema.Acknowledged }
 
 // read hands over the evidence on some offsets of an era, in rising parts.
-func (h *history) read(ctx context.Context, era schema.Coverage, offsets schema.Range, visit func(schema.Window, []schema.Chunk)) error {
-	return h.db.ReadWindows(ctx, []schema.Window{{Stream: era.Stream, Era: era.Era, Range: offsets}}, visit)
+func (h *history) read(ctx context.Context, era schema.Coverage, offsets schema.Range, visit func(schema.Extent, []schema.Chunk)) error {
+	return h.db.ReadExtents(ctx, []schema.Extent{{Stream: era.Stream, Era: era.Era, Range: offsets}}, visit)
 }

@@ -45,7 +45,7 @@ type rig struct {
 	policy schema.Policy
 	// sample and witness are what the watcher says at the next judging, unless it is off.
 	sample     schema.Sample
-	witness    schema.Witness
+	witness    schema.WatchReport
 	unwatched  bool
 	isolation  string
 	began, now time.Time
@@ -66,7 +66,7 @@ func newRig(t testing.TB, db *store.Store, name string) *rig {
 	began := time.Now().Add(-time.Hour).Truncate(time.Second).UTC()
 	return &rig{
 		t: t, db: db, stream: schema.Stream{Cluster: name, Group: "billing-" + name, Topic: "orders"}, began: began, now: began, isolation: schema.ReadCommitted,
-		policy: schema.Policy{SourceHistory: 14 * day, SinkMemory: 2 * day}, witness: schema.Witness{ClusterID: "cluster-1", Tailing: true},
+		policy: schema.Policy{SourceHistory: 14 * day, SinkMemory: 2 * day}, witness: schema.WatchReport{ClusterID: "cluster-1", Tailing: true},
 		sample: schema.Sample{
 			TopicID: "topic-1", Members: schema.Subscribed, Settings: &schema.TopicSettings{Retention: 7 * day, RetentionBytes: -1},
 			Ages: []schema.AgeBoundary{{Age: 7 * day}, {Age: 14 * day}, {Age: 2 * day}},
@@ -152,7 +152,7 @@ func (r *rig) judge(stamped ...uint64) *rig {
 			sample.At = time.Now().UnixNano()
 		}
 		sample.Stream, sample.LastStable, witness.Cluster, witness.At = r.stream, sample.LogEnd, r.stream.Cluster, sample.At
-		batch.Samples, batch.Witnesses, r.sample.Reset = []schema.Sample{sample}, []schema.Witness{witness}, nil
+		batch.Samples, batch.WatchReports, r.sample.Reset = []schema.Sample{sample}, []schema.WatchReport{witness}, nil
 		for _, offset := range stamped {
 			batch.Stamps = append(batch.Stamps, schema.Stamp{Stream: r.stream, Offset: offset, At: sample.At, Appended: r.began.UnixNano()})
 		}

@@ -16,7 +16,7 @@ func (p *planner) addSpan(era schema.Coverage, planned []Planned, fates *analyze
 	span := Span{Era: era.Era, Planned: planned}
 	wanted := span.Wanted()
 	hull := wanted.Hull()
-	whole, outlook := schema.SetOf(hull), p.auditor.Outlook(schema.Window{Stream: era.Stream, Era: era.Era, Range: hull}, p.now)
+	whole, outlook := schema.SetOf(hull), p.auditor.Outlook(schema.Extent{Stream: era.Stream, Era: era.Era, Range: hull}, p.now)
 	span.Bounds, span.Isolation = Bounds{era.Partition, hull.Start, hull.End}, unknownIsolation
 	if outlook.Isolation == schema.ReadCommitted || outlook.Isolation == schema.ReadUncommitted {
 		span.Isolation = outlook.Isolation

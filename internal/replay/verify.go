@@ -107,7 +107,7 @@ func (h *history) sameSource(plan Plan) error {
 
 func (h *history) progress(ctx context.Context, era schema.Coverage, span Span, planned time.Time) (Progress, error) {
 	var ever, since analyzers.Fates
-	err := h.read(ctx, era, span.Range(), func(part schema.Window, chunks []schema.Chunk) {
+	err := h.read(ctx, era, span.Range(), func(part schema.Extent, chunks []schema.Chunk) {
 		h.auditor.AddFates(&ever, part, chunks)
 		h.auditor.AddFates(&since, part, firstArrivedAfter(planned, chunks))
 	})

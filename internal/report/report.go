@@ -87,7 +87,7 @@ func Read(ctx context.Context, db *store.Store, scope Scope) (*Report, error) {
 	f.Findings, errs[1] = db.Findings(ctx, store.Filter{})
 	f.revised, errs[2] = db.Revised(ctx, scope.Since.Add(-until.Sub(scope.Since)))
 	f.Coverage.Streams, errs[3] = db.Coverage(ctx, store.Filter{})
-	f.Coverage.Clusters, errs[4] = db.Witnesses(ctx)
+	f.Coverage.Clusters, errs[4] = db.WatchReports(ctx)
 	f.arrivals, errs[5] = db.Arrivals(ctx, scope.Since, until)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err

@@ -27,9 +27,9 @@ func (s *Store) Export(ctx context.Context, filter Filter, emit func(schema.Batc
 	return nil
 }
 
-// Witnesses returns the watchers' last word on each cluster, as of the last checkpoint.
-func (s *Store) Witnesses(ctx context.Context) ([]schema.Witness, error) {
-	var byCluster map[string]schema.Witness
-	err := s.load(ctx, schema.SavedWitnesses, &byCluster)
-	return schema.SortedWitnesses(maps.Values(byCluster)), err
+// WatchReports returns the watchers' last word on each cluster, as of the last checkpoint.
+func (s *Store) WatchReports(ctx context.Context) ([]schema.WatchReport, error) {
+	var byCluster map[string]schema.WatchReport
+	err := s.load(ctx, schema.SavedWatchReports, &byCluster)
+	return schema.SortedWatchReports(maps.Values(byCluster)), err
 }

@@ -11,13 +11,13 @@ import (
 // samplesRead bounds the answer of ReadSamples.
 const samplesRead = 20_000
 
-// ReadStart is ReadWindows for one window, and stops once it has about that many events.
+// ReadStart is ReadExtents for one window, and stops once it has about that many events.
 // It returns the offsets that it has read. A chunk may come twice.
-func (s *Store) ReadStart(ctx context.Context, window schema.Window, events int) (read schema.Range, evidence []schema.Chunk, err error) {
+func (s *Store) ReadStart(ctx context.Context, window schema.Extent, events int) (read schema.Range, evidence []schema.Chunk, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	read.Start = window.Start
-	err = s.ReadWindows(ctx, []schema.Window{window}, func(part schema.Window, chunks []schema.Chunk) {
+	err = s.ReadExtents(ctx, []schema.Extent{window}, func(part schema.Extent, chunks []schema.Chunk) {
 		if events <= 0 {
 			return
 		}
@@ -40,7 +40,7 @@ func (s *Store) ReadStart(ctx context.Context, window schema.Window, events int)
 
 // ReadSamples returns the samples that arrived in a period and first show a commit
 // within the window, and the lowest one above it.
-func (s *Store) ReadSamples(ctx context.Context, window schema.Window, from, until time.Time) ([]schema.Sample, error) {
+func (s *Store) ReadSamples(ctx context.Context, window schema.Extent, from, until time.Time) ([]schema.Sample, error) {
 	const (
 		committed = "JSONExtractUInt(note, 'committed')"
 		at        = "JSONExtractInt(note, 'at')"

@@ -156,9 +156,9 @@ func (in *Inbox) fetch(ctx context.Context, receipts []receipt) (rows []*row, er
 	return rows, err
 }
 
-// ReadWindows is Store.ReadWindows, but may leave out evidence that Read has yet to return.
-func (in *Inbox) ReadWindows(ctx context.Context, windows []schema.Window, visit func(schema.Window, []schema.Chunk)) error {
-	var missed []schema.Window
+// ReadExtents is Store.ReadExtents, but may leave out evidence that Read has yet to return.
+func (in *Inbox) ReadExtents(ctx context.Context, windows []schema.Extent, visit func(schema.Extent, []schema.Chunk)) error {
+	var missed []schema.Extent
 	for _, window := range windows {
 		if rows, held := in.tails.around(window); !held {
 			missed = append(missed, window)
@@ -171,8 +171,8 @@ func (in *Inbox) ReadWindows(ctx context.Context, windows []schema.Window, visit
 	for _, arrived := range in.Cursor.Read {
 		until = max(until, arrived)
 	}
-	return in.store.readWindows(ctx, missed, until, func(window schema.Window, rows []*row) error {
-		if window.Tail {
+	return in.store.readWindows(ctx, missed, until, func(window schema.Extent, rows []*row) error {
+		if window.AtHead {
 			in.tails.start(window, rows)
 		}
 		return visitRows(window, rows, visit)

@@ -28,7 +28,7 @@ type tail struct {
 }
 
 // start begins a tail with all that ClickHouse holds from a window's start upwards.
-func (ts *tails) start(window schema.Window, rows []*row) {
+func (ts *tails) start(window schema.Extent, rows []*row) {
 	if old := ts.streams[window.Stream]; old != nil {
 		ts.bytes -= old.bytes
 	}
@@ -44,8 +44,8 @@ func (ts *tails) add(r *row) {
 	}
 }
 
-// around picks what Store.ReadWindows would read, if the stream's tail holds it all.
-func (ts *tails) around(window schema.Window) (rows []*row, held bool) {
+// around picks what Store.ReadExtents would read, if the stream's tail holds it all.
+func (ts *tails) around(window schema.Extent) (rows []*row, held bool) {
 	t := ts.streams[window.Stream]
 	if t == nil || window.Start < t.floor {
 		return nil, false
@@ -53,7 +53,7 @@ func (ts *tails) around(window schema.Window) (rows []*row, held bool) {
 	var above []*row
 	var events uint32
 	for _, r := range t.rows {
-		if r.offsets.Start > window.End && !window.Tail {
+		if r.offsets.Start > window.End && !window.AtHead {
 			above = append(above, r)
 		} else if r.offsets.End >= window.Start {
 			if rows = append(rows, r); r.unpacked == nil {

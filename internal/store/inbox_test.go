@@ -142,8 +142,8 @@ func TestOwnInsertsAreNotReadBack(t *testing.T) {
 	s := fresh(t)
 	in := s.OpenInbox(Cursor{})
 	tail := func(start uint64) (offsets schema.Ranges) {
-		window := schema.Window{Stream: orders, Range: schema.Range{Start: start, End: 9}, Tail: true}
-		must(t, in.ReadWindows(t.Context(), []schema.Window{window}, func(_ schema.Window, chunks []schema.Chunk) { offsets = schema.Normalize(offsetsOf(chunks)) }))
+		window := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: 9}, AtHead: true}
+		must(t, in.ReadExtents(t.Context(), []schema.Extent{window}, func(_ schema.Extent, chunks []schema.Chunk) { offsets = schema.Normalize(offsetsOf(chunks)) }))
 		return offsets
 	}
 	must(t, s.Append(t.Context(), attempt(5)))
@@ -162,8 +162,8 @@ func TestInboxWindowsAgreeWithTheStore(t *testing.T) {
 	dsn, random := enginetest.DSN(t), rand.New(rand.NewPCG(2, 0))
 	s, other := migrated(t, dsn), connect(t, dsn)
 	in := s.OpenInbox(Cursor{})
-	read := func(from func(context.Context, []schema.Window, func(schema.Window, []schema.Chunk)) error, window schema.Window) (rows []string) {
-		must(t, from(t.Context(), []schema.Window{window}, func(_ schema.Window, chunks []schema.Chunk) {
+	read := func(from func(context.Context, []schema.Extent, func(schema.Extent, []schema.Chunk)) error, window schema.Extent) (rows []string) {
+		must(t, from(t.Context(), []schema.Extent{window}, func(_ schema.Extent, chunks []schema.Chunk) {
 			for _, chunk := range chunks {
 				rows = append(rows, fmt.Sprint(chunk))
 			}
@@ -182,11 +182,11 @@ func TestInboxWindowsAgreeWithTheStore(t *testing.T) {
 		}
 		for range 3 {
 			start := random.Uint64N(65*step + 1)
-			window := schema.Window{Stream: orders, Range: schema.Range{Start: start, End: start + 9}, Tail: random.IntN(2) == 0}
+			window := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: start + 9}, AtHead: random.IntN(2) == 0}
 			if _, held := in.tails.around(window); held {
 				fromMemory++
 			}
-			if got, want := read(in.ReadWindows, window), read(s.ReadWindows, window); !slices.Equal(got, want) {
+			if got, want := read(in.ReadExtents, window), read(s.ReadExtents, window); !slices.Equal(got, want) {
 				t.Fatalf("step %d, window %+v: got %v, want %v", step, window, got, want)
 			}
 		}
@@ -197,15 +197,15 @@ func TestInboxWindowsAgreeWithTheStore(t *testing.T) {
 }
 
 func TestABusyTailDoesNotPushOutTheQuietOnes(t *testing.T) {
-	ts, quiet := tails{streams: map[schema.Stream]*tail{}}, schema.Window{Stream: schema.Stream{Group: "quiet"}, Tail: true}
+	ts, quiet := tails{streams: map[schema.Stream]*tail{}}, schema.Extent{Stream: schema.Stream{Group: "quiet"}, AtHead: true}
 	ts.start(quiet, []*row{{source: source{stream: quiet.Stream}}})
-	ts.start(schema.Window{Stream: orders}, nil)
+	ts.start(schema.Extent{Stream: orders}, nil)
 	for i := range uint64(100) {
 		ts.add(&row{source: source{stream: orders}, offsets: schema.Range{Start: i, End: i + 1}, packed: make([]byte, tailBytes/50)})
 		ts.trim()
 	}
-	_, old := ts.around(schema.Window{Stream: orders, Tail: true})
-	recent, _ := ts.around(schema.Window{Stream: orders, Range: schema.Range{Start: 90}, Tail: true})
+	_, old := ts.around(schema.Extent{Stream: orders, AtHead: true})
+	recent, _ := ts.around(schema.Extent{Stream: orders, Range: schema.Range{Start: 90}, AtHead: true})
 	if kept, _ := ts.around(quiet); len(kept) != 1 || old || len(recent) != 11 || ts.streams[orders].bytes > tailBytes+2*bytesPerTail {
 		t.Errorf("%d quiet rows, %d recent ones, and %d bytes", len(kept), len(recent), ts.bytes)
 	}

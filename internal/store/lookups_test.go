@@ -73,7 +73,7 @@ func TestALookupSearchesNoFurtherThanItsReach(t *testing.T) {
 		rows[offset].events = keyReach / 2
 	}
 	must(t, s.write(rows))
-	found, err := s.ReadKeys(t.Context(), schema.KeyLookup{Window: schema.Window{Stream: orders}, Keys: []uint64{2, 3}})
+	found, err := s.ReadKeys(t.Context(), schema.KeyLookup{Extent: schema.Extent{Stream: orders}, Keys: []uint64{2, 3}})
 	must(t, err)
 	if got := offsetsOf(found); !slices.Equal(got, []schema.Range{{Start: 1, End: 2}}) {
 		t.Errorf("found %v", got)

@@ -172,7 +172,7 @@ func noteRows(batch schema.Batch) (rows []*row, err error) {
 	for _, stamp := range batch.Stamps {
 		note(kindStamp, source{stream: stamp.Stream}, stamp)
 	}
-	for _, witness := range batch.Witnesses {
+	for _, witness := range batch.WatchReports {
 		note(kindWitness, source{stream: schema.Stream{Cluster: witness.Cluster}}, witness)
 	}
 	for _, stream := range batch.Seals {
@@ -206,7 +206,7 @@ func (r *row) addTo(batch *schema.Batch) (err error) {
 	case kindStamp:
 		batch.Stamps, err = appendNote(batch.Stamps, r.note)
 	case kindWitness:
-		batch.Witnesses, err = appendNote(batch.Witnesses, r.note)
+		batch.WatchReports, err = appendNote(batch.WatchReports, r.note)
 	case kindSeal:
 		batch.Seals = append(batch.Seals, r.stream)
 	}

@@ -51,7 +51,7 @@ func (s *Store) ShardOf(cluster, group string) int {
 func (s *Store) Split(batch schema.Batch) []schema.Batch {
 	parts := make([]schema.Batch, len(s.Shards()))
 	for i := range parts {
-		parts[i].Presence, parts[i].Witnesses = batch.Presence, batch.Witnesses
+		parts[i].Presence, parts[i].WatchReports = batch.Presence, batch.WatchReports
 	}
 	partOf := func(stream schema.Stream) *schema.Batch { return &parts[s.ShardOf(stream.Cluster, stream.Group)] }
 	for _, chunk := range batch.Chunks {

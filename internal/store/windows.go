@@ -20,13 +20,13 @@ const (
 	termOffsets     = 1 << 14
 )
 
-// ReadWindows hands each window to visit, with the evidence that touches it and the
+// ReadExtents hands each window to visit, with the evidence that touches it and the
 // nearest above it. A window with very much evidence is handed over in parts.
-func (s *Store) ReadWindows(ctx context.Context, windows []schema.Window, visit func(schema.Window, []schema.Chunk)) error {
-	return s.readWindows(ctx, windows, math.MaxInt64, func(window schema.Window, rows []*row) error { return visitRows(window, rows, visit) })
+func (s *Store) ReadExtents(ctx context.Context, windows []schema.Extent, visit func(schema.Extent, []schema.Chunk)) error {
+	return s.readWindows(ctx, windows, math.MaxInt64, func(window schema.Extent, rows []*row) error { return visitRows(window, rows, visit) })
 }
 
-func visitRows(window schema.Window, rows []*row, visit func(schema.Window, []schema.Chunk)) error {
+func visitRows(window schema.Extent, rows []*row, visit func(schema.Extent, []schema.Chunk)) error {
 	var evidence schema.Batch
 	for _, r := range rows {
 		if err := r.addTo(&evidence); err != nil {
@@ -38,17 +38,17 @@ func visitRows(window schema.Window, rows []*row, visit func(schema.Window, []sc
 }
 
 // readWindows leaves out rows that arrived after until.
-func (s *Store) readWindows(ctx context.Context, windows []schema.Window, until int64, visit func(schema.Window, []*row) error) error {
-	var tails []schema.Window
+func (s *Store) readWindows(ctx context.Context, windows []schema.Extent, until int64, visit func(schema.Extent, []*row) error) error {
+	var tails []schema.Extent
 	var offsets uint64
 	// In the table's order, each query reads a stretch of it, and not a little of everything.
-	for _, window := range slices.SortedStableFunc(slices.Values(windows), func(a, b schema.Window) int { return cmp.Compare(a.Stream.ID(), b.Stream.ID()) }) {
+	for _, window := range slices.SortedStableFunc(slices.Values(windows), func(a, b schema.Extent) int { return cmp.Compare(a.Stream.ID(), b.Stream.ID()) }) {
 		parts, err := s.split(ctx, window)
 		if err != nil {
 			return err
 		}
 		for _, part := range parts {
-			if !part.Tail || part.Len() > windowEvents {
+			if !part.AtHead || part.Len() > windowEvents {
 				err = s.queryWindows(ctx, until, visit, part)
 			} else if tails, offsets = append(tails, part), offsets+part.Len(); len(tails) == windowsPerQuery || offsets > windowEvents {
 				err = s.queryWindows(ctx, until, visit, tails...)
@@ -63,13 +63,13 @@ func (s *Store) readWindows(ctx context.Context, windows []schema.Window, until 
 }
 
 // queryWindows runs one query for tail windows, or for one other.
-func (s *Store) queryWindows(ctx context.Context, until int64, visit func(schema.Window, []*row) error, windows ...schema.Window) error {
+func (s *Store) queryWindows(ctx context.Context, until int64, visit func(schema.Extent, []*row) error, windows ...schema.Extent) error {
 	if len(windows) == 0 {
 		return nil
 	}
 	arrived := fmt.Sprintf("toUnixTimestamp64Nano(arrived) <= %d", until)
 	var condition string
-	if w := windows[0]; w.Tail {
+	if w := windows[0]; w.AtHead {
 		condition = tailsCondition(windows)
 	} else {
 		// GROUP BY keeps the copies of a resent row from crowding out the next.
@@ -94,7 +94,7 @@ func (s *Store) queryWindows(ctx context.Context, until int64, visit func(schema
 }
 
 // tailsCondition gives the index the terms that it can use, and tests the rows with one that is far quicker.
-func tailsCondition(windows []schema.Window) string {
+func tailsCondition(windows []schema.Extent) string {
 	lowest := map[schema.ID]uint64{}
 	for _, w := range windows {
 		if start, known := lowest[w.Stream.ID()]; !known || w.Start < start {
@@ -116,11 +116,11 @@ func tailsCondition(windows []schema.Window) string {
 }
 
 // split cuts a wide window wherever its evidence reaches windowEvents.
-func (s *Store) split(ctx context.Context, window schema.Window) ([]schema.Window, error) {
+func (s *Store) split(ctx context.Context, window schema.Extent) ([]schema.Extent, error) {
 	if window.Len() <= windowEvents {
-		return []schema.Window{window}, nil
+		return []schema.Extent{window}, nil
 	}
-	var parts []schema.Window
+	var parts []schema.Extent
 	var held uint64
 	err := s.each(ctx, func(rows driver.Rows) error {
 		var high uint64
@@ -129,10 +129,10 @@ func (s *Store) split(ctx context.Context, window schema.Window) ([]schema.Windo
 			return err
 		}
 		if held += uint64(events); held >= windowEvents && high > window.Start {
-			parts = append(parts, schema.Window{Stream: window.Stream, Era: window.Era, Range: schema.Range{Start: window.Start, End: high}})
+			parts = append(parts, schema.Extent{Stream: window.Stream, Era: window.Era, Range: schema.Range{Start: window.Start, End: high}})
 			window.Start, held = high, 0
 		}
 		return nil
 	}, "SELECT high, events FROM evidence WHERE stream = ? AND high >= ? AND high < ? ORDER BY high", uint64(window.Stream.ID()), window.Start, window.End)
-	return slices.Concat(parts, []schema.Window{window}), err
+	return slices.Concat(parts, []schema.Extent{window}), err
 }

@@ -42,27 +42,27 @@ func TestWindowsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 
 	for range 40 {
 		start := random.Uint64N(620)
-		window := schema.Window{Stream: orders, Range: schema.Range{Start: start, End: start + 1 + random.Uint64N(30)}, Tail: random.IntN(3) == 0}
+		window := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: start + 1 + random.Uint64N(30)}, AtHead: random.IntN(3) == 0}
 		var want, got []schema.Event
 		above := map[[2]any]int{}
 		for _, chunk := range batch.ByStream()[orders] {
 			e := chunk.Events[0]
 			key := [2]any{chunk.Instance, e.OpBit()}
-			if e.Start > window.End && !window.Tail {
+			if e.Start > window.End && !window.AtHead {
 				above[key]++
 			}
 			if e.End >= window.Start && above[key] <= schema.ChunksAbove {
 				want = append(want, e)
 			}
 		}
-		must(t, s.ReadWindows(t.Context(), []schema.Window{window}, func(_ schema.Window, chunks []schema.Chunk) {
+		must(t, s.ReadExtents(t.Context(), []schema.Extent{window}, func(_ schema.Extent, chunks []schema.Chunk) {
 			for _, chunk := range chunks {
 				got = append(got, chunk.Events...)
 			}
 		}))
 		slices.SortFunc(got, func(a, b schema.Event) int { return cmp.Compare(a.Start, b.Start) })
 		if got = slices.Compact(got); !slices.Equal(got, want) {
-			t.Fatalf("window %v, tail %t: got %d events, want %d", window.Range, window.Tail, len(got), len(want))
+			t.Fatalf("window %v, tail %t: got %d events, want %d", window.Range, window.AtHead, len(got), len(want))
 		}
 	}
 }
@@ -70,23 +70,23 @@ func TestWindowsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 func TestEachOfManyTailsGetsItsOwnEvidence(t *testing.T) {
 	s := fresh(t)
 	var batch schema.Batch
-	var windows []schema.Window
+	var windows []schema.Extent
 	for i := range uint64(2*windowsPerQuery + 3) {
 		stream := schema.Stream{Group: "billing", Partition: int32(i)}
-		windows = append(windows, schema.Window{Stream: stream, Range: schema.Range{Start: i + 10, End: i + 12}, Tail: true})
+		windows = append(windows, schema.Extent{Stream: stream, Range: schema.Range{Start: i + 10, End: i + 12}, AtHead: true})
 		for _, offset := range []uint64{i, i + 10} {
 			batch.Chunks = append(batch.Chunks, schema.Chunk{Stream: stream, Events: []schema.Event{event(schema.OpPoll, offset, offset+1)}})
 		}
 	}
 	appendApart(t, s, batch)
-	var visited []schema.Window
-	must(t, s.ReadWindows(t.Context(), windows, func(w schema.Window, chunks []schema.Chunk) {
+	var visited []schema.Extent
+	must(t, s.ReadExtents(t.Context(), windows, func(w schema.Extent, chunks []schema.Chunk) {
 		visited = append(visited, w)
 		if got := offsetsOf(chunks); !slices.Equal(got, []schema.Range{{Start: w.Start, End: w.Start + 1}}) {
 			t.Errorf("partition %d got %v", w.Stream.Partition, got)
 		}
 	}))
-	slices.SortFunc(visited, func(a, b schema.Window) int { return a.Stream.Compare(b.Stream) })
+	slices.SortFunc(visited, func(a, b schema.Extent) int { return a.Stream.Compare(b.Stream) })
 	if !slices.Equal(visited, windows) {
 		t.Errorf("visited %d windows of %d", len(visited), len(windows))
 	}
@@ -94,9 +94,9 @@ func TestEachOfManyTailsGetsItsOwnEvidence(t *testing.T) {
 
 func TestAWindowIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
 	s := fresh(t)
-	whole := schema.Window{Stream: orders, Range: schema.Range{End: schema.MaxEnd}, Tail: true}
-	read := func() (parts []schema.Window, inside int) {
-		must(t, s.ReadWindows(t.Context(), []schema.Window{whole}, func(w schema.Window, chunks []schema.Chunk) {
+	whole := schema.Extent{Stream: orders, Range: schema.Range{End: schema.MaxEnd}, AtHead: true}
+	read := func() (parts []schema.Extent, inside int) {
+		must(t, s.ReadExtents(t.Context(), []schema.Extent{whole}, func(w schema.Extent, chunks []schema.Chunk) {
 			ranges := offsetsOf(chunks)
 			if len(ranges) > windowEvents+10*rowEvents {
 				t.Errorf("part %v holds %d events", w.Range, len(ranges))
@@ -107,7 +107,7 @@ func TestAWindowIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
 		return parts, inside
 	}
 	must(t, s.Append(t.Context(), batchOf(event(schema.OpPoll, 0, 1<<62))))
-	if parts, inside := read(); !slices.Equal(parts, []schema.Window{whole}) || inside != 1 {
+	if parts, inside := read(); !slices.Equal(parts, []schema.Extent{whole}) || inside != 1 {
 		t.Fatalf("one long run was read as %v, with %d events", parts, inside)
 	}
 
@@ -117,7 +117,7 @@ func TestAWindowIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
 	}
 	must(t, s.Append(t.Context(), batchOf(events...)))
 	parts, inside := read()
-	if len(parts) != 2 || parts[0].Start != 0 || parts[0].End != parts[1].Start || parts[1].End != whole.End || parts[0].Tail || !parts[1].Tail {
+	if len(parts) != 2 || parts[0].Start != 0 || parts[0].End != parts[1].Start || parts[1].End != whole.End || parts[0].AtHead || !parts[1].AtHead {
 		t.Errorf("parts are %#v", parts)
 	}
 	if inside != len(events)+1 {

@@ -138,7 +138,7 @@ func TestReadStartStopsAtItsLimit(t *testing.T) {
 	history := newScript().in("billing").each(0, 600_000, schema.OK)
 	s := serve(t)
 	must(t, s.db.Append(t.Context(), history.Batch))
-	read, chunks, err := s.db.ReadStart(t.Context(), schema.Window{Stream: history.stream, Range: schema.Range{End: schema.MaxEnd}}, 1)
+	read, chunks, err := s.db.ReadStart(t.Context(), schema.Extent{Stream: history.stream, Range: schema.Range{End: schema.MaxEnd}}, 1)
 	must(t, err)
 	var named schema.Ranges
 	for _, chunk := range chunks {
@@ -149,7 +149,7 @@ func TestReadStartStopsAtItsLimit(t *testing.T) {
 	}
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, _, err := s.db.ReadStart(cancelled, schema.Window{Stream: history.stream, Range: read}, 1); err == nil {
+	if _, _, err := s.db.ReadStart(cancelled, schema.Extent{Stream: history.stream, Range: read}, 1); err == nil {
 		t.Error("a cancelled read gives no error")
 	}
 }

@@ -89,7 +89,7 @@ func (s *script) sampled(committed, end uint64) *script {
 		Stream: s.stream, At: s.clock.UnixNano(), Committed: committed, LogEnd: end, LastStable: end, Members: schema.Subscribed,
 		Settings: &schema.TopicSettings{Retention: 7 * 24 * time.Hour, RetentionBytes: -1},
 	})
-	s.Witnesses = []schema.Witness{{Cluster: schema.DefaultCluster, At: time.Now().UnixNano(), Tailing: true}}
+	s.WatchReports = []schema.WatchReport{{Cluster: schema.DefaultCluster, At: time.Now().UnixNano(), Tailing: true}}
 	return s.wait(5 * time.Millisecond)
 }
 
@@ -98,7 +98,7 @@ func (s *script) file(t testing.TB) string {
 	t.Helper()
 	auditor := analyzers.Check(config, s.Batch)
 	var page strings.Builder
-	must(t, WriteFile(&page, render.Audit{Findings: auditor.Findings(), Coverage: render.Coverage{Streams: auditor.Coverage(), Clusters: auditor.Witnesses()}}, s.Batch, time.Now()))
+	must(t, WriteFile(&page, render.Audit{Findings: auditor.Findings(), Coverage: render.Coverage{Streams: auditor.Coverage(), Clusters: auditor.WatchReports()}}, s.Batch, time.Now()))
 	path := filepath.Join(t.TempDir(), "page.html")
 	must(t, os.WriteFile(path, []byte(page.String()), 0o600))
 	return path

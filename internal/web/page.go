@@ -166,7 +166,7 @@ func (s *site) scene(ctx context.Context, finding schema.Finding, offsets schema
 		return at, err
 	}
 	at.eras, at.findings = query.Eras(audit.Coverage.Streams, finding.Stream), audit.Findings
-	window := schema.Window{Stream: finding.Stream, Range: offsets}
+	window := schema.Extent{Stream: finding.Stream, Range: offsets}
 	if window.Range, at.evidence.Chunks, err = s.db.ReadStart(ctx, window, eventsDrawn); err != nil {
 		return at, err
 	}
