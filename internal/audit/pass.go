@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/rollup"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -21,7 +22,7 @@ const (
 type turn struct {
 	*Loop
 	auditor  *analyzers.Auditor
-	progress analyzers.Progress
+	progress rollup.Progress
 	inbox    *store.Inbox
 	savedAt  time.Time
 	// unjudged counts the events since the last judging, and caughtUp is set once the inbox has been empty.

@@ -1,4 +1,4 @@
-package analyzers_test
+package rollup_test
 
 import (
 	"maps"
@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/rollup"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -137,7 +137,7 @@ func TestRollupsAgreeWithCountingEveryRecord(t *testing.T) {
 		}
 		random.Shuffle(len(requests), func(i, j int) { requests[i], requests[j] = requests[j], requests[i] })
 
-		var progress analyzers.Progress
+		var progress rollup.Progress
 		got := rolledUp{}
 		for pass := range slices.Chunk(requests, map[bool]int{true: len(requests), false: 1 + len(requests)/10}[dense]) {
 			var batch schema.Batch
@@ -156,7 +156,7 @@ func TestRollupsAgreeWithCountingEveryRecord(t *testing.T) {
 func TestRollupsOfALongHistoryForgetOnlyWhatIsSettled(t *testing.T) {
 	for seed := range uint64(200) {
 		events := randomWork(rand.New(rand.NewPCG(seed, 2)), rollupSecond)
-		var progress analyzers.Progress
+		var progress rollup.Progress
 		got := rolledUp{}
 		for i, e := range events {
 			progress.Observe(rollupBatch(e))
@@ -194,7 +194,7 @@ func TestRollupsCountNoUndoneRecordsWhereThereAreNone(t *testing.T) {
 			rollupEvent(schema.OpPoll, 0, 60, rollupSecond), rollupEvent(schema.OpProcess, 0, 55, 2*rollupSecond),
 		},
 	} {
-		var progress analyzers.Progress
+		var progress rollup.Progress
 		progress.Observe(rollupBatch(events...))
 		if rows := progress.Take(); len(rows) != 1 || !rows[0].Measured || rows[0].Undone != 0 {
 			t.Errorf("%s: got %+v", name, rows)
@@ -208,7 +208,7 @@ func TestRollupsTellAHandoverFromALaterReplay(t *testing.T) {
 			rollupBatch(rollupEvent(schema.OpProcess, 50, 60, finishedElsewhere))
 		other.Chunks[0].Instance.Name = "other"
 		batch.Add(other)
-		var progress analyzers.Progress
+		var progress rollup.Progress
 		progress.Observe(batch)
 		if got := progress.Take()[0]; got.Undone != want || !got.Measured {
 			t.Errorf("finished at %d: got %+v, want %d undone", finishedElsewhere, got, want)
@@ -220,7 +220,7 @@ func TestRollupsTakeSamplesButNeitherLinksNorReads(t *testing.T) {
 	batch := rollupBatch(rollupEvent(schema.OpLinked, 1, 2, 1))
 	batch.Chunks = append(batch.Chunks, schema.Chunk{Instance: schema.Watcher, Events: []schema.Event{rollupEvent(schema.OpLogged, 1, 2, 1)}})
 	batch.Samples = []schema.Sample{{At: rollupOrigin + 5, Committed: 7, LogEnd: 9, Owner: schema.Member{ClientID: "c", Host: "h"}}}
-	var progress analyzers.Progress
+	var progress rollup.Progress
 	progress.Observe(batch)
 	want := []schema.Progress{{At: rollupOrigin, Broker: true, Instance: "c", Host: "h", Committed: 7, LogEnd: 9}}
 	if got := progress.Take(); !slices.Equal(got, want) {
@@ -229,7 +229,7 @@ func TestRollupsTakeSamplesButNeitherLinksNorReads(t *testing.T) {
 }
 
 func TestAnIdleStreamMakesNoRows(t *testing.T) {
-	var progress analyzers.Progress
+	var progress rollup.Progress
 	progress.Observe(rollupBatch(rollupEvent(schema.OpPoll, 0, 2, 1), rollupEvent(schema.OpCommit, 2, 2, 2)))
 	rows := 0
 	for range 50 {
@@ -255,7 +255,7 @@ func BenchmarkProgress(b *testing.B) {
 				events = append(events, rollupEvent(schema.OpCommit, records, records, rollupSecond/2-1))
 				batch.Chunks[i] = schema.Chunk{Stream: schema.Stream{Partition: int32(i)}, Events: events}
 			}
-			var progress analyzers.Progress
+			var progress rollup.Progress
 			b.ReportAllocs()
 			for pass := 1; b.Loop(); pass++ {
 				if progress.Observe(batch); pass%10 == 0 {

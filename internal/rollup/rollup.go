@@ -1,4 +1,5 @@
-package analyzers
+// Package rollup sums evidence up for the dashboards, in steps of ten seconds. It gives no verdict.
+package rollup
 
 import (
 	"cmp"
@@ -16,7 +17,7 @@ const (
 	silentTakes = 17_280
 )
 
-// Progress sums evidence up for the dashboards. It gives no verdict. The zero value is ready.
+// Progress turns evidence into rows of schema.Progress. The zero value is ready.
 type Progress struct {
 	tracks  map[schema.Stream][]*track
 	sampled map[sampleKey]schema.Progress

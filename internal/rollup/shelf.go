@@ -1,4 +1,4 @@
-package analyzers
+package rollup
 
 import (
 	"encoding/binary"
