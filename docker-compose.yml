@@ -1,4 +1,4 @@
-# A stack to try commitaudit on. See docs/compose.md.
+# A stack to try commitaudit on. See docs/guides/compose.md.
 #   Grafana http://localhost:3000    The findings' page http://localhost:4380
 name: commitaudit
 

@@ -50,9 +50,13 @@ func readPage(t *testing.T, path string) (links []string, anchors map[string]boo
 }
 
 func TestEveryRelativeLinkResolves(t *testing.T) {
-	pages, _ := filepath.Glob("*.md")
+	pages := []string{"../README.md", "../CHANGELOG.md"}
+	for _, pattern := range []string{"*.md", "*/*.md", "../*/README.md", "../*/*/README.md"} {
+		found, _ := filepath.Glob(pattern)
+		pages = append(pages, found...)
+	}
 	checked := 0
-	for _, page := range append(pages, "../README.md", "../bench/README.md") {
+	for _, page := range pages {
 		links, _ := readPage(t, page)
 		for _, link := range links {
 			to, err := url.Parse(link)

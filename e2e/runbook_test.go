@@ -22,7 +22,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// walk is the incident of docs/replay.md.
+// walk is the incident of docs/guides/replay.md.
 type walk struct {
 	*scenario
 	config, planFile, letters string

@@ -13,7 +13,7 @@ import (
 
 func TestTheKubernetesArgumentsServe(t *testing.T) {
 	u := newUser(t)
-	page, err := os.ReadFile("../../docs/operations.md")
+	page, err := os.ReadFile("../../docs/guides/operations.md")
 	must(t, err)
 	store, err := url.Parse(enginetest.DSN(t))
 	must(t, err)

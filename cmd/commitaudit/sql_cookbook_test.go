@@ -49,7 +49,7 @@ func TestCookbook(t *testing.T) {
 		"Which records does this trace belong to?":                 "orders|0|process|17|19|failed",
 		"Which hosts are behind the recent findings?":              "node-1|lost|1|3",
 	}
-	doc, err := os.ReadFile("../../docs/cookbook.md")
+	doc, err := os.ReadFile("../../docs/guides/cookbook.md")
 	must(t, err)
 	recipes := recipe.FindAllStringSubmatch(string(doc), -1)
 	equal(t, "recipes", len(recipes), len(answers))

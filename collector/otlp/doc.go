@@ -5,5 +5,5 @@
 // its emitter means by it, and the builder groups the claims into a
 // schema.Batch. FileWriter goes the other way.
 // The Receiver holds requests to limits.go and newcomers.go.
-// docs/spans.md states the contract.
+// docs/reference/spans.md states the contract.
 package otlp

@@ -1,6 +1,6 @@
 //go:build compat
 
-// Package fanout tests the configuration of docs/collector.md on the real Collector.
+// Package fanout tests the configuration of docs/guides/collector.md on the real Collector.
 package fanout
 
 import (
@@ -46,7 +46,7 @@ func TestTheFanOutLosesNothing(t *testing.T) {
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	audited := newTap(t, proxy)
 
-	page, err := os.ReadFile("../../docs/collector.md")
+	page, err := os.ReadFile("../../docs/guides/collector.md")
 	must(t, err)
 	_, config, _ := strings.Cut(string(page), "```yaml\n")
 	config, _, _ = strings.Cut(config, "```")

@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheManualListsEveryDialect(t *testing.T) {
-	page, err := os.ReadFile("../../docs/stock.md")
+	page, err := os.ReadFile("../../docs/guides/stock.md")
 	must(t, err)
 	for _, d := range otlp.Dialects {
 		var kinds []string

@@ -235,8 +235,8 @@ func BenchmarkPolicyOf100Rules(b *testing.B) {
 }
 
 func TestDocumentedExamplesLoad(t *testing.T) {
-	page, err := os.ReadFile("../../docs/configuration.md")
-	alerts, alertsErr := os.ReadFile("../../docs/alerts.md")
+	page, err := os.ReadFile("../../docs/reference/configuration.md")
+	alerts, alertsErr := os.ReadFile("../../docs/guides/alerts.md")
 	examples := strings.Split(string(page)+string(alerts), "```yaml\n")[1:]
 	if err = errors.Join(err, alertsErr); err != nil || len(examples) == 0 {
 		t.Fatalf("no examples: %v", err)

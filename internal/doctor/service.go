@@ -139,7 +139,7 @@ func (e *examination) advice() Advice {
 	switch {
 	case e.Rejected > 0:
 		return Advice{Fix, fmt.Sprintf("Spans rejected as malformed: %d. The first: %s.", e.Rejected, e.FirstRejection),
-			"Correct that in the emitter. docs/spans.md has the contract."}
+			"Correct that in the emitter. docs/reference/spans.md has the contract."}
 	case e.Evidence() == 0:
 		return Advice{Fix, "Its consumer spans prove no record: they name no offset, or show only a fetch.",
 			"If it has had records to read, this emitter cannot be audited: " + adapter}

@@ -1,6 +1,6 @@
 //go:build compat
 
-// Command otelcol is the OpenTelemetry Collector with the components that docs/collector.md names.
+// Command otelcol is the OpenTelemetry Collector with the components that docs/guides/collector.md names.
 package main
 
 import (

@@ -20,7 +20,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.TimeUnit;
 
-/** Builds the spans of docs/spans.md with a tracer provider of its own, so the application's sampler and limits have no say. */
+/** Builds the spans of docs/reference/spans.md with a tracer provider of its own, so the application's sampler and limits have no say. */
 final class Encoder implements SpanProcessor {
   private static final String OPERATION = "messaging.operation.type";
 
