@@ -61,8 +61,8 @@ func (t *turn) pass(ctx context.Context) (more bool, err error) {
 	t.noteOutage(now)
 	t.auditor.Observe(news, now)
 	t.progress.Observe(news)
-	err = t.inbox.ReadExtents(ctx, t.auditor.Windows(), func(window schema.Extent, chunks []schema.Chunk) {
-		t.auditor.Join(window, chunks, now)
+	err = t.inbox.ReadExtents(ctx, t.auditor.Windows(), func(extent schema.Extent, chunks []schema.Chunk) {
+		t.auditor.Join(extent, chunks, now)
 	})
 	if err == nil {
 		err = t.lookUp(ctx, now)
@@ -107,17 +107,17 @@ func (t *turn) postpones(news schema.Batch, more bool) bool {
 
 // noteOutage holds grace back while the backlog is still with its senders.
 func (t *turn) noteOutage(now time.Time) {
-	outage := t.auditor.NoteUnreachable(t.inbox.Pulseless, now)
+	outage := t.auditor.NoteUnreachable(t.inbox.WithoutHeartbeat, now)
 	if outage && !t.warnAt.IsZero() {
 		if time.Now().Before(t.warnAt) {
 			return
 		}
-		t.Log.Warn("no receiver is storing spans, so no silence is judged", "for", t.inbox.Pulseless.Round(time.Second))
+		t.Log.Warn("no receiver is storing spans, so no silence is judged", "for", t.inbox.WithoutHeartbeat.Round(time.Second))
 	}
 	t.warnAt = time.Now().Add(time.Minute)
 }
 
-// lookUp fetches what the joins need from beyond their windows.
+// lookUp fetches what the joins need from beyond their extents.
 func (t *turn) lookUp(ctx context.Context, now time.Time) error {
 	for lookups := t.auditor.KeyLookups(); len(lookups) > 0; lookups = t.auditor.KeyLookups() {
 		for _, lookup := range lookups {

@@ -26,8 +26,8 @@ func (s namingSink) Append(ctx context.Context, batch schema.Batch) error {
 // learn reads the cluster ids that watchers have found, in this process or another. One shard's answer is enough.
 func (s namingSink) learn(ctx context.Context) (err error) {
 	probes := s.db.Probe(ctx)
-	witnesses, err := s.db.Shards()[max(slices.Index(probes, nil), 0)].WatchReports(ctx)
-	s.names.Apply(schema.Batch{WatchReports: witnesses})
+	reports, err := s.db.Shards()[max(slices.Index(probes, nil), 0)].WatchReports(ctx)
+	s.names.Apply(schema.Batch{WatchReports: reports})
 	return err
 }
 

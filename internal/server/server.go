@@ -89,7 +89,7 @@ func (s *Server) Run(ctx context.Context, db *store.Store) error {
 		run(func() { sink.keepLearning(ctx) })
 		defer keepCensus(ctx, receiver, db, log)()
 		for i, part := range db.Shards() {
-			run(func() { keepPulse(ctx, receiver, part, func(ok bool) { health.refusing[i].Store(!ok) }) })
+			run(func() { sendHeartbeats(ctx, receiver, part, func(ok bool) { health.refusing[i].Store(!ok) }) })
 		}
 		s.serveOTLP(ctx, group, receiver)
 	}

@@ -30,8 +30,8 @@ type Cursor struct {
 	At time.Time
 	// Read holds the batches within the overlap that have been read, with their arrival.
 	Read map[uint64]int64
-	// Pulse is the arrival of the last pulse that has been read.
-	Pulse int64 `json:",omitempty"`
+	// Heartbeat is the arrival of the last heartbeat that has been read.
+	Heartbeat int64 `json:"Pulse,omitempty"`
 }
 
 // Now is the time on the server, whose clock stamps arrivals.
@@ -44,10 +44,10 @@ func (s *Store) Now(ctx context.Context) (now time.Time, err error) {
 // that follow, so that it seldom reads a row back from ClickHouse. After an error it is not to be used again.
 type Inbox struct {
 	Cursor Cursor
-	// Pulseless is the longest time without a pulse that the last read has reached into.
-	Pulseless time.Duration
-	store     *Store
-	tails     tails
+	// WithoutHeartbeat is the longest time without a heartbeat that the last read has reached into.
+	WithoutHeartbeat time.Duration
+	store            *Store
+	cache            cache
 	// latest holds the rows of the last read, while they stay unpacked.
 	latest []*row
 	// unreachedSince is the first read that parked evidence may have been missing from.
@@ -57,7 +57,7 @@ type Inbox struct {
 // OpenInbox starts reading at a cursor. A store has one open inbox at a time.
 func (s *Store) OpenInbox(cursor Cursor) *Inbox {
 	s.writer.handover.open()
-	return &Inbox{Cursor: cursor, store: s, tails: tails{streams: map[schema.Stream]*tail{}}}
+	return &Inbox{Cursor: cursor, store: s, cache: cache{streams: map[schema.Stream]*cachedStream{}}}
 }
 
 // Close stops this process's inserts from being kept for the inbox.
@@ -77,7 +77,7 @@ func (in *Inbox) Read(ctx context.Context) (news schema.Batch, more bool, err er
 	for _, r := range in.latest {
 		r.unpacked = nil
 	}
-	in.tails.trim()
+	in.cache.trim()
 	now, err := in.store.Now(ctx)
 	if err != nil {
 		return news, false, err
@@ -90,7 +90,7 @@ func (in *Inbox) Read(ctx context.Context) (news schema.Batch, more bool, err er
 		r := in.latest[i]
 		if err = r.addTo(&news); r.kind == kindEvents {
 			r.unpacked = news.Chunks[len(news.Chunks)-1].Events
-			in.tails.add(r)
+			in.cache.add(r)
 		}
 	}
 	if err != nil {
@@ -105,7 +105,7 @@ func (in *Inbox) Read(ctx context.Context) (news schema.Batch, more bool, err er
 		read[one.batch] = one.arrived
 	}
 	maps.DeleteFunc(read, func(_ uint64, arrived int64) bool { return arrived < now.Add(-overlap).UnixNano() })
-	in.Cursor = Cursor{At: now, Read: read, Pulse: in.feelPulses(now)}
+	in.Cursor = Cursor{At: now, Read: read, Heartbeat: in.followHeartbeats(now)}
 	return news, more, nil
 }
 
@@ -157,12 +157,12 @@ func (in *Inbox) fetch(ctx context.Context, receipts []receipt) (rows []*row, er
 }
 
 // ReadExtents is Store.ReadExtents, but may leave out evidence that Read has yet to return.
-func (in *Inbox) ReadExtents(ctx context.Context, windows []schema.Extent, visit func(schema.Extent, []schema.Chunk)) error {
+func (in *Inbox) ReadExtents(ctx context.Context, extents []schema.Extent, visit func(schema.Extent, []schema.Chunk)) error {
 	var missed []schema.Extent
-	for _, window := range windows {
-		if rows, held := in.tails.around(window); !held {
-			missed = append(missed, window)
-		} else if err := visitRows(window, rows, visit); err != nil {
+	for _, extent := range extents {
+		if rows, held := in.cache.around(extent); !held {
+			missed = append(missed, extent)
+		} else if err := visitRows(extent, rows, visit); err != nil {
 			return err
 		}
 	}
@@ -171,10 +171,10 @@ func (in *Inbox) ReadExtents(ctx context.Context, windows []schema.Extent, visit
 	for _, arrived := range in.Cursor.Read {
 		until = max(until, arrived)
 	}
-	return in.store.readWindows(ctx, missed, until, func(window schema.Extent, rows []*row) error {
-		if window.AtHead {
-			in.tails.start(window, rows)
+	return in.store.readExtents(ctx, missed, until, func(extent schema.Extent, rows []*row) error {
+		if extent.AtHead {
+			in.cache.start(extent, rows)
 		}
-		return visitRows(window, rows, visit)
+		return visitRows(extent, rows, visit)
 	})
 }

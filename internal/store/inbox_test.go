@@ -24,7 +24,7 @@ func offsetsOf(chunks []schema.Chunk) (ranges []schema.Range) {
 	return ranges
 }
 
-// arrival is a batch in the inbox with a stamp of the test's choosing. It names one offset, and claims to hold weight events.
+// arrival is a batch in the inbox with a stamp of the test's choosing. It names one offset, and says that it holds weight events.
 type arrival struct {
 	offset uint64
 	at     time.Time
@@ -141,29 +141,29 @@ func TestInboxSurvivesAClockThatIsSetBack(t *testing.T) {
 func TestOwnInsertsAreNotReadBack(t *testing.T) {
 	s := fresh(t)
 	in := s.OpenInbox(Cursor{})
-	tail := func(start uint64) (offsets schema.Ranges) {
-		window := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: 9}, AtHead: true}
-		must(t, in.ReadExtents(t.Context(), []schema.Extent{window}, func(_ schema.Extent, chunks []schema.Chunk) { offsets = schema.Normalize(offsetsOf(chunks)) }))
+	cached := func(start uint64) (offsets schema.Ranges) {
+		extent := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: 9}, AtHead: true}
+		must(t, in.ReadExtents(t.Context(), []schema.Extent{extent}, func(_ schema.Extent, chunks []schema.Chunk) { offsets = schema.Normalize(offsetsOf(chunks)) }))
 		return offsets
 	}
 	must(t, s.Append(t.Context(), attempt(5)))
 	requireNews(t, in, 5)
-	tail(5)
+	cached(5)
 	must(t, s.Append(t.Context(), attempt(6)))
 	execute(t, s, "ALTER TABLE evidence UPDATE packed = 'damaged' WHERE 1 SETTINGS mutations_sync = 1")
 	requireNews(t, in, 6)
-	if got := tail(5).String(); got != "5-6" {
-		t.Errorf("the tail holds %s", got)
+	if got := cached(5).String(); got != "5-6" {
+		t.Errorf("the cache holds %s", got)
 	}
 }
 
-// Whatever comes from memory, a window gets what it would get from ClickHouse alone.
-func TestInboxWindowsAgreeWithTheStore(t *testing.T) {
+// Whatever comes from memory, an extent gets what it would get from ClickHouse alone.
+func TestInboxExtentsAgreeWithTheStore(t *testing.T) {
 	dsn, random := enginetest.DSN(t), rand.New(rand.NewPCG(2, 0))
 	s, other := migrated(t, dsn), connect(t, dsn)
 	in := s.OpenInbox(Cursor{})
-	read := func(from func(context.Context, []schema.Extent, func(schema.Extent, []schema.Chunk)) error, window schema.Extent) (rows []string) {
-		must(t, from(t.Context(), []schema.Extent{window}, func(_ schema.Extent, chunks []schema.Chunk) {
+	read := func(from func(context.Context, []schema.Extent, func(schema.Extent, []schema.Chunk)) error, extent schema.Extent) (rows []string) {
+		must(t, from(t.Context(), []schema.Extent{extent}, func(_ schema.Extent, chunks []schema.Chunk) {
 			for _, chunk := range chunks {
 				rows = append(rows, fmt.Sprint(chunk))
 			}
@@ -177,36 +177,36 @@ func TestInboxWindowsAgreeWithTheStore(t *testing.T) {
 		start := pick(random, 64*step, 64*step, 64*random.Uint64N(step+1)) + step
 		must(t, pick(random, s, other).Append(t.Context(), batchOf(withIDs(random, event(schema.OpProcess, start, start+1+random.Uint64N(90))))))
 		drain(t, in)
-		if tail := in.tails.streams[orders]; tail != nil && step%7 == 0 {
-			tail.cut(tail.bytes / 2)
+		if cached := in.cache.streams[orders]; cached != nil && step%7 == 0 {
+			cached.cut(cached.bytes / 2)
 		}
 		for range 3 {
 			start := random.Uint64N(65*step + 1)
-			window := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: start + 9}, AtHead: random.IntN(2) == 0}
-			if _, held := in.tails.around(window); held {
+			extent := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: start + 9}, AtHead: random.IntN(2) == 0}
+			if _, held := in.cache.around(extent); held {
 				fromMemory++
 			}
-			if got, want := read(in.ReadExtents, window), read(s.ReadExtents, window); !slices.Equal(got, want) {
-				t.Fatalf("step %d, window %+v: got %v, want %v", step, window, got, want)
+			if got, want := read(in.ReadExtents, extent), read(s.ReadExtents, extent); !slices.Equal(got, want) {
+				t.Fatalf("step %d, extent %+v: got %v, want %v", step, extent, got, want)
 			}
 		}
 	}
 	if fromMemory < 20 || fromMemory > 88 {
-		t.Errorf("%d of 90 windows came from memory", fromMemory)
+		t.Errorf("%d of 90 extents came from memory", fromMemory)
 	}
 }
 
-func TestABusyTailDoesNotPushOutTheQuietOnes(t *testing.T) {
-	ts, quiet := tails{streams: map[schema.Stream]*tail{}}, schema.Extent{Stream: schema.Stream{Group: "quiet"}, AtHead: true}
-	ts.start(quiet, []*row{{source: source{stream: quiet.Stream}}})
-	ts.start(schema.Extent{Stream: orders}, nil)
+func TestABusyStreamDoesNotPushOutTheQuietOnes(t *testing.T) {
+	c, quiet := cache{streams: map[schema.Stream]*cachedStream{}}, schema.Extent{Stream: schema.Stream{Group: "quiet"}, AtHead: true}
+	c.start(quiet, []*row{{source: source{stream: quiet.Stream}}})
+	c.start(schema.Extent{Stream: orders}, nil)
 	for i := range uint64(100) {
-		ts.add(&row{source: source{stream: orders}, offsets: schema.Range{Start: i, End: i + 1}, packed: make([]byte, tailBytes/50)})
-		ts.trim()
+		c.add(&row{source: source{stream: orders}, offsets: schema.Range{Start: i, End: i + 1}, packed: make([]byte, cacheBytes/50)})
+		c.trim()
 	}
-	_, old := ts.around(schema.Extent{Stream: orders, AtHead: true})
-	recent, _ := ts.around(schema.Extent{Stream: orders, Range: schema.Range{Start: 90}, AtHead: true})
-	if kept, _ := ts.around(quiet); len(kept) != 1 || old || len(recent) != 11 || ts.streams[orders].bytes > tailBytes+2*bytesPerTail {
-		t.Errorf("%d quiet rows, %d recent ones, and %d bytes", len(kept), len(recent), ts.bytes)
+	_, old := c.around(schema.Extent{Stream: orders, AtHead: true})
+	recent, _ := c.around(schema.Extent{Stream: orders, Range: schema.Range{Start: 90}, AtHead: true})
+	if kept, _ := c.around(quiet); len(kept) != 1 || old || len(recent) != 11 || c.streams[orders].bytes > cacheBytes+2*bytesPerStream {
+		t.Errorf("%d quiet rows, %d recent ones, and %d bytes", len(kept), len(recent), c.bytes)
 	}
 }

@@ -88,19 +88,20 @@ func (s *Store) lockAll(ctx context.Context, name string, servers []replica) (he
 }
 
 // lockOne is an endless query: the server runs only one under each id, and ends it when its client dies.
-// It takes the lock from a holder whose pulse has stopped.
+// It takes the lock from a holder whose lock check has stopped.
 func (s *Store) lockOne(ctx context.Context, name string, server replica) (held context.Context, release func(), err error) {
 	held, cancel := context.WithCancelCause(ctx)
 	lose := func(cause error) { cancel(fmt.Errorf("lost the %s lock: %w", name, cause)) }
 	silence := time.AfterFunc(lockSilence, func() { lose(errors.New("ClickHouse does not answer")) })
-	pulse := pulse{server, name, s.lockID(name + "-pulse")}
+	// Every version that shares the store must give the check the same id.
+	check := lockCheck{server, name, s.lockID(name + "-pulse")}
 	query, endQuery := context.WithTimeout(held, lockLife)
 	take := func(replace int) (driver.Rows, error) {
 		settings := clickhouse.Settings{"max_block_size": 1, "max_execution_time": 0, "replace_running_query": replace}
 		return server.locks.Query(clickhouse.Context(query, s.lockID(name), clickhouse.WithSettings(settings)), "SELECT sleep(0.25) FROM system.numbers")
 	}
 	rows, err := take(0)
-	if hasCode(err, queryIDInUse) && pulse.stopped(held) {
+	if hasCode(err, queryIDInUse) && check.stopped(held) {
 		rows, err = take(1)
 	}
 	if err != nil {
@@ -115,7 +116,7 @@ func (s *Store) lockOne(ctx context.Context, name string, server replica) (held 
 	var holding sync.WaitGroup
 	holding.Go(func() {
 		defer silence.Stop()
-		pulse.beat(held, func() { silence.Reset(lockSilence) })
+		check.repeat(held, func() { silence.Reset(lockSilence) })
 	})
 	holding.Go(func() {
 		defer endQuery()

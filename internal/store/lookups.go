@@ -15,7 +15,7 @@ import (
 const (
 	// hashesPerQuery keeps a query's text within the server's default limit.
 	hashesPerQuery = 4096
-	// keyReach is how many events above its window a lookup searches, so that its cost does not grow with the history.
+	// keyReach is how many events above its extent a lookup searches, so that its cost does not grow with the history.
 	keyReach = 2_000_000
 )
 

@@ -18,7 +18,7 @@ var shardingKeys = map[string]string{
 var viewParameter = regexp.MustCompile(`\{\w+:\w+\}`)
 
 // mergedCheckpoints has the cursor of the slowest shard, or none unless all have one, and
-// each cluster's oldest witness. So a shard whose analysis or watcher has stopped shows as if all had.
+// each cluster's oldest watch report. So a shard whose analysis or watcher has stopped shows as if all had.
 const mergedCheckpoints = `
 SELECT * FROM %[1]s FINAL WHERE kind NOT IN ('cursor', 'witnesses')
 UNION ALL
@@ -29,8 +29,8 @@ FROM (
 UNION ALL
 SELECT min(saved_at), 'witnesses', 0, concat('{', arrayStringConcat(groupArray(member), ','), '}'), '', '', ''
 FROM (
-	SELECT min(updated_at) AS saved_at, concat(toJSONString(witness.1), ':', argMin(witness.2, JSONExtractInt(witness.2, 'at'))) AS member
-	FROM %[1]s FINAL ARRAY JOIN JSONExtractKeysAndValuesRaw(state) AS witness WHERE kind = 'witnesses' GROUP BY witness.1)`
+	SELECT min(updated_at) AS saved_at, concat(toJSONString(report.1), ':', argMin(report.2, JSONExtractInt(report.2, 'at'))) AS member
+	FROM %[1]s FINAL ARRAY JOIN JSONExtractKeysAndValuesRaw(state) AS report WHERE kind = 'witnesses' GROUP BY report.1)`
 
 // buildFront mirrors the shard's database. A group lives on one shard, so each shard can work out
 // its own rows of a view, joins included, and the front only puts them together.

@@ -26,7 +26,7 @@ func (c *cluster) buildShard(ctx context.Context, n, leader *node) (err error) {
 		fmt.Sprintf("CREATE VIEW IF NOT EXISTS %s.%s AS SELECT '%s' AS cluster, toUInt32(%d) AS shards, %t AS replicated, toUInt32(%d) AS shard",
 			quoted(c.database), layoutTable, c.name, c.shardCount, c.replicated, n.shard),
 		"CREATE DATABASE IF NOT EXISTS "+quoted(c.shardDatabase()),
-		c.withEngines(fmt.Sprintf(createParked, quoted(c.shardDatabase())), n))
+		c.replicatedIfNeeded(fmt.Sprintf(createParked, quoted(c.shardDatabase())), n))
 	if err != nil {
 		return err
 	}
@@ -53,15 +53,15 @@ func (c *cluster) buildShard(ctx context.Context, n, leader *node) (err error) {
 	return c.copyDefinitions(ctx, leader, source, n)
 }
 
-var engineClause = regexp.MustCompile(`ENGINE = ((?:Replacing|Aggregating|Summing)?MergeTree)\b(?:\((\w+)\))?`)
+var mergeTreeClause = regexp.MustCompile(`ENGINE = ((?:Replacing|Aggregating|Summing)?MergeTree)\b(?:\((\w+)\))?`)
 
-// withEngines makes the tables in some SQL replicated ones, if the cluster's are.
-func (c *cluster) withEngines(sql string, n *node) string {
+// replicatedIfNeeded makes the tables in some SQL replicated ones, if the cluster's are.
+func (c *cluster) replicatedIfNeeded(sql string, n *node) string {
 	if !c.replicated {
 		return sql
 	}
 	path := fmt.Sprintf("/commitaudit/%s/%s/%d/{table}", c.name, c.database, n.shard)
-	return strings.ReplaceAll(engineClause.ReplaceAllString(sql, "ENGINE = Replicated$1('"+path+"', '{replica}', $2)"), "'{replica}', )", "'{replica}')")
+	return strings.ReplaceAll(mergeTreeClause.ReplaceAllString(sql, "ENGINE = Replicated$1('"+path+"', '{replica}', $2)"), "'{replica}', )", "'{replica}')")
 }
 
 func (c *cluster) migrationsFor(n *node) (fs.FS, error) {
@@ -72,7 +72,7 @@ func (c *cluster) migrationsFor(n *node) (fs.FS, error) {
 		if err != nil {
 			return nil, err
 		}
-		files[name] = &fstest.MapFile{Data: []byte(c.withEngines(string(text), n))}
+		files[name] = &fstest.MapFile{Data: []byte(c.replicatedIfNeeded(string(text), n))}
 	}
 	return files, err
 }
@@ -91,7 +91,7 @@ func (c *cluster) copyDefinitions(ctx context.Context, leader *node, source stri
 			create = "CREATE OR REPLACE VIEW " + rest
 		} else if create = strings.Replace(create, "CREATE TABLE ", "CREATE TABLE IF NOT EXISTS ", 1); d.name != versionTable {
 			// The format is not replicated: it says how far this server's own views and tables are.
-			create = c.withEngines(create, n)
+			create = c.replicatedIfNeeded(create, n)
 		}
 		statements = append(statements, create)
 	}

@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	kindEvents   = "events"
-	kindPresence = "presence"
-	kindReceipt  = "receipt"
-	kindSample   = "sample"
-	kindSeal     = "seal"
-	kindStamp    = "stamp"
-	kindWitness  = "witness"
+	kindEvents      = "events"
+	kindPresence    = "presence"
+	kindReceipt     = "receipt"
+	kindSample      = "sample"
+	kindSeal        = "seal"
+	kindStamp       = "stamp"
+	kindWatchReport = "witness"
 
 	// Notes and receipts have keys of their own, which keep them out of the way of reads by stream and offset.
 	notesKey    = 0
@@ -172,8 +172,8 @@ func noteRows(batch schema.Batch) (rows []*row, err error) {
 	for _, stamp := range batch.Stamps {
 		note(kindStamp, source{stream: stamp.Stream}, stamp)
 	}
-	for _, witness := range batch.WatchReports {
-		note(kindWitness, source{stream: schema.Stream{Cluster: witness.Cluster}}, witness)
+	for _, report := range batch.WatchReports {
+		note(kindWatchReport, source{stream: schema.Stream{Cluster: report.Cluster}}, report)
 	}
 	for _, stream := range batch.Seals {
 		rows = append(rows, &row{kind: kindSeal, source: source{stream: stream}})
@@ -205,7 +205,7 @@ func (r *row) addTo(batch *schema.Batch) (err error) {
 		batch.Samples, err = appendNote(batch.Samples, r.note)
 	case kindStamp:
 		batch.Stamps, err = appendNote(batch.Stamps, r.note)
-	case kindWitness:
+	case kindWatchReport:
 		batch.WatchReports, err = appendNote(batch.WatchReports, r.note)
 	case kindSeal:
 		batch.Seals = append(batch.Seals, r.stream)

@@ -47,7 +47,7 @@ func (s *Store) ShardOf(cluster, group string) int {
 }
 
 // Split gives each of Shards its groups' part of a batch. All get the presence, since an
-// instance numbers its spans across its groups, and all get the witnesses.
+// instance numbers its spans across its groups, and all get the watch reports.
 func (s *Store) Split(batch schema.Batch) []schema.Batch {
 	parts := make([]schema.Batch, len(s.Shards()))
 	for i := range parts {

@@ -23,15 +23,15 @@ const (
 // replica is one server.
 type replica struct {
 	queries, locks driver.Conn
-	// pulseless holds an absence for each lock whose holder has lately shown no pulse.
-	pulseless *sync.Map
+	// absences holds an absence for each lock whose holder has lately run no lock check.
+	absences *sync.Map
 }
 
 func openReplica(options *clickhouse.Options) (server replica, err error) {
 	if server.queries, err = clickhouse.Open(options); err != nil {
 		return server, err
 	}
-	server.pulseless = &sync.Map{}
+	server.absences = &sync.Map{}
 	wide := *options
 	wide.MaxOpenConns = maxLocks
 	server.locks, err = clickhouse.Open(&wide)

@@ -11,17 +11,17 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// witnessed is an event with all that its chunk says of it.
-type witnessed struct {
+// sourcedEvent is an event with all that its chunk says of it.
+type sourcedEvent struct {
 	schema.Stream
 	by   schema.Instance
 	peer schema.Stream
 	schema.Event
 }
 
-func (w witnessed) traceID() string { return hex.EncodeToString(w.TraceID[:]) }
+func (w sourcedEvent) traceID() string { return hex.EncodeToString(w.TraceID[:]) }
 
-func (w witnessed) spanID() string {
+func (w sourcedEvent) spanID() string {
 	id := w.SpanID
 	if w.Flags&schema.Stock != 0 {
 		if w.Began != w.Ended && (w.Began%1000 != 0 || w.Ended%1000 != 0) {
@@ -33,7 +33,7 @@ func (w witnessed) spanID() string {
 }
 
 // appendWithResends stores 30 events under each awkward name, and some of them again in other company.
-func appendWithResends(t *testing.T, s *Store, draw func(*rand.Rand) schema.Event) (all []witnessed) {
+func appendWithResends(t *testing.T, s *Store, draw func(*rand.Rand) schema.Event) (all []sourcedEvent) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(1, 0))
 	var first, again schema.Batch
@@ -44,7 +44,7 @@ func appendWithResends(t *testing.T, s *Store, draw func(*rand.Rand) schema.Even
 			events := make([]schema.Event, 15)
 			for i := range events {
 				events[i] = draw(random)
-				all = append(all, witnessed{stream, by, peer, events[i]})
+				all = append(all, sourcedEvent{stream, by, peer, events[i]})
 			}
 			first.Chunks = append(first.Chunks, schema.Chunk{Stream: stream, Instance: by, Peer: peer, Events: events})
 			again.Chunks = append(again.Chunks, schema.Chunk{Stream: stream, Instance: by, Peer: peer, Events: slices.Concat(events[9:], events[:3])})
@@ -92,7 +92,7 @@ func TestRecordsViewAgreesWithCountingByHand(t *testing.T) {
 		schema.Stream
 		offset uint64
 	}
-	records := map[record][]witnessed{}
+	records := map[record][]sourcedEvent{}
 	for _, w := range appendWithResends(t, s, func(random *rand.Rand) schema.Event {
 		e := extremeEvent(random)
 		e.Start = pick(random, 0, schema.MaxEnd-12) + random.Uint64N(8)
@@ -110,7 +110,7 @@ func TestRecordsViewAgreesWithCountingByHand(t *testing.T) {
 	}
 	var want, between []string
 	for r, spans := range records {
-		slices.SortFunc(spans, func(a, b witnessed) int { return cmp.Compare(a.Ended, b.Ended) })
+		slices.SortFunc(spans, func(a, b sourcedEvent) int { return cmp.Compare(a.Ended, b.Ended) })
 		var polls, attempts, successes int
 		var key, operation uint64
 		var inDoubt bool

@@ -19,7 +19,7 @@ func appendApart(t *testing.T, s *Store, batch schema.Batch) {
 	must(t, s.write(rows))
 }
 
-func TestWindowsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
+func TestExtentsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 	s, random := fresh(t), rand.New(rand.NewPCG(4, 0))
 	other := schema.Stream{Group: "other"}
 	var batch schema.Batch
@@ -42,63 +42,63 @@ func TestWindowsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 
 	for range 40 {
 		start := random.Uint64N(620)
-		window := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: start + 1 + random.Uint64N(30)}, AtHead: random.IntN(3) == 0}
+		extent := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: start + 1 + random.Uint64N(30)}, AtHead: random.IntN(3) == 0}
 		var want, got []schema.Event
 		above := map[[2]any]int{}
 		for _, chunk := range batch.ByStream()[orders] {
 			e := chunk.Events[0]
 			key := [2]any{chunk.Instance, e.OpBit()}
-			if e.Start > window.End && !window.AtHead {
+			if e.Start > extent.End && !extent.AtHead {
 				above[key]++
 			}
-			if e.End >= window.Start && above[key] <= schema.ChunksAbove {
+			if e.End >= extent.Start && above[key] <= schema.ChunksAbove {
 				want = append(want, e)
 			}
 		}
-		must(t, s.ReadExtents(t.Context(), []schema.Extent{window}, func(_ schema.Extent, chunks []schema.Chunk) {
+		must(t, s.ReadExtents(t.Context(), []schema.Extent{extent}, func(_ schema.Extent, chunks []schema.Chunk) {
 			for _, chunk := range chunks {
 				got = append(got, chunk.Events...)
 			}
 		}))
 		slices.SortFunc(got, func(a, b schema.Event) int { return cmp.Compare(a.Start, b.Start) })
 		if got = slices.Compact(got); !slices.Equal(got, want) {
-			t.Fatalf("window %v, tail %t: got %d events, want %d", window.Range, window.AtHead, len(got), len(want))
+			t.Fatalf("extent %v, at head %t: got %d events, want %d", extent.Range, extent.AtHead, len(got), len(want))
 		}
 	}
 }
 
-func TestEachOfManyTailsGetsItsOwnEvidence(t *testing.T) {
+func TestEachOfManyHeadsGetsItsOwnEvidence(t *testing.T) {
 	s := fresh(t)
 	var batch schema.Batch
-	var windows []schema.Extent
-	for i := range uint64(2*windowsPerQuery + 3) {
+	var extents []schema.Extent
+	for i := range uint64(2*extentsPerQuery + 3) {
 		stream := schema.Stream{Group: "billing", Partition: int32(i)}
-		windows = append(windows, schema.Extent{Stream: stream, Range: schema.Range{Start: i + 10, End: i + 12}, AtHead: true})
+		extents = append(extents, schema.Extent{Stream: stream, Range: schema.Range{Start: i + 10, End: i + 12}, AtHead: true})
 		for _, offset := range []uint64{i, i + 10} {
 			batch.Chunks = append(batch.Chunks, schema.Chunk{Stream: stream, Events: []schema.Event{event(schema.OpPoll, offset, offset+1)}})
 		}
 	}
 	appendApart(t, s, batch)
 	var visited []schema.Extent
-	must(t, s.ReadExtents(t.Context(), windows, func(w schema.Extent, chunks []schema.Chunk) {
+	must(t, s.ReadExtents(t.Context(), extents, func(w schema.Extent, chunks []schema.Chunk) {
 		visited = append(visited, w)
 		if got := offsetsOf(chunks); !slices.Equal(got, []schema.Range{{Start: w.Start, End: w.Start + 1}}) {
 			t.Errorf("partition %d got %v", w.Stream.Partition, got)
 		}
 	}))
 	slices.SortFunc(visited, func(a, b schema.Extent) int { return a.Stream.Compare(b.Stream) })
-	if !slices.Equal(visited, windows) {
-		t.Errorf("visited %d windows of %d", len(visited), len(windows))
+	if !slices.Equal(visited, extents) {
+		t.Errorf("visited %d extents of %d", len(visited), len(extents))
 	}
 }
 
-func TestAWindowIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
+func TestAnExtentIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
 	s := fresh(t)
 	whole := schema.Extent{Stream: orders, Range: schema.Range{End: schema.MaxEnd}, AtHead: true}
 	read := func() (parts []schema.Extent, inside int) {
 		must(t, s.ReadExtents(t.Context(), []schema.Extent{whole}, func(w schema.Extent, chunks []schema.Chunk) {
 			ranges := offsetsOf(chunks)
-			if len(ranges) > windowEvents+10*rowEvents {
+			if len(ranges) > extentEvents+10*rowEvents {
 				t.Errorf("part %v holds %d events", w.Range, len(ranges))
 			}
 			parts = append(parts, w)
@@ -111,7 +111,7 @@ func TestAWindowIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
 		t.Fatalf("one long run was read as %v, with %d events", parts, inside)
 	}
 
-	events := make([]schema.Event, windowEvents*5/4)
+	events := make([]schema.Event, extentEvents*5/4)
 	for i := range events {
 		events[i] = event(schema.OpProcess, uint64(i), uint64(i+1))
 	}

@@ -11,9 +11,9 @@ import (
 // firstRetry is how long OpenTelemetry's senders wait after a refusal.
 const firstRetry = 5 * time.Second
 
-// keepPulse gives a shard pulses, except while senders whom the receiver has turned away are still to come back.
+// sendHeartbeats gives a shard heartbeats, except while senders whom the receiver has turned away are still to come back.
 // It tells stored whether the shard takes inserts.
-func keepPulse(ctx context.Context, receiver *otlp.Receiver, shard *store.Store, stored func(bool)) {
+func sendHeartbeats(ctx context.Context, receiver *otlp.Receiver, shard *store.Store, stored func(bool)) {
 	var refused, failed int64
 	var refusedAt time.Time
 	for {
@@ -25,12 +25,12 @@ func keepPulse(ctx context.Context, receiver *otlp.Receiver, shard *store.Store,
 			failed = counts[otlp.StoreFailed]
 			stored(false)
 		} else if time.Since(refusedAt) >= firstRetry {
-			stored(shard.Pulse(ctx) == nil)
+			stored(shard.Heartbeat(ctx) == nil)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(store.PulseInterval):
+		case <-time.After(store.HeartbeatInterval):
 		}
 	}
 }
