@@ -57,7 +57,7 @@ func (m message) attributes(field protowire.Number, pairs ...any) message {
 // firstSpan leaves room for the spans of 200 million records before the present.
 var firstSpan = time.Now().Add(-3 * time.Hour)
 
-// agent writes one instance's spans as the OpenTelemetry Java agent does, which compat/stock/testdata shows.
+// agent writes one instance's spans as the OpenTelemetry Java agent does, which test/compat/stock/testdata shows.
 type agent struct {
 	name, group string
 	random      *rand.Rand

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/dashboards"
-	"github.com/commitaudit/commitaudit/internal/grafanasql"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/grafanasql"
 )
 
 // question is asked of commitaudit. The peer is asked the nearest that its table can answer.

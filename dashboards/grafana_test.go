@@ -20,8 +20,8 @@ import (
 
 	"github.com/commitaudit/commitaudit/dashboards"
 	"github.com/commitaudit/commitaudit/internal/engine"
-	"github.com/commitaudit/commitaudit/internal/grafanasql"
 	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/test/grafanasql"
 )
 
 // This file plays Grafana: it reads the written files, and runs their queries as the user that they define.

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/grafanasql"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/grafanasql"
 )
 
 const itself = "commitaudit itself"

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/dashboards"
-	"github.com/commitaudit/commitaudit/internal/grafanasql"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/grafanasql"
 )
 
 // BenchmarkPanels times the panels that read no raw evidence, on 500 groups of 100 partitions that all lag.

@@ -133,7 +133,7 @@ func TestVersionsAreTheTestedOnes(t *testing.T) {
 		return regexp.MustCompile(pattern).FindStringSubmatch(read(t, "..", file))[1]
 	}
 	for got, want := range map[string]string{
-		services["kafka"].Image + " ":                                        ":" + find(`kafka_2.13</artifactId>\s*<version>(.*)<`, "internal/kafkatest/pom.xml") + " ",
+		services["kafka"].Image + " ":                                        ":" + find(`kafka_2.13</artifactId>\s*<version>(.*)<`, "test/kafkatest/pom.xml") + " ",
 		services["clickhouse"].Image:                                         ":" + find(`libraryVersion = "([\d.]+)`, "internal/engine/library.go") + ".",
 		*services["grafana"].Environment["GF_PLUGINS_PREINSTALL_SYNC"] + " ": "@" + find(`pluginVersion\W+([\d.]+)"`, "dashboards/panel.go") + " ",
 		stages(t)[0].BaseName:                                                "golang:" + find(`\ngo (\d+\.\d+)`, "go.mod") + ".",

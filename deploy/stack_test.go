@@ -20,8 +20,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/commitaudit/commitaudit/internal/engine"
-	"github.com/commitaudit/commitaudit/internal/grafanasql"
-	"github.com/commitaudit/commitaudit/internal/kafkatest"
+	"github.com/commitaudit/commitaudit/test/grafanasql"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 )
 
 // engineVariables lies in the engine's folder. The engine inherits no environment, but it is this program.

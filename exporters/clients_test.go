@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/commitaudit/commitaudit/exporters/internal/suite"
-	"github.com/commitaudit/commitaudit/internal/kafkatest"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 )
 
 // The clients that need no cgo are tested here together, so that they share one broker.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/franzaudit"
 	"github.com/commitaudit/commitaudit/exporters/internal/suite"
-	"github.com/commitaudit/commitaudit/internal/kafkatest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 )
 
 // franzGoSession gives each poll a transaction, and aborts it if any work fails.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/browsertest"
+	"github.com/commitaudit/commitaudit/test/browsertest"
 )
 
 func TestCheckWritesAPage(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/kafkatest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 )
 
 // abandon leaves a commit of each kind that Kafka expires. It returns the bounds of the moment from which each counts.

@@ -16,8 +16,8 @@ import (
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/exporters/internal/suite"
 	"github.com/commitaudit/commitaudit/exporters/recorder"
-	"github.com/commitaudit/commitaudit/internal/kafkatest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 )
 
 func TestMain(m *testing.M) {

@@ -17,10 +17,10 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 
-	"github.com/commitaudit/commitaudit/internal/browsertest"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/browsertest"
 )
 
 func TestMain(m *testing.M) { enginetest.Main(m) }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/commitaudit/commitaudit/internal/browsertest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/browsertest"
 )
 
 // look checks that the page fits its window and follows the scheme, and takes its screenshots.

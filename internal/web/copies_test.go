@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/browsertest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/browsertest"
 )
 
 // keyed makes an attempt at a record with a key. Either of origin and copied may be none.

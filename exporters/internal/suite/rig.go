@@ -14,8 +14,8 @@ import (
 	"github.com/commitaudit/commitaudit/audittest"
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/exporters/recorder"
-	"github.com/commitaudit/commitaudit/internal/kafkatest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 )
 
 // Rig is a topic and a group on a broker, with an audit of the group's members.

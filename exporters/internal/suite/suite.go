@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/exporters/recorder"
-	"github.com/commitaudit/commitaudit/internal/kafkatest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 )
 
 // Work is the handler of one record.

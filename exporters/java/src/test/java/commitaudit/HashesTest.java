@@ -15,7 +15,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.junit.jupiter.api.Test;
 
 class HashesTest extends Rig {
-  /** TestPackedAttemptsVector in compat/javalib decodes the same file. */
+  /** TestPackedAttemptsVector in test/compat/javalib decodes the same file. */
   @Test
   void attemptsArePackedAsTheCollectorReadsThem() throws IOException {
     Subject first = new Subject(new Location(AT, 1L << 40), Hashes.key("Zoë"), 0, null);

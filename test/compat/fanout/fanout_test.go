@@ -1,0 +1,234 @@
+//go:build compat
+
+// Package fanout tests the configuration of docs/guides/collector.md on the real Collector.
+package fanout
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/simulator"
+)
+
+// The overrides are merged into the page's configuration.
+const overrides = `
+receivers: {otlp: {protocols: {grpc: {endpoint: "127.0.0.1:0"}, http: {endpoint: %q}}}}
+exporters: {otlp_http/backend: {endpoint: %q}, otlp_http/commitaudit: {endpoint: %q}}
+extensions: {file_storage/commitaudit: {directory: %q}}
+service: {telemetry: {metrics: {level: none}}}
+`
+
+func TestTheFanOutLosesNothing(t *testing.T) {
+	dir := t.TempDir()
+	otelcol, commitaudit := build(t, "otelcol", dir), build(t, "../../../cmd/commitaudit", dir)
+	histories, requests, needed, total := traffic(t)
+
+	serveAddress, collectorAddress := freeAddress(t), freeAddress(t)
+	backend := newTap(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: serveAddress})
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	audited := newTap(t, proxy)
+
+	page, err := os.ReadFile("../../../docs/guides/collector.md")
+	must(t, err)
+	_, config, _ := strings.Cut(string(page), "```yaml\n")
+	config, _, _ = strings.Cut(config, "```")
+	must(t, os.WriteFile(filepath.Join(dir, "page.yaml"), []byte(config), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "here.yaml"),
+		fmt.Appendf(nil, overrides, collectorAddress, backend.URL, audited.URL, filepath.Join(dir, "queue")), 0o600))
+	startCollector := func() *process {
+		return start(t, dir, "Everything is ready", otelcol, "--config", "page.yaml", "--config", "here.yaml")
+	}
+	startServe := func() *process {
+		return start(t, dir, "msg=listening", commitaudit, "serve", "--data", "data", "--grace", "1s",
+			"--otlp-http", serveAddress, "--otlp-grpc", "127.0.0.1:0", "--http", "127.0.0.1:0")
+	}
+
+	third := len(requests) / 3
+	serve, collector := startServe(), startCollector()
+	send(t, collectorAddress, requests[:third])
+	serve.stop()
+	send(t, collectorAddress, requests[third:2*third])
+	collector.kill()
+	startCollector()
+	send(t, collectorAddress, requests[2*third:])
+	startServe()
+
+	eventually(t, func() string {
+		if missing := audited.lacks(needed); missing > 0 {
+			return fmt.Sprintf("%d of %d spans have not reached commitaudit", missing, len(needed))
+		}
+		return ""
+	})
+	if extra := audited.count() - len(needed); extra != 0 {
+		t.Errorf("the filter let %d other spans through", extra)
+	}
+	if sampled := backend.count(); sampled < total/20 || sampled > total/5 {
+		t.Errorf("the backend got %d of %d spans, want about a tenth", sampled, total)
+	}
+	var result struct{ Findings []schema.Finding }
+	eventually(t, func() (diffs string) {
+		result.Findings = nil
+		must(t, json.Unmarshal(output(t, dir, commitaudit, "findings", "--data", "data", "--format", "json"), &result))
+		for _, history := range histories {
+			diffs += history.Diff(result.Findings)
+		}
+		return diffs
+	})
+	if len(result.Findings) == 0 {
+		t.Error("the histories hold no fault")
+	}
+	t.Logf("of %d spans, the backend got %d and commitaudit %d, which gave %d findings", total, backend.count(), audited.count(), len(result.Findings))
+}
+
+// traffic is simulated consumers' requests, each with spans of other kinds. It says which spans commitaudit needs.
+func traffic(t *testing.T) (histories []simulator.History, requests [][]byte, needed map[pcommon.SpanID]bool, total int) {
+	others := []struct {
+		needed     bool
+		attributes map[string]any
+	}{
+		{false, map[string]any{"http.request.method": "GET"}},
+		{false, map[string]any{schema.AttrSystem: "rabbitmq", schema.AttrOperation: "process"}},
+		{true, map[string]any{schema.AttrSystem: "Kafka", schema.AttrOperation: "send"}},
+		{true, map[string]any{schema.AttrSeq: 0}},
+	}
+	random, all := rand.NewChaCha8([32]byte{}), map[pcommon.SpanID]bool{}
+	needed = map[pcommon.SpanID]bool{}
+	for seed := range uint64(60) {
+		history := simulator.Generate(seed)
+		histories = append(histories, history)
+		for _, request := range history.Requests(0) {
+			traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(request.Proto())
+			must(t, err)
+			for span := range spansOf(traces) {
+				needed[span.SpanID()], all[span.SpanID()] = true, true
+				// The span contract lets these go without a system.
+				if _, own := span.Attributes().Get(schema.AttrOffsets); own && seed%2 == 0 {
+					span.Attributes().Remove(schema.AttrSystem)
+				}
+			}
+			spans := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans()
+			for _, other := range others {
+				var id [24]byte
+				_, _ = random.Read(id[:]) // It never fails.
+				span := spans.AppendEmpty()
+				span.SetTraceID(pcommon.TraceID(id[:16]))
+				span.SetSpanID(pcommon.SpanID(id[16:]))
+				must(t, span.Attributes().FromRaw(other.attributes))
+				if all[span.SpanID()] = true; other.needed {
+					needed[span.SpanID()] = true
+				}
+			}
+			body, err := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
+			must(t, err)
+			requests = append(requests, body)
+		}
+	}
+	return histories, requests, needed, len(all)
+}
+
+func spansOf(traces ptrace.Traces) func(func(ptrace.Span) bool) {
+	return func(yield func(ptrace.Span) bool) {
+		for _, resource := range traces.ResourceSpans().All() {
+			for _, scope := range resource.ScopeSpans().All() {
+				for _, span := range scope.Spans().All() {
+					if !yield(span) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// send tries each request once, so that nothing but the Collector can make up for a loss.
+func send(t *testing.T, address string, requests [][]byte) {
+	for _, body := range requests {
+		response, err := http.Post("http://"+address+"/v1/traces", "application/x-protobuf", bytes.NewReader(body))
+		must(t, err)
+		response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			t.Fatal("the Collector answered", response.Status)
+		}
+	}
+}
+
+// tap notes the spans that the handler behind it has acknowledged.
+type tap struct {
+	*httptest.Server
+	mu    sync.Mutex
+	spans map[pcommon.SpanID]bool
+}
+
+func newTap(t *testing.T, behind http.Handler) *tap {
+	tap := &tap{spans: map[pcommon.SpanID]bool{}}
+	tap.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return // The Collector was killed.
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		answer := httptest.NewRecorder()
+		behind.ServeHTTP(answer, r)
+		if w.WriteHeader(answer.Code); answer.Code != http.StatusOK {
+			return
+		}
+		traces, err := gunzipTraces(body)
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		tap.mu.Lock()
+		defer tap.mu.Unlock()
+		for span := range spansOf(traces) {
+			tap.spans[span.SpanID()] = true
+		}
+	}))
+	t.Cleanup(tap.Close)
+	return tap
+}
+
+func gunzipTraces(body []byte) (ptrace.Traces, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(body))
+	if err == nil {
+		body, err = io.ReadAll(reader)
+	}
+	if err != nil {
+		return ptrace.Traces{}, err
+	}
+	return new(ptrace.ProtoUnmarshaler).UnmarshalTraces(body)
+}
+
+func (t *tap) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.spans)
+}
+
+func (t *tap) lacks(wanted map[pcommon.SpanID]bool) (missing int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for id := range wanted {
+		if !t.spans[id] {
+			missing++
+		}
+	}
+	return missing
+}

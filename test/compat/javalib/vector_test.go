@@ -1,0 +1,30 @@
+package javalib
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"slices"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/schema"
+)
+
+// HashesTest in exporters/java requires the library to write the same file.
+func TestPackedAttemptsVector(t *testing.T) {
+	packed, err := hex.AppendDecode(nil, bytes.TrimSpace(read(t, "../../../exporters/java/src/test/resources/attempts.hex")))
+	must(t, err)
+	var got []schema.Attempt
+	for entry := (schema.Attempt{}); len(packed) > 0; got = append(got, entry) {
+		entry, packed, err = schema.NextAttempt(packed, entry)
+		must(t, err)
+	}
+	want := []schema.Attempt{
+		{Offset: 1 << 40, Ended: 300, Key: schema.KeyHash([]byte("Zoë"))},
+		{Offset: 5, Began: 100, Ended: 200, Key: schema.KeyHash(binary.BigEndian.AppendUint64(nil, 7)), Operation: schema.OperationHash([]byte("payment-1"))},
+		{Offset: 6, Began: 5e9, Ended: 5e9},
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("\n got %+v\nwant %+v", got, want)
+	}
+}

@@ -1,0 +1,33 @@
+package stock
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/collector/otlp"
+)
+
+func TestTheManualListsEveryDialect(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/guides/stock.md")
+	must(t, err)
+	for _, d := range otlp.Dialects {
+		var kinds []string
+		for _, kind := range d.Verdicts() {
+			kinds = append(kinds, "`"+string(kind)+"`")
+		}
+		verdicts, group := strings.Join(kinds, ", "), "Yes"
+		if verdicts == "" {
+			verdicts = "None"
+		} else if d.HidesFailure {
+			verdicts += "¹"
+		}
+		if d.Keys.Group == "" {
+			group = "No"
+		}
+		if row := fmt.Sprintf("| %s | %s | %s |", d.Name, verdicts, group); !strings.Contains(string(page), row) {
+			t.Errorf("no row begins %s", row)
+		}
+	}
+}

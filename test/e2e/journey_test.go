@@ -1,0 +1,153 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/commitaudit/commitaudit/exporters/franzaudit"
+	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
+)
+
+// journey is the JSON of `trace`, with the copies.
+type journey struct {
+	Verdict string
+	Origin  *schema.Record
+	Steps   []struct {
+		Op, Instance, Outcome string
+		At, Copy              *schema.Record
+	}
+}
+
+func (s *scenario) journey(group, topic string, offset int64) (told journey) {
+	s.t.Helper()
+	s.serve.ask(s.t, &told, "trace", group, topic, "0", fmt.Sprint(offset))
+	return told
+}
+
+// keyedMember is driven by the test itself, and hashes keys.
+func (s *scenario) keyedMember(group string, topics ...string) (client *franzaudit.Client, next func(n int) []*kgo.Record) {
+	s.t.Helper()
+	client, err := franzaudit.NewClientWith(franzaudit.Options{Endpoint: s.serve.endpoint(), Instance: group, HashKeys: true, CloseTimeout: time.Minute},
+		kgo.SeedBrokers(kafkatest.Brokers(s.t)...), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...), kgo.DisableAutoCommit(), kgo.FetchMaxWait(100*time.Millisecond))
+	must(s.t, err)
+	s.t.Cleanup(client.Close)
+	return client, func(n int) (records []*kgo.Record) {
+		ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+		defer cancel()
+		for len(records) < n {
+			records = append(records, client.PollRecords(ctx, n-len(records)).Records()...)
+			must(s.t, ctx.Err())
+		}
+		return records
+	}
+}
+
+func (s *scenario) produceKeys(keys ...string) {
+	s.t.Helper()
+	for _, key := range keys {
+		must(s.t, s.client.ProduceSync(s.t.Context(), &kgo.Record{Topic: s.topic, Key: []byte(key), Value: []byte("order")}).FirstErr())
+	}
+}
+
+func TestRetryTopicReordersAKey(t *testing.T) {
+	t.Parallel()
+	s, ctx := newScenario(t, sharedServe(t), 1, nil), t.Context()
+	retries := kafkatest.CreateTopic(t, s.client, 1, nil)
+	// Both 0 and 1 are retried, and only 0 has a later record of its key.
+	s.produceKeys("a", "b", "c", "a", "c")
+	client, next := s.keyedMember(s.group, s.topic, retries)
+	var applied []string
+	for _, r := range next(5) {
+		if r.Offset < 2 {
+			client.Done(r, errPoison)
+			must(t, client.Defer(ctx, r, retries, inHandler))
+		} else {
+			applied = append(applied, fmt.Sprint(string(r.Key), r.Offset))
+			client.Done(r, nil)
+		}
+	}
+	must(t, client.CommitUncommittedOffsets(ctx))
+	for _, r := range next(2) {
+		applied = append(applied, string(r.Key)+headersOf(r)[schema.AttrOriginOffset])
+		client.Done(r, nil)
+	}
+	must(t, client.CommitUncommittedOffsets(ctx))
+	client.Close()
+
+	if got := fmt.Sprint(applied); got != "[c2 a3 c4 a0 b1]" {
+		t.Fatalf("the effects came in the order %s", got)
+	}
+	s.requireFindings(s.verdict(), "order_inversion 0 warning confirmed retry_topic")
+}
+
+func TestTraceFollowsARecordThroughItsCopies(t *testing.T) {
+	t.Parallel()
+	s, ctx := newScenario(t, sharedServe(t), 1, nil), t.Context()
+	retries, deadLetters := kafkatest.CreateTopic(t, s.client, 1, nil), kafkatest.CreateTopic(t, s.client, 1, nil)
+	s.produceKeys("a", "b", "c")
+	client, next := s.keyedMember(s.group, s.topic, retries)
+	records := next(3)
+	client.Done(records[0], nil)
+	client.Done(records[1], errPoison)
+	must(t, client.Defer(ctx, records[1], retries, franzaudit.Failure{Stage: "charge", Attempts: 1}))
+	client.Done(records[2], nil)
+	retry := next(1)[0]
+	client.Done(retry, errPoison)
+	client.Done(retry, errPoison)
+	must(t, client.DeadLetter(ctx, retry, deadLetters, franzaudit.Failure{Stage: "ship", Attempts: 2}))
+	must(t, client.CommitUncommittedOffsets(ctx))
+	slowly(t, "the dead letter", func() bool { return s.journey(s.group, s.topic, 1).Verdict == "dead_lettered" })
+
+	operators := kafkatest.Name("redrive")
+	redriver, nextDeadLetter := s.keyedMember(operators, deadLetters)
+	deadLetter := nextDeadLetter(1)[0]
+	must(t, redriver.Redrive(ctx, deadLetter))
+	must(t, redriver.CommitUncommittedOffsets(ctx))
+	redriver.Close()
+	redriven := next(1)[0]
+	client.Done(redriven, nil)
+	must(t, client.CommitUncommittedOffsets(ctx))
+	client.Close()
+
+	want := map[string]string{
+		schema.AttrOriginGroup: s.group, schema.AttrOriginTopic: s.topic, schema.AttrOriginPartition: "0", schema.AttrOriginOffset: "1",
+		schema.HeaderStage: "ship", schema.HeaderAttempts: "3",
+	}
+	for _, r := range []*kgo.Record{deadLetter, redriven} {
+		if got := headersOf(r); !maps.Equal(got, want) || string(r.Key) != "b" || string(r.Value) != "order" {
+			t.Errorf("the copy in %s is %s=%s, with %v", r.Topic, r.Key, r.Value, got)
+		}
+	}
+	s.requireFindings(s.verdict("--state", "all"))
+	s.requireFindings(s.serve.findings(t, operators, "--state", "all"))
+
+	place := func(r *schema.Record) string {
+		if r == nil {
+			return "-"
+		}
+		return fmt.Sprint(map[string]string{s.topic: "source", retries: "retries", deadLetters: "dead"}[r.Topic], "@", r.Offset)
+	}
+	told := s.journey(s.group, s.topic, 1)
+	var steps []string
+	for _, step := range told.Steps {
+		steps = append(steps, fmt.Sprint(step.Op, " ", step.Outcome, " ", place(step.At), " ", place(step.Copy)))
+	}
+	if want := []string{
+		"poll  - -", "process failed - -", "forward deferred - retries@0", "commit ok - -",
+		"process failed retries@0 -", "process failed retries@0 -", "forward dead_lettered retries@0 dead@0",
+		"forward deferred dead@0 source@3",
+		"process ok source@3 -",
+	}; !slices.Equal(steps, want) || told.Verdict != "processed" {
+		t.Errorf("the trace ends %s, with\n%q, want\n%q", told.Verdict, steps, want)
+	}
+	if got := place(s.journey(operators, deadLetters, 0).Origin); got != "source@1" {
+		t.Errorf("the dead letter's trace leads back to %s", got)
+	}
+}

@@ -1,0 +1,135 @@
+package e2e
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
+)
+
+// killAtRandom runs consumers in turn, and kills each at a seeded moment within its first two batches.
+func (s *scenario) killAtRandom(c consumer, kills int) {
+	s.t.Helper()
+	dice := rand.New(rand.NewPCG(*seed, uint64(len(s.processes))))
+	for range kills {
+		p := s.start(c)
+		p.awaitEffects(1 + dice.IntN(2*c.Batch))
+		p.kill()
+	}
+}
+
+// killUnheard kills a consumer in its first batch, before any of its evidence is out.
+func (s *scenario) killUnheard(c consumer) {
+	s.t.Helper()
+	c.Endpoint, c.Work = refusingEndpoint(s.t), time.Second
+	p := s.start(c)
+	p.awaitEffects(1)
+	p.kill()
+}
+
+// requireAccounted requires a word on every record that is missing from the ledger, and returns those records.
+func (s *scenario) requireAccounted(r report) set {
+	s.t.Helper()
+	missing := s.produced.without(atLeast(1, s.ledger()))
+	if len(missing) == 0 {
+		s.t.Fatal("no record went missing, so the scenario shows nothing")
+	}
+	requireNone(s.t, "missing from the ledger, and neither lost, in a blind spot nor unverified",
+		missing.without(r.records(schema.Lost, schema.BlindSpot), r.unverified()))
+	return missing
+}
+
+func TestCommitFirstLossesAreReported(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedServe(t), 3, nil)
+	tee := newTee(t, s.serve.endpoint())
+	c := consumer{Habit: commitFirst, Batch: 50, Work: 10 * time.Millisecond, Static: true, Endpoint: tee.URL}
+	// Every partition has evidence before the first kill. The test below is the case without.
+	s.produce(20)
+	s.drain(c)
+	s.produce(500)
+	s.killAtRandom(c, 4)
+	s.killUnheard(c)
+	s.killAtRandom(c, 4)
+	c.Work = 0
+	s.drain(c)
+	tee.Close()
+
+	s.awaitGrace() // A hole's own begins only once the watcher has read it.
+	r := s.verdict()
+	missing, processed := s.requireAccounted(r), atLeast(1, s.ledger())
+	lost, blind := r.records(schema.Lost), r.records(schema.BlindSpot)
+	t.Logf("seed %d, 9 kills, %d records: %d missing, of which %d lost, %d in blind spots and %d unverified; %d processed and called probably lost",
+		*seed, len(s.produced), len(missing), len(missing.within(lost)), len(missing.within(blind)), len(missing.within(r.unverified())), len(processed.within(lost)))
+	r.requireOnly(t, schema.EarlyCommit, schema.Lost, schema.BlindSpot)
+	requireNone(t, "in the ledger, and called confirmed lost",
+		processed.within(r.recordsWhere(func(f schema.Finding) bool { return f.Kind == schema.Lost && f.Confidence == schema.Confirmed })))
+	requireNone(t, "missing with an exported poll, and in no finding",
+		missing.within(atLeast(1, tee.exported(schema.OperationReceive))).without(lost, blind))
+	requireSame(t, "early commits, against the exported attempts",
+		r.records(schema.EarlyCommit), atLeast(1, tee.exported(schema.OperationProcess)))
+
+	caught := missing.within(lost).sorted()
+	if len(caught) == 0 {
+		t.Fatalf("no missing record was reported lost: %s", missing)
+	}
+	if told := s.trace(caught[0]); told.Verdict != string(schema.Lost) || len(told.instances("poll")) != 1 || len(told.instances("process")) != 0 {
+		t.Errorf("the trace of lost record %v: %+v", caught[0], told)
+	}
+}
+
+// The evidence then starts after the missing records, so they lie in no hole between spans.
+func TestLossInAnUnheardFirstBatchIsListed(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedServe(t), 1, nil)
+	c := consumer{Habit: commitFirst, Batch: 50, Static: true}
+	s.produce(100)
+	s.killUnheard(c)
+	s.drain(c)
+	s.requireAccounted(s.verdict())
+}
+
+func TestProcessFirstRepeatsAreReported(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedServe(t), 3, nil)
+	tee := newTee(t, s.serve.endpoint())
+	// A batch outlasts the exporter's idle second, so that uncommitted attempts get out.
+	c := consumer{Habit: processFirst, Batch: 100, Work: 20 * time.Millisecond, Static: true, Endpoint: tee.URL}
+	s.produce(600)
+	first := s.start(c)
+	kafkatest.Eventually(t, "an exported attempt", func() bool { return len(tee.exported(schema.OperationProcess)) > 0 })
+	first.kill()
+	s.killAtRandom(c, 6)
+	c.Work = 0
+	s.drain(c)
+	tee.Close()
+
+	r, ledger := s.verdict(), s.ledger()
+	repeats, exported, reported := atLeast(2, ledger), atLeast(2, tee.exported(schema.OperationProcess)), r.records(schema.Duplicate)
+	t.Logf("seed %d, 7 kills, %d records: %d repeats, %d with two exported attempts, %d reported; %d in blind spots",
+		*seed, len(s.produced), len(repeats), len(exported), len(reported), len(r.records(schema.BlindSpot)))
+	requireSame(t, "records in the ledger", atLeast(1, ledger), s.produced)
+	requireNone(t, "exported twice, and not reported", exported.without(reported))
+	requireNone(t, "reported, and no repeat in the ledger", reported.without(repeats))
+	requireSame(t, "records with several successes in SQL", s.selectRecords("successes > 1"), exported)
+	ever := s.serve.findings(t, s.group, "--state", "all")
+	ever.requireOnly(t, schema.Duplicate, schema.BlindSpot)
+	requireNone(t, "in a critical finding", ever.recordsWhere(func(f schema.Finding) bool { return f.Severity == schema.Critical }))
+
+	if len(exported) == 0 {
+		t.Fatal("no repeat was exported, so the scenario shows nothing")
+	}
+	repeat := exported.sorted()[0]
+	told := s.trace(repeat)
+	if told.Verdict != string(schema.Duplicate) || len(told.instances("process")) < 2 {
+		t.Errorf("the trace of repeated record %v: %+v", repeat, told)
+	}
+	for _, p := range s.processes {
+		if slices.Contains(told.instances("process"), p.name) && !slices.ContainsFunc(p.effects(), func(e effect) bool { return e.record == repeat }) {
+			t.Errorf("the trace of %v names %s, whose ledger lacks it", repeat, p.name)
+		}
+	}
+}

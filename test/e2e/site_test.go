@@ -1,0 +1,172 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
+)
+
+// The clusters besides the shared broker.
+const (
+	// fragile is a real broker that forgets offsets after a minute, and that an incident kills.
+	fragile = "fragile"
+	// fake has no offsets topic, so it is polled.
+	fake = "fake"
+)
+
+// stallLimit outlasts any wait that a loaded machine puts between two steps of a healthy incident.
+const stallLimit = 20 * time.Second
+
+// site is one serve, and the clusters that it watches.
+type site struct {
+	serve   *serve
+	brokers map[string][]string
+	fragile *kafkatest.Broker
+	// fragileTurn keeps the incident that kills that broker apart from the others' commits.
+	fragileTurn sync.Mutex
+	// prefix begins the name of each group and topic.
+	prefix string
+	// verdictFlags are those that check and import share with serve.
+	verdictFlags []string
+
+	// mu guards answers, and keeps commands away from the store while serve restarts.
+	mu      sync.Mutex
+	answers map[string]answer
+}
+
+type answer struct {
+	asked time.Time
+	json  string
+}
+
+// stallSentinel is slower than any other stall. The watcher reports a wait each time that it has grown by a quarter.
+var stallSentinel = incident{name: "stall sentinel", policy: fmt.Sprint("stall-after: ", stallLimit*4/3)}
+
+func newSite(t *testing.T, incidents []incident) *site {
+	t.Helper()
+	inMemory, err := kfake.NewCluster(kfake.NumBrokers(3))
+	must(t, err)
+	t.Cleanup(inMemory.Close)
+	s := &site{prefix: kafkatest.Name("incident") + ".", answers: map[string]answer{}}
+	s.fragile = kafkatest.Dedicated(t, kafkatest.Options{Properties: kafkatest.ShortOffsetsRetention})
+	s.brokers = map[string][]string{schema.DefaultCluster: kafkatest.Brokers(t), fragile: s.fragile.Brokers(), fake: inMemory.ListenAddrs()}
+	for _, cluster := range []string{schema.DefaultCluster, fragile} {
+		// The first question about a group makes Kafka create the offsets topic.
+		admin := kadm.NewClient(kafkatest.Client(t, s.brokers[cluster]))
+		kafkatest.Eventually(t, "a coordinator", func() bool { return admin.FindGroupCoordinators(t.Context(), "any").Error() == nil })
+	}
+
+	config := filepath.Join(t.TempDir(), "config.yaml")
+	must(t, os.WriteFile(config, []byte(s.config(append(slices.Clip(incidents), stallSentinel))), 0o600))
+	s.verdictFlags = []string{"--config", config, "--stall-after", stallLimit.String()}
+	s.serve = ownServe(t, "1s", append([]string{"--grace", "10s"}, s.verdictFlags...)...)
+	await(t, "the watchers", func() string {
+		var seen []string
+		for _, w := range s.findings(t).Coverage.Clusters {
+			seen = append(seen, fmt.Sprint(w.Cluster, " tailing ", w.Tailing))
+		}
+		return difference(seen, []string{"default tailing true", "fragile tailing true", "fake tailing false"})
+	})
+	return s
+}
+
+func (s *site) config(incidents []incident) string {
+	var groups, topics string
+	for _, i := range incidents {
+		if i.policy != "" {
+			groups += fmt.Sprintf("  - {match: %q, cluster: %s, %s}\n", s.nameOf(i), cmp.Or(i.cluster, schema.DefaultCluster), i.policy)
+		}
+		if i.topicPolicy != "" {
+			topics += fmt.Sprintf("  - {match: %q, %s}\n", s.nameOf(i), i.topicPolicy)
+		}
+	}
+	return fmt.Sprintf(`clusters:
+  - {name: default, include-groups: "%s*", exclude-topics: "*excluded-topic*"}
+  - {name: fragile, brokers: %q}
+  - {name: fake, brokers: %q, include-topics: "%[1]s*", exclude-groups: "*excluded-group*"}
+groups:
+%[4]stopics:
+%s`, s.prefix, s.brokers[fragile][0], strings.Join(s.brokers[fake], ","), groups, topics)
+}
+
+// nameOf is the name of an incident's group, and of its topic.
+func (s *site) nameOf(i incident) string {
+	return s.prefix + strings.NewReplacer(" ", "-", "'", "", ",", "").Replace(i.name)
+}
+
+// ask runs a command on the store after the call began. Incidents that wait at once share the run.
+func (s *site) ask(t *testing.T, into any, args ...string) {
+	t.Helper()
+	called, key := time.Now(), fmt.Sprint(args)
+	time.Sleep(time.Until(called.Truncate(time.Second).Add(time.Second)))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.answers[key].asked.Before(called) {
+		asked := time.Now()
+		stdout, _ := output(t, command(t, append(args, "--data", s.serve.dir, "--format", "json")...))
+		s.answers[key] = answer{asked, stdout}
+	}
+	must(t, json.Unmarshal([]byte(s.answers[key].json), into))
+}
+
+func (s *site) findings(t *testing.T) (r report) {
+	t.Helper()
+	s.ask(t, &r, "findings", "--state", "all")
+	return r
+}
+
+func (s *site) restart(t *testing.T) {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.serve.restart(t)
+}
+
+// awaitStallLimit plants a stall. When that is reported, so would any be that began before it.
+func (s *site) awaitStallLimit(t *testing.T) {
+	t.Helper()
+	sentinel := s.stage(t, stallSentinel)
+	sentinel.history(1)
+	sentinel.produce(1)
+	sentinel.awaitFindings("stalled 1 warning confirmed no_members")
+}
+
+func (s *site) awaitGrace(t *testing.T) {
+	t.Helper()
+	(&scenario{t: t, serve: s.serve}).awaitGrace()
+}
+
+// await polls until lacking has nothing more to say.
+func await(t *testing.T, what string, lacking func() string) {
+	t.Helper()
+	for deadline := time.Now().Add(*patience); ; time.Sleep(100 * time.Millisecond) {
+		text := lacking()
+		if text == "" {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s: %s", what, text)
+		}
+	}
+}
+
+// unless is for await.
+func unless(done bool, state ...any) string {
+	if done {
+		return ""
+	}
+	return fmt.Sprintf("%+v", state)
+}

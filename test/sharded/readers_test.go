@@ -1,0 +1,137 @@
+package sharded
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/commitaudit/commitaudit/dashboards"
+	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/grafanasql"
+)
+
+// The same file goes into a sharded store and into a plain one.
+func TestReadersSeeTheShardsAsOneStore(t *testing.T) {
+	t.Parallel()
+	first, second := twoShards(t)
+	file := simulate(1000, 1024).file(t)
+	sharded, alone := user{t, dsn("audit", second)}, user{t, dsn("alone", first)}
+	findings := alone.audit("import", file).Findings
+	equal(t, "import", verdicts(user{t, dsn("audit", first) + "&cluster=main"}.audit("import", file).Findings), verdicts(findings))
+	if len(findings) < 20 {
+		t.Fatalf("there are only %d findings", len(findings))
+	}
+
+	t.Run("a group lives on the shard that ClickHouse's own hash names", func(t *testing.T) {
+		for i, s := range []*server{first, second} {
+			const hashes = "SELECT DISTINCT reinterpretAsUInt32(SHA256(concat(cluster, '\\0', `group`))) % 2 FROM evidence WHERE kind = 'events'"
+			equal(t, "shards of the groups", s.rows("audit_shard", hashes), fmt.Sprint(i))
+		}
+	})
+	t.Run("views", func(t *testing.T) {
+		views := strings.Split(first.rows("alone", "SELECT name FROM system.tables WHERE database = 'alone' AND engine = 'View'"), "\n")
+		for _, view := range views {
+			if strings.HasSuffix(view, "_between") {
+				view += "(first = 5, last = 30)"
+			}
+			query := "SELECT count(), sum(cityHash64(toString(tuple(*)))) FROM (SELECT * EXCEPT ('updated_at|heard_at|last_outcome') FROM " + view + ")"
+			equal(t, view, second.rows("audit", query), first.rows("alone", query))
+		}
+		equal(t, "there are views", len(views) > 8, true)
+	})
+	t.Run("dashboards", func(t *testing.T) { testDashboards(t, first, findings[0]) })
+	t.Run("commands", func(t *testing.T) {
+		f := findings[0]
+		viewer := user{t, strings.Replace(sharded.dsn, "audit@", "viewer@", 1)}
+		equal(t, "findings of a read-only account", viewer.ok("findings"), alone.ok("findings"))
+		for _, args := range [][]string{
+			{"groups"}, {"trace", f.Group, f.Topic, fmt.Sprint(f.Partition), fmt.Sprint(f.Ranges[0].Start)},
+			{"sql", "SELECT count() FROM records WHERE `group` IN (SELECT `group` FROM findings WHERE kind = 'lost')"},
+		} {
+			equal(t, args[0], sharded.ok(args...), alone.ok(args...))
+		}
+		exported := user{t, ""}.audit("check", write(t, sharded.ok("export")), "--fail-on", "never")
+		equal(t, "check of an export", verdicts(exported.Findings), verdicts(findings))
+		sharded.ok("report")
+		sharded.ok("windows")
+		doctor, _, _ := sharded.try("doctor")
+		contains(t, doctor, "ClickHouse")
+	})
+	t.Run("an acknowledgement lands beside its finding", func(t *testing.T) {
+		for _, s := range []*server{first, second} {
+			id := s.rows("audit_shard", "SELECT min(id) FROM findings WHERE state = 'open'")
+			sharded.ok("findings", "ack", id, "--note", "known", "--by", "oncall")
+			equal(t, "acknowledged", s.rows("audit_shard", "SELECT id FROM findings WHERE state = 'acknowledged'"), id)
+		}
+	})
+	t.Run("one shard's stopped analysis shows", func(t *testing.T) {
+		equal(t, "before", first.rows("audit", "SELECT status != 'never ran', count() FROM pipeline GROUP BY 1"), "1,1")
+		second.execute(`INSERT INTO audit_shard.checkpoints (kind, state) VALUES ('cursor', '{"At":"2020-01-01T00:00:00Z"}')`)
+		contains(t, first.rows("audit", "SELECT state FROM checkpoints WHERE kind = 'cursor'"), "2020-01-01")
+		equal(t, "pipeline", first.rows("audit", "SELECT status = 'ok' FROM pipeline"), "0")
+		contains(t, sharded.ok("report"), "2020-01-01")
+		second.execute("DELETE FROM audit_shard.checkpoints WHERE kind = 'cursor'")
+		equal(t, "pipeline", first.rows("audit", "SELECT status FROM pipeline"), "never ran")
+	})
+	t.Run("notifiers on different servers take turns", func(t *testing.T) {
+		var told atomic.Int64
+		hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { told.Add(1) }))
+		defer hook.Close()
+		config := write(t, fmt.Sprintf("receivers: [{name: hook, webhook: {url-file: %s}}]\nalerts: [{to: hook}]\n", write(t, hook.URL)))
+		both := []*service{
+			user{t, dsn("audit", second)}.serve("--roles", "notify", "--config", config),
+			user{t, dsn("audit", first)}.serve("--roles", "notify", "--config", config),
+		}
+		await(t, "alerts and their record", func() string {
+			return differs(told.Load() > 0 && first.rows("audit_shard", "SELECT count() > 0 FROM notifications") == "1", true)
+		})
+		await(t, "one to stand by", func() string { return lacks(both[0].log()+both[1].log(), "another process sends them") })
+		equal(t, "notifications on the second shard", second.rows("audit_shard", "SELECT count() FROM notifications"), "0")
+	})
+}
+
+var rawSQL = regexp.MustCompile(`"(?:rawSql|query)": ("(?:SELECT|WITH)(?:[^"\\]|\\.)*")`)
+
+// testDashboards runs each query of the panels, variables and alert rules as an account that can change no setting.
+func testDashboards(t *testing.T, s *server, f schema.Finding) {
+	files, err := dashboards.Files(dashboards.Options{Host: "clickhouse", Port: 9000, Database: "audit", Folder: "/dashboards"})
+	must(t, err)
+	view := grafanasql.View{From: f.FirstAt.Add(-time.Hour), To: f.LastAt.Add(time.Hour), Interval: time.Minute, Variables: map[string]string{
+		"cluster": f.Cluster, "group": f.Group, "topic": f.Topic, "partition": fmt.Sprint(f.Partition),
+		"first": fmt.Sprint(f.Ranges[0].Start), "last": fmt.Sprint(f.Ranges[0].End),
+	}}
+	// The two stores were written at different moments, and findings that tie come in any order.
+	moments := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
+	answer := func(account, database, query string) []string {
+		rows, err := s.query(account, database, query)
+		if err != nil {
+			t.Errorf("%.400s\n%s: %.400v", query, database, err)
+		}
+		for i, row := range rows {
+			rows[i] = moments.ReplaceAllString(row, "")
+		}
+		return slices.Sorted(slices.Values(rows))
+	}
+	queries, filled := 0, 0
+	for _, text := range files {
+		for _, match := range rawSQL.FindAllSubmatch(text, -1) {
+			var query string
+			must(t, json.Unmarshal(match[1], &query))
+			query, err := view.Expand(query)
+			must(t, err)
+			want := answer("audit", "alone", query)
+			equal(t, query, strings.Join(answer("viewer", "audit", query), "\n"), strings.Join(want, "\n"))
+			queries, filled = queries+1, filled+min(len(want), 1)
+		}
+	}
+	if t.Logf("%d queries, %d with rows", queries, filled); queries < 30 || filled < queries/2 {
+		t.Error("that is too few")
+	}
+}
