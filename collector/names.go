@@ -23,10 +23,10 @@ func (c *Names) Learn(name, id string) {
 	}
 }
 
-// Apply learns from the batch's witnesses, and renames its chunks in place.
+// Apply learns from the batch's watch reports, and renames its chunks in place.
 func (c *Names) Apply(batch schema.Batch) {
-	for _, witness := range batch.WatchReports {
-		c.Learn(witness.Cluster, witness.ClusterID)
+	for _, report := range batch.WatchReports {
+		c.Learn(report.Cluster, report.ClusterID)
 	}
 	for i := range batch.Chunks {
 		chunk := &batch.Chunks[i]

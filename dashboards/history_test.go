@@ -112,7 +112,7 @@ func history(began time.Time) (batch schema.Batch) {
 	batch.Samples = append(batch.Samples, sound.sample(9, 9, 0), moved,
 		newConsumer("spanless", began).sample(5, 12, time.Minute), newConsumer("lagging", began).sample(0, 40, week-2*time.Hour))
 	batch.Chunks = []schema.Chunk{p.chunk, eager.chunk, sound.chunk, quiet.chunk}
-	batch.WatchReports = []schema.WatchReport{{Cluster: cluster, At: time.Now().UnixNano(), Tailing: true}}
+	batch.WatchReports = []schema.WatchReport{{Cluster: cluster, At: time.Now().UnixNano(), SeesEveryCommit: true}}
 	return batch
 }
 

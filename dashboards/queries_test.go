@@ -200,16 +200,16 @@ func testDeadPipeline(t *testing.T, g *grafana, view grafanasql.View) {
 		t.Helper()
 		g.panel(t, viewOf("sound", view.From), "group", "Verdict").want(t, want, "verdict")
 	}
-	witness := func(age time.Duration) {
+	reportWatch := func(age time.Duration) {
 		change("INSERT INTO checkpoints (kind, state) VALUES ('witnesses', ?)", fmt.Sprintf(`{%q:{"at":%d}}`, cluster, time.Now().Add(-age).UnixNano()))
 	}
-	witness(schema.WatcherSilence + time.Second)
+	reportWatch(schema.WatcherSilence + time.Second)
 	g.panel(t, view, "fleet", itself).want(t, "watcher stopped", "value")
 	verdict("unknown")
 
 	// A watcher that was removed stops paging after a day, and its groups still do not look well.
 	for age, want := range map[time.Duration][3]string{23 * time.Hour: {"watcher|1", "watcher stopped", "stopped"}, 25 * time.Hour: {"watcher|0", "ok", "unwatched"}} {
-		witness(age)
+		reportWatch(age)
 		if firing := g.alert(t, "pipeline").of("part", "value"); !strings.Contains(firing, want[0]) {
 			t.Errorf("after %s the rule sees %s", age, firing)
 		}
@@ -220,7 +220,7 @@ func testDeadPipeline(t *testing.T, g *grafana, view grafanasql.View) {
 		verdict("unknown")
 	}
 
-	witness(0)
+	reportWatch(0)
 	change("TRUNCATE TABLE census")
 	g.panel(t, view, "fleet", itself).want(t, "no spans", "value")
 

@@ -180,8 +180,8 @@ type WatchReport struct {
 	Cluster   string `json:"cluster"`
 	ClusterID string `json:"cluster_id,omitempty"`
 	At        int64  `json:"at"`
-	// Tailing is false where the offsets topic cannot be read, so that commits between two passes go unseen.
-	Tailing bool `json:"tailing"`
+	// SeesEveryCommit is false where the offsets topic cannot be read, so that commits between two passes go unseen.
+	SeesEveryCommit bool `json:"tailing"`
 	// BrokerAhead is how far the brokers' clock was measured to be ahead of the watcher's.
 	BrokerAhead time.Duration `json:"broker_ahead,omitempty"`
 	// OffsetsRetention is offsets.retention.minutes, or 0 if unknown.
@@ -193,9 +193,9 @@ type WatchReport struct {
 // WatcherSilence is how long a running watcher can go without a WatchReport.
 const WatcherSilence = 3 * time.Minute
 
-// SortedWatchReports lists witnesses by the name of their cluster.
-func SortedWatchReports(witnesses iter.Seq[WatchReport]) []WatchReport {
-	return slices.SortedFunc(witnesses, func(a, b WatchReport) int { return cmp.Compare(a.Cluster, b.Cluster) })
+// SortedWatchReports lists watch reports by the name of their cluster.
+func SortedWatchReports(reports iter.Seq[WatchReport]) []WatchReport {
+	return slices.SortedFunc(reports, func(a, b WatchReport) int { return cmp.Compare(a.Cluster, b.Cluster) })
 }
 
 // Question is what the analysis would like the watcher to read in one stream's log.

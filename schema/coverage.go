@@ -34,7 +34,7 @@ type Coverage struct {
 	UnverifiedRanges Ranges `json:"unverified_ranges"`
 	// LoopSpans is set where process spans end when the poll loop moves on, and so say nothing of work handed to a pool.
 	LoopSpans bool `json:"loop_spans,omitempty"`
-	// Gaps counts the holes in the evidence of this stream's instances.
+	// Gaps counts the runs of missing sequence numbers in the evidence of this stream's instances.
 	Gaps int `json:"gaps"`
 	// Skew is the bound beyond which this stream's clocks are compared.
 	Skew time.Duration `json:"skew_ns"`

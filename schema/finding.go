@@ -97,7 +97,7 @@ type Finding struct {
 	Records   uint64   `json:"records"`
 	Instances []string `json:"instances"`
 	Hosts     []string `json:"hosts"`
-	// FirstAt and LastAt bound the fault, on the clock of whoever witnessed it.
+	// FirstAt and LastAt bound the fault, on the clock of whoever saw it.
 	FirstAt time.Time `json:"first_at"`
 	LastAt  time.Time `json:"last_at"`
 	// Deadline is when the first of the records leaves its replay window, for replay_expiring.

@@ -34,7 +34,7 @@ func (t *Timing) Add(d time.Duration) {
 }
 
 // Exposure is the most that a crash of the instance could have cost at any moment of a step.
-// It counts records that were delivered, and so never a hole in the log.
+// It counts records that were delivered, and so never an offset that holds no record.
 type Exposure struct {
 	// Undone records lay below the highest commit that it had sent, and it had not disposed of them.
 	Undone uint64

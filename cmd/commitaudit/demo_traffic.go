@@ -36,7 +36,7 @@ func (f trafficFlags) playTraffic(ctx context.Context, parsed *kong.Context) err
 	}
 	traffic := demo.Traffic{Broker: f.TrafficTo, Endpoint: f.SpansTo}
 	if typed(parsed, "heartbeat") {
-		traffic.Heartbeat = f.Heartbeat
+		traffic.HealthFile = f.Heartbeat
 	}
 	return traffic.Run(ctx, os.Stderr)
 }

@@ -68,15 +68,15 @@ func (c doctorCommand) Run(ctx context.Context, file *config.File) error {
 }
 
 func (c doctorCommand) examineFiles(ctx context.Context, facts *doctor.Facts) error {
-	witnesses, committing := map[string]schema.WatchReport{}, map[schema.Stream]bool{}
+	watches, committing := map[string]schema.WatchReport{}, map[schema.Stream]bool{}
 	for _, name := range c.Files {
 		tally, err := readFile(ctx, name, func(batch schema.Batch) error {
-			for _, witness := range batch.WatchReports {
-				witnesses[witness.Cluster] = witness
+			for _, watch := range batch.WatchReports {
+				watches[watch.Cluster] = watch
 			}
 			for _, sample := range batch.Samples {
-				if cluster := sample.Stream.Cluster; witnesses[cluster].Cluster == "" {
-					witnesses[cluster] = schema.WatchReport{Cluster: cluster, At: sample.At}
+				if cluster := sample.Stream.Cluster; watches[cluster].Cluster == "" {
+					watches[cluster] = schema.WatchReport{Cluster: cluster, At: sample.At}
 				}
 				committing[sample.Stream] = true
 			}
@@ -87,7 +87,7 @@ func (c doctorCommand) examineFiles(ctx context.Context, facts *doctor.Facts) er
 		}
 		facts.Census.Merge(tally.Census)
 	}
-	facts.WatchReports, facts.Committing = schema.SortedWatchReports(maps.Values(witnesses)), slices.Collect(maps.Keys(committing))
+	facts.WatchReports, facts.Committing = schema.SortedWatchReports(maps.Values(watches)), slices.Collect(maps.Keys(committing))
 	return nil
 }
 

@@ -35,12 +35,12 @@ func (c importCommand) Run(ctx context.Context, log *slog.Logger, file *config.F
 		return err
 	}
 	return c.use(ctx, writing, func(ctx context.Context, db *store.Store) error {
-		witnesses, err := db.WatchReports(ctx)
+		reports, err := db.WatchReports(ctx)
 		if err != nil {
 			return err
 		}
 		names := evidenceNames(file)
-		names.Apply(schema.Batch{WatchReports: witnesses})
+		names.Apply(schema.Batch{WatchReports: reports})
 		names.Apply(history)
 		for i, part := range db.Split(history) {
 			loop := audit.Loop{Store: db.Shards()[i], Config: c.analysis(file), Log: log}

@@ -29,8 +29,8 @@ func waiting(group string, at time.Time, committed, end uint64, written time.Tim
 func (u user) observed(samples ...schema.Sample) string {
 	u.t.Helper()
 	var file strings.Builder
-	witness := schema.WatchReport{Cluster: schema.DefaultCluster, At: samples[len(samples)-1].At, Tailing: true, OffsetsRetention: 7 * 24 * time.Hour}
-	must(u.t, otlp.NewFileWriter(&file).Write(schema.Batch{Samples: samples, WatchReports: []schema.WatchReport{witness}}))
+	report := schema.WatchReport{Cluster: schema.DefaultCluster, At: samples[len(samples)-1].At, SeesEveryCommit: true, OffsetsRetention: 7 * 24 * time.Hour}
+	must(u.t, otlp.NewFileWriter(&file).Write(schema.Batch{Samples: samples, WatchReports: []schema.WatchReport{report}}))
 	return file.String()
 }
 

@@ -148,8 +148,8 @@ func TestBenchmarkedWatcher(t *testing.T) {
 		}))
 		took := time.Since(began)
 		status, err := os.ReadFile("/proc/self/status")
-		if err != nil || !w.tail.running() {
-			t.Fatalf("the benchmark needs Linux and the tail: %v", err)
+		if err != nil || !w.feed.running() {
+			t.Fatalf("the benchmark needs Linux and the commit feed: %v", err)
 		}
 		_, peak, _ := strings.Cut(string(status), "VmHWM:")
 		fmt.Println(int64(took), rows, strings.Fields(peak)[0])

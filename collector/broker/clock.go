@@ -3,7 +3,7 @@ package broker
 import "time"
 
 const (
-	clockWindow = 5 * time.Minute
+	clockPeriod = 5 * time.Minute
 	// clockNoise is what a commit's journey to the watcher may add to a measurement.
 	clockNoise = 250 * time.Millisecond
 )
@@ -11,7 +11,7 @@ const (
 // brokerClock measures how far the brokers' clock is ahead. A commit is stamped
 // before it is received, so the one that travelled fastest gives the best reading.
 type brokerClock struct {
-	// The best readings of the window that opened at since, and of the one before.
+	// The best readings of the period that began at since, and of the one before.
 	current, previous time.Duration
 	since             int64
 }
@@ -21,7 +21,7 @@ func (c *brokerClock) observe(stamped, received int64) {
 	switch {
 	case c.since == 0:
 		*c = brokerClock{reading, reading, received}
-	case time.Duration(received-c.since) >= clockWindow:
+	case time.Duration(received-c.since) >= clockPeriod:
 		*c = brokerClock{reading, c.current, received}
 	default:
 		c.current = max(c.current, reading)

@@ -8,8 +8,8 @@ import (
 
 // transaction names the open transaction of one producer in one partition of the offsets topic.
 type transaction struct {
-	journal  int32
-	producer int64
+	offsetsPartition int32
+	producer         int64
 }
 
 type pendingCommit struct {
@@ -19,10 +19,10 @@ type pendingCommit struct {
 
 // readCommits brings every stream's commit up to date, and returns the groups that it read.
 //
-// The coordinators are polled first, and the tail then catches up. So wherever
-// the tail has news of a stream, it is at least as recent, and the poll is ignored.
+// The coordinators are polled first, and the commit feed then catches up. So wherever
+// the commit feed has news of a stream, it is at least as recent, and the poll is ignored.
 func (w *Watcher) readCommits(ctx context.Context) map[string]polled {
-	started := w.tail.start(ctx, len(w.streams) == 0)
+	started := w.feed.start(ctx, len(w.streams) == 0)
 	began := w.now().UnixNano()
 	polls, listedAll := w.readGroups(ctx)
 	if started {
@@ -30,17 +30,17 @@ func (w *Watcher) readCommits(ctx context.Context) map[string]polled {
 			g.seed(&g.membership)
 		}
 	}
-	tailing := w.tail.running()
-	w.tail.catchUp(ctx, w.take)
-	if tailing && !w.tail.running() {
-		// The tail broke off, perhaps ahead of the poll.
+	following := w.feed.running()
+	w.feed.catchUp(ctx, w.take)
+	if following && !w.feed.running() {
+		// The commit feed broke off, perhaps ahead of the poll.
 		clear(w.open)
 		polls, listedAll = w.readGroups(ctx)
 	}
 
 	at := w.now().UnixNano()
 	for key, s := range w.streams {
-		s.missing = polls[key.Group].whole && !w.tailKnows(s)
+		s.missing = polls[key.Group].whole && !w.feedKnows(s)
 	}
 	for name, poll := range polls {
 		g := w.group(name)
@@ -56,9 +56,9 @@ func (w *Watcher) readCommits(ctx context.Context) map[string]polled {
 	return polls
 }
 
-// tailKnows allows a pass for a coordinator to show what it has written.
-func (w *Watcher) tailKnows(s *stream) bool {
-	return w.tail.running() && s.tailed > 0 && s.tailed >= w.passes-1
+// feedKnows allows a pass for a coordinator to show what it has written.
+func (w *Watcher) feedKnows(s *stream) bool {
+	return w.feed.running() && s.fedAt > 0 && s.fedAt >= w.passes-1
 }
 
 func (w *Watcher) takePoll(name string, poll polled, at int64) {
@@ -73,7 +73,7 @@ func (w *Watcher) takePoll(name string, poll polled, at int64) {
 			}
 			s, offset := w.stream(name, partition{t.Topic, p.Partition}), uint64(p.Offset)
 			switch s.missing = false; {
-			case w.tailKnows(s), s.exists && s.committed == offset:
+			case w.feedKnows(s), s.exists && s.committed == offset:
 			case !s.exists && !s.fresh && !s.sampled():
 				// The commit is older than the watch.
 				s.exists, s.committed = true, offset
@@ -88,7 +88,7 @@ func (w *Watcher) takePoll(name string, poll polled, at int64) {
 
 // take applies one entry of the offsets topic.
 func (w *Watcher) take(e entry) {
-	at, id := w.tail.clock.when(e), transaction{e.journal, e.producer}
+	at, id := w.feed.clock.when(e), transaction{e.offsetsPartition, e.producer}
 	switch e.kind {
 	case classicMembers, oneMember:
 		g := w.group(e.group)
@@ -121,11 +121,11 @@ func (w *Watcher) store(c pendingCommit, at int64) {
 	if c.transactional && c.position < s.position {
 		return
 	}
-	s.tailed, s.position = w.passes, c.position
+	s.fedAt, s.position = w.passes, c.position
 	if c.removed {
 		w.drop(s, at)
 		return
 	}
 	s.commit(schema.StoredCommit{At: at, Offset: c.offset, Memberless: c.memberless})
-	s.committedAt = w.tail.clock.when(c.entry)
+	s.committedAt = w.feed.clock.when(c.entry)
 }

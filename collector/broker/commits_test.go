@@ -21,10 +21,10 @@ func TestEveryFallIsSeenWithWhoMadeIt(t *testing.T) {
 			r := onKafka(t)
 			s := r.stream(nil)
 			r.produce(s, 30, 0)
-			// This member is there before the tail begins.
+			// This member is there before the commit feed begins.
 			first := r.join(s, opts...)
 			r.commitAs(first, s, 1)
-			r.tailing()
+			r.awaitFeed()
 
 			began := time.Now()
 			r.commitAs(first, s, 20, 10, 21, 21)
@@ -58,7 +58,7 @@ func TestPollingCallsACommitMemberlessAfterTwoEmptyPasses(t *testing.T) {
 	r.commit(s, 3)
 	r.passes(1)
 	r.wantCommits(s, "5 3*")
-	if got := r.witness(); got.Tailing || got.Problems != nil {
+	if got := r.report(); got.SeesEveryCommit || got.Problems != nil {
 		t.Errorf("got %+v, want polling and no problem", got)
 	}
 }
@@ -117,7 +117,7 @@ func (r *rig) commitInTransaction(s schema.Stream, at int64) func(commit bool) {
 func TestTransactionalCommitsCountOnlyOnceCommitted(t *testing.T) {
 	r := onKafka(t)
 	s, bystander := r.reading(1), r.reading(1)
-	r.tailing()
+	r.awaitFeed()
 	end := r.commitInTransaction(s, 9)
 	r.commit(bystander, 5)
 	r.commit(bystander, 3)
@@ -140,7 +140,7 @@ func TestTransactionalCommitsCountOnlyOnceCommitted(t *testing.T) {
 func TestTombstoneBetweenPassesIsNoRewind(t *testing.T) {
 	r := onKafka(t)
 	s := r.reading(5)
-	r.tailing()
+	r.awaitFeed()
 	r.commit(s, 9)
 	r.deleteGroup(s)
 	r.commit(s, 2)
@@ -153,7 +153,7 @@ func TestCommitsThatRaceThePassesKeepTheirOrder(t *testing.T) {
 	s := r.stream(nil)
 	r.produce(s, 1000, 0)
 	r.commit(s, 0)
-	r.tailing()
+	r.awaitFeed()
 	// Every commit turns around, so none may be left out.
 	var ledger []string
 	done := make(chan error, 1)
@@ -174,21 +174,21 @@ func TestCommitsThatRaceThePassesKeepTheirOrder(t *testing.T) {
 	r.wantCommits(s, strings.Join(ledger, " "))
 }
 
-func TestBrokenTailInventsNoFall(t *testing.T) {
+func TestBrokenFeedInventsNoFall(t *testing.T) {
 	r := onKafka(t)
 	s := r.reading(1)
-	r.tailing()
+	r.awaitFeed()
 	r.commit(s, 2)
 	r.passes(1)
-	r.watcher.tail.cancel()
-	for range r.watcher.tail.entries {
+	r.watcher.feed.cancel()
+	for range r.watcher.feed.entries {
 		t.Error("an entry was left over")
 	}
 	r.commit(s, 3)
 	r.commit(s, 4)
 	r.passes(1)
-	if r.witness().Tailing {
-		t.Error("the witness hides the gap")
+	if r.report().SeesEveryCommit {
+		t.Error("the watch report hides the gap")
 	}
 	r.passes(1)
 	r.commit(s, 6)
@@ -202,12 +202,12 @@ func TestCommitTimesAreOnTheWatchersClock(t *testing.T) {
 		r := onKafka(t)
 		r.advance(-skew)
 		s := r.reading(1)
-		r.tailing()
+		r.awaitFeed()
 		began := time.Now()
 		r.commit(s, 2)
 		r.passes(1)
 		r.wantBetween("the commit", r.last(s).Commits[0].At, began.Add(-skew), time.Now().Add(-skew))
-		if got := r.witness().BrokerAhead; (got - skew).Abs() > time.Since(began)+2*time.Millisecond {
+		if got := r.report().BrokerAhead; (got - skew).Abs() > time.Since(began)+2*time.Millisecond {
 			t.Errorf("the broker is %s ahead, want %s", got, skew)
 		}
 	}

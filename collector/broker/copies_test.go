@@ -106,8 +106,8 @@ func TestAMissingTopicIsDeletedAndNeverCreated(t *testing.T) {
 	r.passes(3)
 	r.wantCopies(s, "0 deleted")
 	r.wantCount(s, 2)
-	if topics, err := r.admin.ListTopics(t.Context()); err != nil || topics.Has(missing) || r.witness().Problems != nil {
-		t.Errorf("got topics %v, error %v, problems %q", topics.Names(), err, r.witness().Problems)
+	if topics, err := r.admin.ListTopics(t.Context()); err != nil || topics.Has(missing) || r.report().Problems != nil {
+		t.Errorf("got topics %v, error %v, problems %q", topics.Names(), err, r.report().Problems)
 	}
 }
 

@@ -29,10 +29,10 @@ type entry struct {
 	// removed is set for a tombstone, a group without members and an aborted transaction.
 	removed       bool
 	transactional bool
-	// journal and position locate the record in the offsets topic.
-	journal  int32
-	position int64
-	producer int64
+	// offsetsPartition and position locate the record in the offsets topic.
+	offsetsPartition int32
+	position         int64
+	producer         int64
 
 	group, member string
 	partition     partition
@@ -53,7 +53,7 @@ const (
 // decode gives an ignored entry for whatever it does not understand.
 func decode(record *kgo.Record) entry {
 	e := entry{
-		journal: record.Partition, position: record.Offset, producer: record.ProducerID,
+		offsetsPartition: record.Partition, position: record.Offset, producer: record.ProducerID,
 		transactional: record.Attrs.IsTransactional(), removed: record.Value == nil, stamped: record.Timestamp.UnixNano(),
 	}
 	if record.Attrs.IsControl() {

@@ -43,9 +43,9 @@ func (r *rig) abandon() map[schema.Stream][2]time.Time {
 
 func TestOffsetsExpireByKafkasRules(t *testing.T) {
 	r := onKafka(t)
-	// The tail comes too late for some, which the history of the offsets topic has to date.
+	// The commit feed comes too late for some, which the history of the offsets topic has to date.
 	bases := r.abandon()
-	r.tailing()
+	r.awaitFeed()
 	maps.Copy(bases, r.abandon())
 	r.passes(1)
 	for s, base := range bases {
@@ -61,7 +61,7 @@ func TestRealOffsetsExpireWhenForetold(t *testing.T) {
 	properties := append([]string{"offsets.topic.num.partitions=7"}, kafkatest.ShortOffsetsRetention...)
 	r := newRig(t, kafkatest.Dedicated(t, kafkatest.Options{Properties: properties}).Brokers())
 	bases := r.abandon()
-	r.tailing()
+	r.awaitFeed()
 	foretold := map[schema.Stream]int64{}
 	for s, base := range bases {
 		foretold[s] = r.last(s).OffsetsExpireAt
@@ -110,7 +110,7 @@ func TestExpiryIsToldOnEnteringItsHorizon(t *testing.T) {
 func TestRepeatedCommitPutsOffTheExpiryQuietly(t *testing.T) {
 	r := onKafka(t)
 	s := r.reading(10)
-	r.tailing()
+	r.awaitFeed()
 	began := time.Now()
 	r.commit(s, 10)
 	r.passes(1)
@@ -120,10 +120,10 @@ func TestRepeatedCommitPutsOffTheExpiryQuietly(t *testing.T) {
 	r.wantBetween("the expiry", r.last(s).OffsetsExpireAt, began.Add(7*day), time.Now().Add(7*day))
 }
 
-func TestJournalOf(t *testing.T) {
+func TestOffsetsPartitionOf(t *testing.T) {
 	// Java gives these the hash codes 99162322, -109829509, 1772899 and -2147483648.
 	for group, want := range map[string]int32{"hello": 22, "billing": 9, "😀": 49, "polygenelubricants": 0} {
-		if got := journalOf(group, 50); got != want {
+		if got := offsetsPartitionOf(group, 50); got != want {
 			t.Errorf("%s: got %d, want %d", group, got, want)
 		}
 	}

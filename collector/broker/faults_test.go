@@ -48,7 +48,7 @@ func TestOneFailureLeavesTheRestGoing(t *testing.T) {
 			r.passes(1)
 			r.wantCount(sick, 0)
 			r.wantCount(well, 1)
-			if strings.Count(logged, "\n") != 1 || r.log.String() != logged || len(r.witness().Problems) != 1 {
+			if strings.Count(logged, "\n") != 1 || r.log.String() != logged || len(r.report().Problems) != 1 {
 				t.Errorf("want %s logged once, in the first pass, got:\n%s", f.Err.Message, &r.log)
 			}
 			handle.Remove()
@@ -101,8 +101,8 @@ func TestFailuresChangeNoSample(t *testing.T) {
 	fake.Close()
 	r.passes(1)
 	r.wantCount(s, 1)
-	if r.witness().Problems == nil {
-		t.Error("the witness hides the outage")
+	if r.report().Problems == nil {
+		t.Error("the watch report hides the outage")
 	}
 }
 
@@ -200,7 +200,7 @@ func TestEachMissingACLIsNamedAndTheRestGoesOn(t *testing.T) {
 			r.advance(retryDenied)
 			r.passes(1)
 			var named []string
-			for _, problem := range r.witness().Problems {
+			for _, problem := range r.report().Problems {
 				_, name, _ := strings.Cut(problem, "missing ACL: ")
 				named = append(named, name)
 			}
@@ -213,16 +213,16 @@ func TestEachMissingACLIsNamedAndTheRestGoesOn(t *testing.T) {
 	r.wantCount(s, 0)
 	grant(kadm.NewACLs().Topics(s.Topic), describe, settings, log, offsets, retained)
 	r.wantOffsets(s, schema.Sample{Committed: 4, LogEnd: 10})
-	if got := r.last(s); got.Settings != nil || got.Members != schema.Manual || got.OffsetsExpireAt != -1 || r.witness().Tailing {
-		t.Errorf("got %+v and %+v, want no settings, expiry or tail", got, r.witness())
+	if got := r.last(s); got.Settings != nil || got.Members != schema.Manual || got.OffsetsExpireAt != -1 || r.report().SeesEveryCommit {
+		t.Errorf("got %+v and %+v, want no settings, expiry or commit feed", got, r.report())
 	}
 	grant(kadm.NewACLs().Topics(s.Topic), configs, log, offsets, retained, sizes)
 	grant(kadm.NewACLs().Topics(s.Topic), read, offsets, retained, sizes)
 	grant(kadm.NewACLs().Topics(offsetsTopic), read, retained, sizes)
 	grant(kadm.NewACLs().Clusters(), configs, sizes)
 	grant(kadm.NewACLs().Clusters(), describe)
-	if got := r.last(s); got.Settings == nil || !got.Probed || got.LogBytes == 0 || got.OffsetsExpireAt <= 0 || !r.witness().Tailing {
-		t.Errorf("got %+v and %+v, want everything", got, r.witness())
+	if got := r.last(s); got.Settings == nil || !got.Probed || got.LogBytes == 0 || got.OffsetsExpireAt <= 0 || !r.report().SeesEveryCommit {
+		t.Errorf("got %+v and %+v, want everything", got, r.report())
 	}
 	if n := strings.Count(r.log.String(), "missing ACL"); n != 7 {
 		t.Errorf("want each of the seven ACLs logged once, got:\n%s", &r.log)

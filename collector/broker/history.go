@@ -12,7 +12,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// history is a reading of one partition of the offsets topic, up to where the tail began.
+// history is a reading of one partition of the offsets topic, up to where the commit feed began.
 // It only dates what was already there: since when a group has been empty, and a commit has stood.
 type history struct {
 	next uint64
@@ -27,31 +27,31 @@ type dated struct {
 	at     int64
 }
 
-// journalOf is the partition of the offsets topic that holds a group: its Java hash code, modulo their number.
-func journalOf(group string, journals int) int32 {
+// offsetsPartitionOf is the partition of the offsets topic that holds a group: its Java hash code, modulo their number.
+func offsetsPartitionOf(group string, partitions int) int32 {
 	var hash int32
 	for _, unit := range utf16.Encode([]rune(group)) {
 		hash = 31*hash + int32(unit)
 	}
 	// The negation of the lowest int32 is itself, which Kafka takes as 0.
-	return max(hash, -hash, 0) % int32(journals)
+	return max(hash, -hash, 0) % int32(partitions)
 }
 
 // readHistories reads on where a commit is running out from an unknown moment. It leaves half of the budget.
 func (w *Watcher) readHistories(ctx context.Context) {
-	if !w.tail.running() || w.offsetsRetention == 0 {
+	if !w.feed.running() || w.offsetsRetention == 0 {
 		return
 	}
 	needed := map[partition]bool{}
 	for key, s := range w.streams {
 		if members := s.group.towards(key.Topic); s.exists && s.expiryBase() == 0 &&
 			members != "" && members != schema.Subscribed && !s.expiryCarriesOver() {
-			journal := journalOf(key.Group, len(w.tail.began))
-			if w.tail.histories[journal] == nil {
-				w.tail.histories[journal] = &history{commits: map[*stream]dated{}, emptied: map[*group]int64{}}
+			offsetsPartition := offsetsPartitionOf(key.Group, len(w.feed.began))
+			if w.feed.histories[offsetsPartition] == nil {
+				w.feed.histories[offsetsPartition] = &history{commits: map[*stream]dated{}, emptied: map[*group]int64{}}
 			}
-			if !w.tail.histories[journal].done {
-				needed[partition{offsetsTopic, journal}] = true
+			if !w.feed.histories[offsetsPartition].done {
+				needed[partition{offsetsTopic, offsetsPartition}] = true
 			}
 		}
 	}
@@ -60,8 +60,8 @@ func (w *Watcher) readHistories(ctx context.Context) {
 	}
 	topic := w.kafka.describe(ctx, []string{offsetsTopic})[offsetsTopic]
 	reserve, deadline := w.reader.balance/2, time.Now().Add(w.cfg.Interval/4)
-	for p, start := range w.kafka.listOffsets(ctx, tailCommits, readUncommitted, all(needed, logStart)) {
-		h, end := w.tail.histories[p.index], w.tail.began[p].offset
+	for p, start := range w.kafka.listOffsets(ctx, followCommits, readUncommitted, all(needed, logStart)) {
+		h, end := w.feed.histories[p.index], w.feed.began[p].offset
 		h.next = max(h.next, start.offset)
 		for h.next < end && w.reader.balance > reserve && time.Now().Before(deadline) {
 			answer := w.reader.fetch(ctx, topic, position{p, h.next}, maxFetch)
@@ -85,7 +85,7 @@ func (w *Watcher) takeHistory(h *history, answer *kmsg.FetchResponseTopicPartiti
 		if e.stamped <= 0 {
 			continue
 		}
-		at := e.stamped - int64(w.tail.clock.ahead())
+		at := e.stamped - int64(w.feed.clock.ahead())
 		key := schema.Stream{Cluster: w.cfg.Name, Group: e.group, Topic: e.partition.topic, Partition: e.partition.index}
 		if s := w.streams[key]; s != nil && e.kind == offsetCommit && !e.removed {
 			h.commits[s] = dated{e.offset, at}

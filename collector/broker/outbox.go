@@ -12,15 +12,15 @@ import (
 const (
 	backlogLimit = 100_000
 	sinkTimeout  = 30 * time.Second
-	witnessEvery = time.Minute
+	reportEvery  = time.Minute
 )
 
 // outbox keeps evidence until the sink accepts it.
 type outbox struct {
 	pending schema.Batch
 	limit   int
-	// witness is the latest, sent or pending.
-	witness schema.WatchReport
+	// report is the latest, sent or pending.
+	report schema.WatchReport
 }
 
 // hasRoom is false with a full backlog: news then waits for a later pass. Only a commit that
@@ -30,13 +30,13 @@ func (o *outbox) hasRoom(fleeting bool) bool {
 	return backlog < o.limit || fleeting && backlog < 2*o.limit
 }
 
-// add queues a pass's evidence, with its witness if that is news or due.
-func (o *outbox) add(batch schema.Batch, witness schema.WatchReport) {
-	last := o.witness
-	if time.Duration(witness.At-last.At) >= witnessEvery || (witness.BrokerAhead-last.BrokerAhead).Abs() >= clockNoise ||
-		witness.ClusterID != last.ClusterID || witness.Tailing != last.Tailing ||
-		witness.OffsetsRetention != last.OffsetsRetention || !slices.Equal(witness.Problems, last.Problems) {
-		o.witness, batch.WatchReports = witness, []schema.WatchReport{witness}
+// add queues a pass's evidence, with its watch report if that is news or due.
+func (o *outbox) add(batch schema.Batch, report schema.WatchReport) {
+	last := o.report
+	if time.Duration(report.At-last.At) >= reportEvery || (report.BrokerAhead-last.BrokerAhead).Abs() >= clockNoise ||
+		report.ClusterID != last.ClusterID || report.SeesEveryCommit != last.SeesEveryCommit ||
+		report.OffsetsRetention != last.OffsetsRetention || !slices.Equal(report.Problems, last.Problems) {
+		o.report, batch.WatchReports = report, []schema.WatchReport{report}
 	}
 	if o.pending.Empty() {
 		o.pending = batch

@@ -45,8 +45,8 @@ func (w *Watcher) pass(ctx context.Context, sink collector.Sink) {
 	w.forget(v.at)
 
 	w.outbox.add(batch, schema.WatchReport{
-		Cluster: w.cfg.Name, ClusterID: w.kafka.id, At: v.at, Tailing: w.tail.running(),
-		BrokerAhead: w.tail.clock.ahead(), OffsetsRetention: w.offsetsRetention, Problems: w.kafka.endPass(),
+		Cluster: w.cfg.Name, ClusterID: w.kafka.id, At: v.at, SeesEveryCommit: w.feed.running(),
+		BrokerAhead: w.feed.clock.ahead(), OffsetsRetention: w.offsetsRetention, Problems: w.kafka.endPass(),
 	})
 	w.kafka.note(ctx, storeEvidence, "", w.outbox.flush(ctx, sink))
 }

@@ -35,7 +35,7 @@ func (w *Watcher) Inspect(ctx context.Context, expected []schema.Stream) (Inspec
 		}
 	}
 	// To ask for a group of a cluster that has never had one would create the offsets topic.
-	if w.tail.running() || len(found.Groups) > 0 {
+	if w.feed.running() || len(found.Groups) > 0 {
 		w.pollCommits(ctx, groups)
 	}
 	w.tryReads(ctx, slices.Compact(slices.Sorted(slices.Values(topics))))

@@ -31,7 +31,7 @@ var (
 	readSizes      = step{"read log sizes", "Describe"}
 	readSettings   = step{"read retention settings", "DescribeConfigs"}
 	readLog        = step{"read the log", "Read"}
-	tailCommits    = step{"see every commit", "Read"}
+	followCommits  = step{"see every commit", "Read"}
 	storeEvidence  = step{does: "store the broker's evidence"}
 )
 

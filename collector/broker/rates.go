@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	rateWindow  = 5 * time.Minute
+	ratePeriod  = 5 * time.Minute
 	maxEndMarks = 32
 )
 
@@ -16,14 +16,14 @@ type reading struct {
 	offset uint64
 }
 
-// meter measures how fast an offset rises, over between half of rateWindow and all of it.
+// meter measures how fast an offset rises, over between half of ratePeriod and all of it.
 type meter struct{ oldest, middle, newest reading }
 
 func (m *meter) add(r reading) {
 	if m.newest.at == 0 || r.offset < m.newest.offset {
 		*m = meter{r, r, r}
 	}
-	if m.newest = r; time.Duration(r.at-m.middle.at) >= rateWindow/2 {
+	if m.newest = r; time.Duration(r.at-m.middle.at) >= ratePeriod/2 {
 		m.oldest, m.middle = m.middle, r
 	}
 }

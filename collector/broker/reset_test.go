@@ -89,7 +89,7 @@ func TestRealTruncation(t *testing.T) {
 	t.Parallel()
 	broker := kafkatest.Dedicated(t, kafkatest.Options{})
 	r := newRig(t, broker.Brokers())
-	// The offsets topic does not exist yet, so the tail will be able to read all of it.
+	// The offsets topic does not exist yet, so the commit feed will be able to read all of it.
 	r.passes(1)
 	s, intact := r.stream(nil), r.reading(10)
 	r.produce(s, 7, 0)
@@ -105,7 +105,7 @@ func TestRealTruncation(t *testing.T) {
 	kafkatest.ProduceAt(t, kafkatest.Client(t, r.brokers), s.Topic, 0, 5, stamp)
 	r.await(s, "the new log", func(s schema.Sample) bool { return s.LogEnd == 12 })
 	r.await(intact, "a new epoch", func(s schema.Sample) bool { return s.LeaderEpoch > 0 })
-	r.tailing()
+	r.awaitFeed()
 	r.wantBetween("the reset", r.wantReset(s, schema.LogReset{From: 7, OldEnd: 10, Truncated: true}), stamp, stamp)
 	r.wantCommits(s, "9* 8* 10*")
 	if resets := r.resets(intact); resets != nil {

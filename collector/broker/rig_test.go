@@ -130,16 +130,16 @@ func (r *rig) passes(n int) {
 	}
 }
 
-func (r *rig) witness() schema.WatchReport {
+func (r *rig) report() schema.WatchReport {
 	return r.evidence.WatchReports[len(r.evidence.WatchReports)-1]
 }
 
-// tailing makes passes until every commit is seen.
-func (r *rig) tailing() {
+// awaitFeed makes passes until every commit is seen.
+func (r *rig) awaitFeed() {
 	r.reading(0)
-	kafkatest.Eventually(r, "the tail", func() bool {
+	kafkatest.Eventually(r, "the commit feed", func() bool {
 		r.passes(1)
-		return r.witness().Tailing
+		return r.report().SeesEveryCommit
 	})
 }
 

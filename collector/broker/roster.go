@@ -3,10 +3,10 @@ package broker
 // unnamedMember stands for members whose ids are unknown.
 const unnamedMember = ""
 
-// roster is who is in a group at the point that the tail has reached.
+// roster is who is in a group at the point that the commit feed has reached.
 type roster struct {
 	members map[string]bool
-	// changed says that the tail has altered it since it was last compared with the coordinator's word.
+	// changed says that the commit feed has altered it since it was last compared with the coordinator's word.
 	changed bool
 }
 
@@ -21,7 +21,7 @@ func (r *roster) apply(e entry) {
 	}
 }
 
-// seed takes the coordinator's word, since the tail never reads what came before it began.
+// seed takes the coordinator's word, since the commit feed never reads what came before it began.
 func (r *roster) seed(m *membership) {
 	r.members = nil
 	if m.empty() {

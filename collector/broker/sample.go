@@ -117,7 +117,7 @@ func (w *Watcher) liveSample(at int64, s *stream, log *partitionLog) (schema.Sam
 	sample.WaitingSince = s.waitingSince
 
 	s.rate.add(reading{at, s.committed})
-	if min(s.rate.span(), log.rate.span()) >= min(ratedAfter*w.cfg.Interval, rateWindow/2) {
+	if min(s.rate.span(), log.rate.span()) >= min(ratedAfter*w.cfg.Interval, ratePeriod/2) {
 		sample.Rated, sample.AppendRate, sample.CommitRate = true, log.rate.perSecond(), s.rate.perSecond()
 	} else if last := &s.last; s.reset == nil && s.committed >= last.Committed {
 		// After a restart the last rates stand in, so that no warning that rests on them comes or goes.

@@ -31,8 +31,8 @@ type stream struct {
 	committedAt int64
 	// since is when the watcher first knew of the stream.
 	since int64
-	// tailed is the last pass in which the tail named it, and position where.
-	tailed   int
+	// fedAt is the last pass in which the commit feed named it, and position where.
+	fedAt    int
 	position int64
 	// missing says that its coordinator did not report it.
 	missing bool
@@ -123,7 +123,7 @@ func (s *stream) mark(offset uint64) {
 func (w *Watcher) forget(at int64) {
 	before := len(w.streams)
 	maps.DeleteFunc(w.streams, func(_ schema.Stream, s *stream) bool {
-		return !s.exists && s.ended == nil && len(s.places) == 0 && !w.tailKnows(s) && time.Duration(at-s.last.At) >= keepGone
+		return !s.exists && s.ended == nil && len(s.places) == 0 && !w.feedKnows(s) && time.Duration(at-s.last.At) >= keepGone
 	})
 	if len(w.streams) < before {
 		w.forgetLogs()

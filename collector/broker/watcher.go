@@ -54,7 +54,7 @@ type Watcher struct {
 
 	// The rest belongs to the goroutine that makes the passes.
 	kafka  *cluster
-	tail   *tail
+	feed   *commitFeed
 	reader *reader
 	outbox *outbox
 
@@ -98,7 +98,7 @@ func New(cfg Config) (*Watcher, error) {
 		groups: map[string]*group{}, streams: map[schema.Stream]*stream{}, copies: map[schema.Place]*copyLog{},
 		topics: map[string]*topic{}, logs: map[partition]*partitionLog{}, open: map[transaction][]pendingCommit{},
 	}
-	w.tail = &tail{kafka: kafka, now: func() int64 { return w.now().UnixNano() }}
+	w.feed = &commitFeed{kafka: kafka, now: func() int64 { return w.now().UnixNano() }}
 	w.resume(cfg.Known)
 	w.cfg.Known = nil
 	return w, nil
@@ -138,6 +138,6 @@ func (w *Watcher) ClusterID(ctx context.Context) (string, error) {
 
 // Close drops the connections. Call it after Run has returned.
 func (w *Watcher) Close() {
-	w.tail.stop()
+	w.feed.stop()
 	w.kafka.client.Close()
 }

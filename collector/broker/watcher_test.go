@@ -39,7 +39,7 @@ func TestRecordsDeletedPastTheCommit(t *testing.T) {
 	})
 }
 
-func TestIdleClusterAddsOnlyTheWitness(t *testing.T) {
+func TestIdleClusterAddsOnlyTheWatchReport(t *testing.T) {
 	onBoth(t, func(r *rig) {
 		s := r.reading(10)
 		r.passes(1)
@@ -49,7 +49,7 @@ func TestIdleClusterAddsOnlyTheWitness(t *testing.T) {
 		}
 		r.wantCount(s, 1)
 		// Twelve passes take a little more than a minute.
-		if n, last := len(r.evidence.WatchReports), r.witness(); n < 5 || n > 7 || last.OffsetsRetention != 7*day || last.ClusterID == "" || last.Problems != nil {
+		if n, last := len(r.evidence.WatchReports), r.report(); n < 5 || n > 7 || last.OffsetsRetention != 7*day || last.ClusterID == "" || last.Problems != nil {
 			r.Errorf("got %+v, want one a minute", r.evidence.WatchReports)
 		}
 	})
@@ -63,7 +63,7 @@ func TestNameAndWatchesChooseTheStreams(t *testing.T) {
 	r.restart()
 	r.passes(2)
 	watched.Cluster = "east"
-	if got := r.evidence.Samples; len(got) != 1 || got[0].Stream != watched || r.witness().Cluster != "east" {
+	if got := r.evidence.Samples; len(got) != 1 || got[0].Stream != watched || r.report().Cluster != "east" {
 		t.Errorf("got %+v, want only %v", got, watched)
 	}
 }
@@ -121,7 +121,7 @@ func TestRatesOutlastARestartUntilMeasuredAgain(t *testing.T) {
 	r, _ := onFake(t)
 	s := r.reading(4)
 	r.passes(1)
-	r.advance(rateWindow / 2)
+	r.advance(ratePeriod / 2)
 	r.produce(s, 60, 0)
 	r.passes(1)
 	before := r.last(s)
@@ -131,7 +131,7 @@ func TestRatesOutlastARestartUntilMeasuredAgain(t *testing.T) {
 	if got := r.last(s); got.LogEnd != 71 || !got.Rated || got.AppendRate != before.AppendRate || got.AppendRate == 0 {
 		t.Errorf("got %+v, want the rates of %+v", got, before)
 	}
-	r.advance(rateWindow / 2)
+	r.advance(ratePeriod / 2)
 	r.passes(1)
 	if got := r.last(s); !got.Rated || got.AppendRate != 0 {
 		t.Errorf("got %+v, want a log at rest", got)
@@ -251,7 +251,7 @@ func TestAskingAboutKnownStreamsCreatesNothing(t *testing.T) {
 
 func TestShareGroupsAreLeftAlone(t *testing.T) {
 	r := onKafka(t)
-	r.tailing()
+	r.awaitFeed()
 	shared := r.stream(nil)
 	kafkatest.Client(t, r.brokers, kgo.ShareGroup(shared.Group), kgo.ConsumeTopics(shared.Topic))
 	kafkatest.Eventually(t, "a share group", func() bool {
@@ -260,8 +260,8 @@ func TestShareGroupsAreLeftAlone(t *testing.T) {
 	})
 	r.passes(2)
 	r.wantCount(shared, 0)
-	if r.log.Len() > 0 || !r.witness().Tailing {
-		t.Errorf("its records disturbed the tail:\n%s", &r.log)
+	if r.log.Len() > 0 || !r.report().SeesEveryCommit {
+		t.Errorf("its records disturbed the commit feed:\n%s", &r.log)
 	}
 }
 

@@ -11,16 +11,16 @@ import (
 const attemptFlags = schema.Forwarding | schema.InDoubt
 
 // readAttempts unpacks AttrAttempts. The span's other offsets count only where no entry names them.
-func (b *builder) readAttempts(c *claim) error {
+func (b *builder) readAttempts(st *statement) error {
 	s := &b.span
-	if s.values[fieldAttempts].kind != bytesValue || c.event.Op != schema.OpProcess {
+	if s.values[fieldAttempts].kind != bytesValue || st.event.Op != schema.OpProcess {
 		return s.invalid(fieldAttempts, "bytes, on a process span")
 	}
-	c.packedFrom, c.packedTo = len(b.attempts), len(b.attempts)
-	duration := c.event.Ended - c.event.Began
+	st.packedFrom, st.packedTo = len(b.attempts), len(b.attempts)
+	duration := st.event.Ended - st.event.Began
 	var entry schema.Attempt
-	for packed := s.values[fieldAttempts].text; len(packed) > 0; c.packedTo++ {
-		if c.packedTo-c.packedFrom == maxSpanEvents {
+	for packed := s.values[fieldAttempts].text; len(packed) > 0; st.packedTo++ {
+		if st.packedTo-st.packedFrom == maxSpanEvents {
 			return tooMany("entries in " + schema.AttrAttempts)
 		}
 		var err error
@@ -35,20 +35,20 @@ func (b *builder) readAttempts(c *claim) error {
 		bounded.Began = min(max(entry.Began, 0), bounded.Ended)
 		b.attempts = append(b.attempts, bounded)
 	}
-	if c.to > c.from {
+	if st.to > st.from {
 		var named []schema.Range
-		for _, a := range b.attempts[c.packedFrom:] {
+		for _, a := range b.attempts[st.packedFrom:] {
 			named = append(named, schema.Range{Start: a.Offset, End: a.Offset + 1})
 		}
-		b.ranges = append(b.ranges[:c.from], schema.Ranges(b.ranges[c.from:]).Subtract(schema.Normalize(named))...)
-		c.to = len(b.ranges)
+		b.ranges = append(b.ranges[:st.from], schema.Ranges(b.ranges[st.from:]).Subtract(schema.Normalize(named))...)
+		st.to = len(b.ranges)
 	}
 	return nil
 }
 
 // readMarks reads what a span says of its attempt besides the offsets. A poll is read too, since its dialect may make it one.
-func (b *builder) readMarks(c *claim) error {
-	s, event := &b.span, &c.event
+func (b *builder) readMarks(st *statement) error {
+	s, event := &b.span, &st.event
 	if event.Op != schema.OpProcess && event.Op != schema.OpPoll {
 		return nil
 	}
@@ -61,13 +61,13 @@ func (b *builder) readMarks(c *claim) error {
 			}
 		}
 	}
-	oneRecord := c.events() == 1 && (c.to == c.from || b.ranges[c.from].Len() == 1)
+	oneRecord := st.events() == 1 && (st.to == st.from || b.ranges[st.from].Len() == 1)
 	if oneRecord {
 		event.Key, event.Operation = s.hashes()
 	}
-	if s.present&(originFields|copyFields) != 0 && !c.laterLink {
+	if s.present&(originFields|copyFields) != 0 && !st.laterLink {
 		b.events += maxLinks
-		c.ties = s.ties(oneRecord && (c.source != InLinks || len(s.links) == 1))
+		st.ties = s.ties(oneRecord && (st.source != InLinks || len(s.links) == 1))
 	}
 	return nil
 }

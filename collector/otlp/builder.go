@@ -16,10 +16,10 @@ type builder struct {
 	// fromFile admits observations. Over the network, any consumer could speak for the broker.
 	fromFile bool
 
-	claims   []claim
-	ranges   []schema.Range
-	attempts []schema.Attempt
-	// The claims from these indexes on still wait for their scope, or their resource.
+	statements []statement
+	ranges     []schema.Range
+	attempts   []schema.Attempt
+	// The statements from these indexes on still wait for their scope, or their resource.
 	scopeStart, resourceStart int
 	// resources counts the resources that have ended.
 	resources int
@@ -40,7 +40,7 @@ type builder struct {
 	// rejectedAt is the line of the span of tally.FirstRejection in a file.
 	rejectedAt int
 
-	// events counts at least one for each claim, and reserved is the part of share that is held for them.
+	// events counts at least one for each statement, and reserved is the part of share that is held for them.
 	events, reserved int
 	share            *share
 	// stopped is why the request must be read no further.
@@ -69,7 +69,7 @@ func newBuilder(held *share) *builder {
 // release keeps the builder's memory for another request, unless a huge one grew it.
 func (b *builder) release() {
 	const maxPooled = 1 << 15
-	if cap(b.claims)+cap(b.ranges)+cap(b.attempts)/4+cap(b.span.links)+cap(b.span.array.numbers)+cap(b.span.offsets.numbers) > maxPooled {
+	if cap(b.statements)+cap(b.ranges)+cap(b.attempts)/4+cap(b.span.links)+cap(b.span.array.numbers)+cap(b.span.offsets.numbers) > maxPooled {
 		return
 	}
 	b.restart()
@@ -84,7 +84,7 @@ func (b *builder) restart() {
 	b.forgetStreams()
 	clear(b.chunkIndex)
 	clear(b.presences)
-	b.claims, b.ranges, b.attempts, b.chunkSizes, b.sends = b.claims[:0], b.ranges[:0], b.attempts[:0], b.chunkSizes[:0], b.sends[:0]
+	b.statements, b.ranges, b.attempts, b.chunkSizes, b.sends = b.statements[:0], b.ranges[:0], b.attempts[:0], b.chunkSizes[:0], b.sends[:0]
 	b.census = censusTaker{scopes: b.census.scopes[:0]}
 	b.batch, b.tally, b.linkIndex, b.stopped = schema.Batch{}, Tally{}, nil, nil
 	b.scopeStart, b.resourceStart, b.events, b.reserved = 0, 0, 0, 0
@@ -94,14 +94,14 @@ func (b *builder) restart() {
 func (b *builder) endScope(name []byte) {
 	exportFlags, exported := exportScopes[string(name)]
 	candidates := dialectsByScope[string(name)]
-	for i := b.scopeStart; i < len(b.claims); i++ {
-		c := &b.claims[i]
-		c.translate(choose(candidates, c.listener, c.event.Op))
-		c.inNoRun = exported && b.fromFile
-		c.event.Flags |= exportFlags
+	for i := b.scopeStart; i < len(b.statements); i++ {
+		st := &b.statements[i]
+		st.translate(choose(candidates, st.listener, st.event.Op))
+		st.inNoRun = exported && b.fromFile
+		st.event.Flags |= exportFlags
 	}
 	b.countScope(name)
-	b.scopeStart = len(b.claims)
+	b.scopeStart = len(b.statements)
 }
 
 // endResource accepts or rejects the spans since the last resource, now that their instance is known.
@@ -112,59 +112,59 @@ func (b *builder) endResource() {
 
 func (b *builder) settleResource() {
 	b.resources++
-	if len(b.census.scopes) == 0 && len(b.claims) == b.resourceStart {
+	if len(b.census.scopes) == 0 && len(b.statements) == b.resourceStart {
 		return
 	}
 	instance, badInstance := instanceOf(&b.resource)
 	b.countResource(instance, badInstance)
 	if string(b.resource.word(fieldScope)) == scopeOBI {
-		b.claims = b.claims[:b.resourceStart]
+		b.statements = b.statements[:b.resourceStart]
 	}
-	b.settle(b.claims[b.resourceStart:], instance, badInstance)
-	b.scopeStart, b.resourceStart = len(b.claims), len(b.claims)
+	b.settle(b.statements[b.resourceStart:], instance, badInstance)
+	b.scopeStart, b.resourceStart = len(b.statements), len(b.statements)
 	b.weigh()
 }
 
-func (b *builder) settle(claims []claim, instance schema.Instance, badInstance error) {
+func (b *builder) settle(statements []statement, instance schema.Instance, badInstance error) {
 	// Runs do not continue from another resource, which may be another life of this instance.
 	seen, consumed := schema.Presence{Instance: instance}, false
-	for i := range claims {
-		c := &claims[i]
-		if c.laterLink && badInstance != nil {
+	for i := range statements {
+		st := &statements[i]
+		if st.laterLink && badInstance != nil {
 			continue
 		}
-		if c.problem == nil && c.kind == claimsObservation {
+		if st.problem == nil && st.kind == statesObservation {
 			b.tally.Evidence++
 			continue
 		}
-		if c.problem == nil && c.kind != claimsNothing {
-			c.problem = badInstance
+		if st.problem == nil && st.kind != statesNothing {
+			st.problem = badInstance
 		}
-		if c.problem != nil {
-			b.reject(c)
-			if c.consumer {
-				seen.Rejected = append(seen.Rejected, c.period())
+		if st.problem != nil {
+			b.reject(st)
+			if st.consumer {
+				seen.Rejected = append(seen.Rejected, st.period())
 			}
 			continue
 		}
-		if c.event.Seq != 0 && !c.inNoRun && !c.laterLink {
-			seen.Runs = appendSeq(seen.Runs, c.event.Seq, c.period())
+		if st.event.Seq != 0 && !st.inNoRun && !st.laterLink {
+			seen.Runs = appendSeq(seen.Runs, st.event.Seq, st.period())
 		}
-		if c.sent && badInstance == nil {
-			b.sends = append(b.sends, send{instance: instance, trace: c.event.TraceID, began: c.event.Began, toRetry: c.toRetry})
+		if st.sent && badInstance == nil {
+			b.sends = append(b.sends, send{instance: instance, trace: st.event.TraceID, began: st.event.Began, toRetry: st.toRetry})
 		}
-		seen.Closed = seen.Closed || c.kind == claimsClose
-		seen.Killed = seen.Killed || c.kind == claimsKill
-		if c.kind == claimsRunning {
-			seen.Running = append(seen.Running, b.running(c))
+		seen.Closed = seen.Closed || st.kind == statesClose
+		seen.Killed = seen.Killed || st.kind == statesKill
+		if st.kind == statesRunning {
+			seen.Running = append(seen.Running, b.running(st))
 		}
-		if c.kind == claimsOffsets {
-			if !c.laterLink {
+		if st.kind == statesOffsets {
+			if !st.laterLink {
 				b.tally.Evidence++
 			}
 			consumed = true
-			c.chunk, c.accepted = b.chunkOf(&b.streams[c.stream], &instance), true
-			b.chunkSizes[c.chunk] += c.events()
+			st.chunk, st.accepted = b.chunkOf(&b.streams[st.stream], &instance), true
+			b.chunkSizes[st.chunk] += st.events()
 		}
 	}
 	seen.Isolation, seen.ResetPolicy = settingsOf(&b.resource)
@@ -173,13 +173,13 @@ func (b *builder) settle(claims []claim, instance schema.Instance, badInstance e
 	}
 }
 
-func (b *builder) reject(c *claim) {
-	if b.tally.Rejected += 1 + c.alsoRejected; b.tally.FirstRejection != "" {
+func (b *builder) reject(st *statement) {
+	if b.tally.Rejected += 1 + st.alsoRejected; b.tally.FirstRejection != "" {
 		return
 	}
-	b.tally.FirstRejection, b.rejectedAt = c.problem.Error(), c.at
-	if id := c.event.SpanID; id != [8]byte{} {
-		b.tally.FirstRejection = fmt.Sprintf("span %x: %v", id, c.problem)
+	b.tally.FirstRejection, b.rejectedAt = st.problem.Error(), st.at
+	if id := st.event.SpanID; id != [8]byte{} {
+		b.tally.FirstRejection = fmt.Sprintf("span %x: %v", id, st.problem)
 	}
 }
 
@@ -220,24 +220,24 @@ func (b *builder) allocateEvents() {
 	}
 }
 
-func (b *builder) addEvents(c *claim) {
-	e, events := c.event, b.batch.Chunks[c.chunk].Events
+func (b *builder) addEvents(st *statement) {
+	e, events := st.event, b.batch.Chunks[st.chunk].Events
 	if e.Op != schema.OpProcess {
 		// Only now is it known whether the span's dialect makes it an attempt.
-		e.Key, e.Operation, e.Flags, c.ties = 0, 0, e.Flags&^attemptFlags, nil
+		e.Key, e.Operation, e.Flags, st.ties = 0, 0, e.Flags&^attemptFlags, nil
 	}
-	for _, e.Range = range b.ranges[c.from:c.to] {
+	for _, e.Range = range b.ranges[st.from:st.to] {
 		events = append(events, e)
 	}
-	for _, a := range b.attempts[c.packedFrom:c.packedTo] {
+	for _, a := range b.attempts[st.packedFrom:st.packedTo] {
 		e.Range = schema.Range{Start: a.Offset, End: a.Offset + 1}
-		e.Began, e.Ended = c.event.Began+a.Began, c.event.Began+a.Ended
-		e.Key, e.Operation = cmp.Or(a.Key, c.event.Key), cmp.Or(a.Operation, c.event.Operation)
+		e.Began, e.Ended = st.event.Began+a.Began, st.event.Began+a.Ended
+		e.Key, e.Operation = cmp.Or(a.Key, st.event.Key), cmp.Or(a.Operation, st.event.Operation)
 		events = append(events, e)
 	}
-	b.batch.Chunks[c.chunk].Events = events
-	if c.ties != nil {
-		b.addLinks(c, &events[len(events)-1])
+	b.batch.Chunks[st.chunk].Events = events
+	if st.ties != nil {
+		b.addLinks(st, &events[len(events)-1])
 		b.weigh()
 	}
 }
@@ -248,9 +248,9 @@ func (b *builder) finish() (schema.Batch, Tally, error) {
 		return schema.Batch{}, Tally{}, b.stopped
 	}
 	b.allocateEvents()
-	for i := range b.claims {
-		if c := &b.claims[i]; c.accepted {
-			b.addEvents(c)
+	for i := range b.statements {
+		if st := &b.statements[i]; st.accepted {
+			b.addEvents(st)
 		}
 		if b.stopped != nil {
 			return schema.Batch{}, Tally{}, b.stopped
@@ -260,8 +260,8 @@ func (b *builder) finish() (schema.Batch, Tally, error) {
 	for i := range b.batch.Presence {
 		b.batch.Presence[i].Rejected = coverPeriods(b.batch.Presence[i].Rejected)
 	}
-	for i := range b.claims {
-		if observed := b.claims[i].observed; observed != nil {
+	for i := range b.statements {
+		if observed := b.statements[i].observed; observed != nil {
 			observed.addTo(&b.batch)
 		}
 	}

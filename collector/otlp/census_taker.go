@@ -23,14 +23,14 @@ type censusTaker struct {
 	scopes []Count
 }
 
-func (t *censusTaker) countSpan(s *span, c *claim) {
+func (t *censusTaker) countSpan(s *span, st *statement) {
 	if s.observes() {
 		return
 	}
 	t.spans++
-	if c.consumer {
+	if st.consumer {
 		t.consumer++
-		if !s.has(fieldPartition) && c.source != InLinks && !s.endsInstance() {
+		if !s.has(fieldPartition) && st.source != InLinks && !s.endsInstance() {
 			t.noPartition++
 		}
 	} else if s.flaw == nil && s.ofKafka() {
@@ -38,16 +38,16 @@ func (t *censusTaker) countSpan(s *span, c *claim) {
 	}
 }
 
-// countScope takes the scope's claims once its dialect has been applied.
+// countScope takes the scope's statements once its dialect has been applied.
 func (b *builder) countScope(name []byte) {
 	t := &b.census
 	if t.spans == 0 {
 		return
 	}
 	count := Count{NoOffset: t.consumer, Producer: t.producer, NoPartition: t.noPartition}
-	claims := b.claims[b.scopeStart:]
-	for i := range claims {
-		b.countClaim(&count, &claims[i])
+	statements := b.statements[b.scopeStart:]
+	for i := range statements {
+		b.countStatement(&count, &statements[i])
 	}
 	count.Other = t.spans - count.Evidence() - count.NoOffset - count.Producer - count.Rejected
 	if t.consumer+t.producer > 0 && len(t.scopes) < maxScopes {
@@ -65,36 +65,36 @@ func (b *builder) countScope(name []byte) {
 	*t = censusTaker{scopes: t.scopes}
 }
 
-func (b *builder) countClaim(count *Count, c *claim) {
-	if c.consumer && !c.laterLink && (c.problem != nil || c.kind != claimsNothing) {
+func (b *builder) countStatement(count *Count, st *statement) {
+	if st.consumer && !st.laterLink && (st.problem != nil || st.kind != statesNothing) {
 		count.NoOffset--
 	}
-	if c.problem != nil {
-		if count.Rejected += 1 + c.alsoRejected; count.FirstRejection == "" {
-			count.FirstRejection = c.problem.Error()
+	if st.problem != nil {
+		if count.Rejected += 1 + st.alsoRejected; count.FirstRejection == "" {
+			count.FirstRejection = st.problem.Error()
 		}
 		return
 	}
-	if c.kind != claimsOffsets {
+	if st.kind != statesOffsets {
 		return
 	}
-	if bit := uint64(1) << c.stream; b.census.streamsRead&bit == 0 {
+	if bit := uint64(1) << st.stream; b.census.streamsRead&bit == 0 {
 		b.census.streamsRead |= bit
-		stream := &b.streams[c.stream]
+		stream := &b.streams[st.stream]
 		count.read(Reading{stream.Cluster, stream.Group, stream.Topic})
 	}
-	if c.laterLink {
+	if st.laterLink {
 		return
 	}
-	switch c.event.Op {
+	switch st.event.Op {
 	case schema.OpPoll:
 		count.Polls++
 	case schema.OpProcess:
 		count.Attempts++
-		if c.event.Flags&schema.Stock != 0 {
+		if st.event.Flags&schema.Stock != 0 {
 			count.NoOutcome++
 		}
-		if c.event.Flags&schema.HidesFailure != 0 {
+		if st.event.Flags&schema.HidesFailure != 0 {
 			count.HidesFailure++
 		}
 	case schema.OpCommit:
@@ -102,7 +102,7 @@ func (b *builder) countClaim(count *Count, c *claim) {
 	default:
 		return
 	}
-	if c.event.Seq == 0 {
+	if st.event.Seq == 0 {
 		count.NoSeq++
 	}
 }

@@ -24,9 +24,9 @@ const (
 	// maxGRPCReaders bounds the messages being read at once. gRPC tells a message's
 	// size only after reading it, too late for the limit on bytes in flight.
 	maxGRPCReaders = 8
-	// maxGRPCWaiting bounds the calls that wait to be read, each with up to streamWindow bytes.
+	// maxGRPCWaiting bounds the calls that wait to be read, each with up to streamBuffer bytes.
 	maxGRPCWaiting = 256
-	streamWindow   = 256 << 10
+	streamBuffer   = 256 << 10
 	// grpcWorkers keep their grown stacks from call to call. More calls than that get goroutines of their own.
 	grpcWorkers = 64
 )
@@ -38,7 +38,7 @@ func (r *Receiver) GRPC(options ...grpc.ServerOption) *grpc.Server {
 		grpc.RPCDecompressor(keepGzip{}), //nolint:staticcheck // Its successor is a registry for the whole process.
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.MaxHeaderListSize(64 << 10),
-		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticStreamWindowSize(streamBuffer),
 		grpc.StaticConnWindowSize(16 << 20),
 		grpc.NumStreamWorkers(grpcWorkers),
 		grpc.InTapHandle(withAbort),

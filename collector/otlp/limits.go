@@ -20,19 +20,19 @@ const (
 	// maxSpanEvents caps each of a span's ranges, packed attempts and links.
 	maxSpanEvents = 1 << 17
 	// These cap what a request decodes to. A byte of it can stand for dozens in memory.
-	maxEvents  = 1_000_000
-	maxClaims  = 200_000
-	maxStreams = 100_000
+	maxEvents     = 1_000_000
+	maxStatements = 200_000
+	maxStreams    = 100_000
 )
 
 var (
 	errBusy     = errors.New("too many bytes in flight")
 	errTooLarge = errors.New("the request is too large")
 
-	errTooManyBytes   = fmt.Errorf("%w: it has over %d MiB", errTooLarge, maxRequestBytes>>20)
-	errTooManyEvents  = fmt.Errorf("%w: it has over %d events", errTooLarge, maxEvents)
-	errTooManyClaims  = fmt.Errorf("%w: it has over %d spans and span links to keep", errTooLarge, maxClaims)
-	errTooManyStreams = fmt.Errorf("%w: it names over %d streams", errTooLarge, maxStreams)
+	errTooManyBytes      = fmt.Errorf("%w: it has over %d MiB", errTooLarge, maxRequestBytes>>20)
+	errTooManyEvents     = fmt.Errorf("%w: it has over %d events", errTooLarge, maxEvents)
+	errTooManyStatements = fmt.Errorf("%w: it has over %d spans and span links to keep", errTooLarge, maxStatements)
+	errTooManyStreams    = fmt.Errorf("%w: it names over %d streams", errTooLarge, maxStreams)
 )
 
 func tooMany(what string) error { return fmt.Errorf("the span has over %d %s", maxSpanEvents, what) }
@@ -60,9 +60,9 @@ func (s *share) resize(bytes int) error {
 func (s *share) release() { _ = s.resize(0) }
 
 const (
-	eventBytes   = int(unsafe.Sizeof(schema.Event{}))
-	attemptBytes = int(unsafe.Sizeof(schema.Attempt{}))
-	claimBytes   = int(unsafe.Sizeof(claim{}))
+	eventBytes     = int(unsafe.Sizeof(schema.Event{}))
+	attemptBytes   = int(unsafe.Sizeof(schema.Attempt{}))
+	statementBytes = int(unsafe.Sizeof(statement{}))
 	// streamBytes allows for a chunk, its names and its places in the builder's maps.
 	streamBytes = 1024
 )
@@ -73,12 +73,12 @@ func (b *builder) weigh() {
 	switch {
 	case b.events > maxEvents:
 		b.stopped = errTooManyEvents
-	case len(b.claims) > maxClaims:
-		b.stopped = errTooManyClaims
+	case len(b.statements) > maxStatements:
+		b.stopped = errTooManyStatements
 	case streams > maxStreams:
 		b.stopped = errTooManyStreams
 	case b.share != nil && b.stopped == nil:
-		if need := b.events*(eventBytes+attemptBytes) + len(b.claims)*claimBytes + streams*streamBytes; need > b.reserved {
+		if need := b.events*(eventBytes+attemptBytes) + len(b.statements)*statementBytes + streams*streamBytes; need > b.reserved {
 			more := need - b.reserved + need/4 + 16<<10
 			b.reserved += more
 			b.stopped = b.share.resize(b.share.bytes + more)

@@ -231,14 +231,14 @@ func TestEndlessValueInAFileIsRefused(t *testing.T) {
 func TestFileNeedsLittleMoreMemoryThanItsEvents(t *testing.T) {
 	const spans = 2*partEvents + 100
 	from, to := strings.Index(goodLine, `{"traceId"`), len(goodLine)-len("]}]}]}")
-	head, span, tail := strings.Replace(goodLine[:from], `{"spans"`, `{"scope":{"name":"io.opentelemetry.kafka-clients-0.11"},"spans"`, 1), goodLine[from:to], goodLine[to:]
+	head, span, rest := strings.Replace(goodLine[:from], `{"spans"`, `{"scope":{"name":"io.opentelemetry.kafka-clients-0.11"},"spans"`, 1), goodLine[from:to], goodLine[to:]
 	for shape, c := range map[string]struct {
 		text string
 		// largest bounds the events that are held before any is emitted.
 		largest int
 	}{
-		"a span a line": {strings.Repeat(head+span+tail+"\n", spans) + head + "1" + tail, fewEvents},
-		"one document":  {head + strings.Repeat(span+",\n", spans) + "1" + tail, partEvents},
+		"a span a line": {strings.Repeat(head+span+rest+"\n", spans) + head + "1" + rest, fewEvents},
+		"one document":  {head + strings.Repeat(span+",\n", spans) + "1" + rest, partEvents},
 	} {
 		var history schema.Batch
 		tally, err := ReadFile("f", strings.NewReader(c.text), func(b schema.Batch) error { history.Add(b); return nil })

@@ -54,12 +54,12 @@ func (s *span) findOffset() OffsetSource {
 	return InDottedID
 }
 
-// claimLinks adds a claim for each of the span's links, or rejects the whole span.
-func (b *builder) claimLinks(whole claim) {
-	s, first := &b.span, len(b.claims)
+// addLinkStatements adds a statement for each of the span's links, or rejects the whole span.
+func (b *builder) addLinkStatements(whole statement) {
+	s, first := &b.span, len(b.statements)
 	if s.tooManyLinks {
 		whole.problem = tooMany("links with an offset")
-		b.claims = append(b.claims, whole)
+		b.statements = append(b.statements, whole)
 		return
 	}
 	if len(s.links) > 1 {
@@ -75,14 +75,14 @@ func (b *builder) claimLinks(whole claim) {
 				s.present |= 1 << f
 			}
 		}
-		c := whole
-		c.laterLink = n > 0
-		if err := b.readOffsets(&c); err != nil {
+		st := whole
+		st.laterLink = n > 0
+		if err := b.readOffsets(&st); err != nil {
 			whole.problem = fmt.Errorf("in a link, %w", err)
-			b.claims = append(b.claims[:first], whole)
+			b.statements = append(b.statements[:first], whole)
 			return
 		}
-		b.claims = append(b.claims, c)
+		b.statements = append(b.statements, st)
 		// Each link can name a new stream.
 		if b.weigh(); b.stopped != nil {
 			return

@@ -43,8 +43,8 @@ func (b *builder) addSends() {
 	}
 	// failed has a key for each trace with an attempt.
 	failed := map[[16]byte]bool{}
-	for i := range b.claims {
-		if c := &b.claims[i]; c.accepted && c.event.Op == schema.OpProcess {
+	for i := range b.statements {
+		if c := &b.statements[i]; c.accepted && c.event.Op == schema.OpProcess {
 			failed[c.event.TraceID] = failed[c.event.TraceID] || c.event.Outcome == schema.Failed
 		}
 	}

@@ -62,9 +62,9 @@ type linkKey struct {
 	peer schema.Stream
 }
 
-// addLinks adds the links of an accepted claim's only event.
-func (b *builder) addLinks(c *claim, attempt *schema.Event) {
-	t, own, instance := c.ties, b.batch.Chunks[c.chunk].Stream, b.batch.Chunks[c.chunk].Instance
+// addLinks adds the links of an accepted statement's only event.
+func (b *builder) addLinks(st *statement, attempt *schema.Event) {
+	t, own, instance := st.ties, b.batch.Chunks[st.chunk].Stream, b.batch.Chunks[st.chunk].Instance
 	if t.problem != nil {
 		if b.tally.Unlinked++; b.tally.Unlinked == 1 {
 			b.tally.FirstUnlinked = fmt.Sprintf("span %x was kept without its link: %v", attempt.SpanID, t.problem)

@@ -44,7 +44,7 @@ func (g gap) add(s span, save func(*span)) {
 }
 
 // declareDropped returns what stands in for spans that already have their numbers.
-// Releases and the run's end keep theirs, the dropped spans get none, and the rest leave a hole.
+// Releases and the run's end keep theirs, the dropped spans get none, and the rest leave a gap in the numbers.
 func declareDropped(spans []span) []span {
 	g := gap{}
 	var closing []span

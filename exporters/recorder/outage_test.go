@@ -92,20 +92,20 @@ func testDrops(t *testing.T, recovers bool) {
 	if recovers {
 		tail = "dropped; release; release; settle; close"
 	}
-	hole := slices.IndexFunc(spans, func(s spantest.Span) bool { return s.Kind == schema.EventDropped })
+	gapAt := slices.IndexFunc(spans, func(s spantest.Span) bool { return s.Kind == schema.EventDropped })
 	var kinds []spantest.Span
-	for _, s := range spans[max(hole, 0):] {
+	for _, s := range spans[max(gapAt, 0):] {
 		kinds = append(kinds, spantest.Span{Kind: s.Kind})
 	}
-	if got := story(kinds); got != tail || spans[hole-1].Seq != int64(hole) || spans[len(spans)-1].Seq != int64(made+3) {
-		t.Fatalf("after %d spans came %s, up to seq %d of %d made", hole, got, spans[len(spans)-1].Seq, made)
+	if got := story(kinds); got != tail || spans[gapAt-1].Seq != int64(gapAt) || spans[len(spans)-1].Seq != int64(made+3) {
+		t.Fatalf("after %d spans came %s, up to seq %d of %d made", gapAt, got, spans[len(spans)-1].Seq, made)
 	}
 	for _, kind := range []string{schema.OperationReceive, schema.OperationProcess} {
 		if silent := consumed.Subtract(collector.Offsets(0, kind, schema.EventDropped)); len(silent) > 0 {
 			t.Errorf("%s: neither sent nor declared dropped: %s", kind, silent)
 		}
 	}
-	first, last := spans[hole+1], spans[hole+2]
+	first, last := spans[gapAt+1], spans[gapAt+2]
 	if first.Start != releasedAt[0] || first.Position != 3*tenure-2 || last.Start != releasedAt[len(releasedAt)-1] || last.Position != 3*records-2 {
 		t.Errorf("releases at %d (%d) and %d (%d)", first.Start, first.Position, last.Start, last.Position)
 	}

@@ -69,7 +69,7 @@ func (q *queue) admit(s span) {
 	}
 }
 
-// skip leaves a hole in the numbers for a span that is dropped.
+// skip leaves a gap in the numbers for a span that is dropped.
 func (q *queue) skip() {
 	q.seq++
 	q.dropped = true

@@ -110,7 +110,7 @@ func (s *sender) run(cut, cutLate func()) {
 func (s *sender) send(e *encoder, spans []span) error {
 	refused, err := s.deliver(e.encode(spans))
 	if refused {
-		// If this is refused too, the hole in the sequence has to tell.
+		// If this is refused too, the gap in the sequence has to tell.
 		_, err = s.deliver(e.encode(declareDropped(spans)))
 	}
 	return err

@@ -26,8 +26,8 @@ type Traffic struct {
 	Broker string
 	// Endpoint is the collector's URL for OTLP over HTTP.
 	Endpoint string
-	// Heartbeat names a file that is rewritten whenever the sound group has finished a batch. It may be empty.
-	Heartbeat string
+	// HealthFile names a file that is rewritten whenever the sound group has finished a batch. It may be empty.
+	HealthFile string
 }
 
 // regular is a group that never ends. Its first instance is brief, so that its fault shows at once.
@@ -68,7 +68,7 @@ func (t Traffic) Run(ctx context.Context, narration io.Writer) error {
 		return err
 	}
 	defer client.Close()
-	if err := claim(ctx, kadm.NewClient(client)); err != nil {
+	if err := createTopics(ctx, kadm.NewClient(client)); err != nil {
 		return fmt.Errorf("the Kafka at %s: %w", t.Broker, err)
 	}
 
@@ -78,9 +78,9 @@ func (t Traffic) Run(ctx context.Context, narration io.Writer) error {
 	for _, r := range regulars {
 		fmt.Fprintf(narration, "  %-14s  %s\n", r.name, r.story)
 		s := seat{brokers: []string{t.Broker}, endpoint: t.Endpoint, group: r.name, topic: r.topic, processed: func(int64) {}, committing: func(int64) {}}
-		if r.sound && t.Heartbeat != "" {
+		if r.sound && t.HealthFile != "" {
 			s.committing = func(offset int64) {
-				if err := os.WriteFile(t.Heartbeat, fmt.Appendln(nil, offset), 0o644); err != nil {
+				if err := os.WriteFile(t.HealthFile, fmt.Appendln(nil, offset), 0o644); err != nil {
 					fmt.Fprintln(narration, err)
 				}
 			}
@@ -93,8 +93,8 @@ func (t Traffic) Run(ctx context.Context, narration io.Writer) error {
 	return nil
 }
 
-// claim creates the demo's topics, in a cluster that is empty or already has one of them.
-func claim(ctx context.Context, admin *kadm.Client) error {
+// createTopics creates the demo's topics, in a cluster that is empty or already has one of them.
+func createTopics(ctx context.Context, admin *kadm.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	existing, err := admin.ListTopics(ctx)

@@ -15,8 +15,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// logTail is how many bytes of the engine's log an error quotes.
-const logTail = 2000
+// quotedLogBytes is how many bytes of the engine's log an error quotes.
+const quotedLogBytes = 2000
 
 var (
 	//go:embed config.xml
@@ -135,8 +135,8 @@ func (p *process) stop() error {
 	defer p.lifeline.Close()
 	if p.ended() {
 		log, _ := os.ReadFile(p.dir.path(logFile))
-		tail := strings.TrimSpace(string(log[max(0, len(log)-logTail):]))
-		return fmt.Errorf("the embedded ClickHouse ended (%s); the end of %s:\n%s", p.cmd.ProcessState, p.dir.path(logFile), tail)
+		lastLines := strings.TrimSpace(string(log[max(0, len(log)-quotedLogBytes):]))
+		return fmt.Errorf("the embedded ClickHouse ended (%s); the end of %s:\n%s", p.cmd.ProcessState, p.dir.path(logFile), lastLines)
 	}
 	if err := p.cmd.Process.Kill(); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return err

@@ -53,9 +53,9 @@ func (s samples) addAudit(audit render.Audit, analyzed, now time.Time) {
 			}
 		}
 	}
-	for _, witness := range audit.Coverage.Clusters {
-		s.least(clusterWatched, truth(audit.Coverage.Watched(witness.Cluster, now)), witness.Cluster)
-		s.add(clusterProblems, float64(len(witness.Problems)), witness.Cluster)
+	for _, report := range audit.Coverage.Clusters {
+		s.least(clusterWatched, truth(audit.Coverage.Watched(report.Cluster, now)), report.Cluster)
+		s.add(clusterProblems, float64(len(report.Problems)), report.Cluster)
 	}
 	s.add(groups, float64(len(labels.named)+len(labels.folded)))
 	s.add(foldedGroups, float64(len(labels.folded)))

@@ -67,8 +67,8 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	if c.Notifier != nil {
-		sending, tallies := c.Notifier.Status()
-		for _, t := range tallies {
+		sending, counts := c.Notifier.Status()
+		for _, t := range counts {
 			own.most(notifierUp, truth(sending))
 			own.add(notifications, float64(t.Sent), t.Receiver, "sent")
 			own.add(notifications, float64(t.Failed), t.Receiver, "failed")

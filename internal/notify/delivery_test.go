@@ -10,9 +10,9 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-func tally(n *Notifier, receiver int) Tally {
-	_, tallies := n.Status()
-	return tallies[receiver]
+func countsOf(n *Notifier, receiver int) Counts {
+	_, counts := n.Status()
+	return counts[receiver]
 }
 
 func TestADeadReceiverDelaysNoOtherAndHearsAllAfterARestart(t *testing.T) {
@@ -35,9 +35,9 @@ func TestADeadReceiverDelaysNoOtherAndHearsAllAfterARestart(t *testing.T) {
 	n, stop := s.start(yaml)
 	f := finding("billing", 0, schema.Lost, schema.Critical, 5)
 	s.save(f)
-	eventually(t, "the alert", func() bool { return sound.count() == 1 && tally(n, 1).Failed > 2 && tally(n, 2).Failed > 0 })
+	eventually(t, "the alert", func() bool { return sound.count() == 1 && countsOf(n, 1).Failed > 2 && countsOf(n, 2).Failed > 0 })
 	must(t, s.db.Acknowledge(t.Context(), f, "on-call", ""))
-	eventually(t, "its end", func() bool { return sound.count() == 2 && tally(n, 1).Waiting == 2 })
+	eventually(t, "its end", func() bool { return sound.count() == 2 && countsOf(n, 1).Waiting == 2 })
 	close(release)
 	stop()
 	if log := s.logged(); strings.Contains(log, "s3cr3t") || !strings.Contains(log, "502 Bad Gateway") || !strings.Contains(log, "refused") {
@@ -62,10 +62,10 @@ func TestOneOfTwoProcessesSendsAndTheOtherTakesOver(t *testing.T) {
 	eventually(t, "the second to wait", func() bool { return strings.Contains(s.logged(), "another process") })
 	f := finding("billing", 0, schema.Lost, schema.Critical, 5)
 	s.save(f)
-	eventually(t, "the alert", func() bool { return tally(first, 0).Sent == 1 })
+	eventually(t, "the alert", func() bool { return countsOf(first, 0).Sent == 1 })
 	stop()
 	s.save(in(schema.Recovered, f))
-	eventually(t, "its end", func() bool { return tally(second, 0).Sent > 0 })
+	eventually(t, "its end", func() bool { return countsOf(second, 0).Sent > 0 })
 	stopSecond()
 	equal(t, "messages", h.titles(t), "[closed] lost in billing: recovered\n[critical] lost in billing: 1 finding on 1 partition, 5 records")
 }

@@ -48,18 +48,18 @@ func New(receivers []config.Receiver, log *slog.Logger) (*Notifier, error) {
 	return n, nil
 }
 
-// Tally counts one receiver's messages in this process.
-type Tally struct {
+// Counts counts one receiver's messages in this process.
+type Counts struct {
 	Receiver                       string
 	Sent, Failed, Dropped, Waiting int64
 }
 
 // Status says whether this process is the one that sends, and how that has gone.
-func (n *Notifier) Status() (sending bool, tallies []Tally) {
+func (n *Notifier) Status() (sending bool, counts []Counts) {
 	for _, c := range n.couriers {
-		tallies = append(tallies, Tally{c.Name, c.sent.Load(), c.failed.Load(), c.dropped.Load(), c.waiting.Load()})
+		counts = append(counts, Counts{c.Name, c.sent.Load(), c.failed.Load(), c.dropped.Load(), c.waiting.Load()})
 	}
-	return n.sending.Load(), tallies
+	return n.sending.Load(), counts
 }
 
 // Run sends until ctx ends, taking turns with other processes. After an error it starts again from what is stored.

@@ -30,9 +30,9 @@ const (
 	refused = "refused"
 )
 
-// commitsOf lists, in order of time, the commits within the window and those that first passed it.
+// commitsOf lists, in order of time, the commits within the offsets and those that first passed them.
 func commitsOf(evidence Evidence, work []delivery) (commits []commit) {
-	window := evidence.Window
+	offsets := evidence.Offsets
 	first, passing := map[schema.Instance]int64{}, map[schema.Instance]commit{}
 	for _, w := range work {
 		if at, seen := first[*w.by]; !seen || w.began() < at {
@@ -44,10 +44,10 @@ func commitsOf(evidence Evidence, work []delivery) (commits []commit) {
 		for i := range chunk.Events {
 			e := &chunk.Events[i]
 			switch {
-			case e.Op != schema.OpCommit || e.Start < window.Start:
-			case e.Start <= window.End && e.Covers():
+			case e.Op != schema.OpCommit || e.Start < offsets.Start:
+			case e.Start <= offsets.End && e.Covers():
 				commits = append(commits, commit{e.Began, e.Start, sent})
-			case e.Start <= window.End:
+			case e.Start <= offsets.End:
 				commits = append(commits, commit{e.Began, e.Start, refused})
 			case e.Covers() && worked && e.Began >= since:
 				if earlier, found := passing[chunk.Instance]; !found || e.Began < earlier.at {
@@ -81,10 +81,10 @@ func storedOnly(evidence Evidence, spans []commit, passed bool) (commits []commi
 			continue
 		}
 		for _, c := range append(slices.Clip(sample.Commits), schema.StoredCommit{At: sample.At, Offset: sample.Committed}) {
-			above := c.Offset > evidence.Window.End
+			above := c.Offset > evidence.Offsets.End
 			reset := c.Memberless && c.Offset < previous && previous <= schema.MaxEnd
 			shown := !reset && slices.ContainsFunc(sentAt[c.Offset], func(at int64) bool { return max(at-c.At, c.At-at) < sameCommit })
-			if c.Offset != previous && c.Offset >= evidence.Window.Start && !shown && (!above || !passed) {
+			if c.Offset != previous && c.Offset >= evidence.Offsets.Start && !shown && (!above || !passed) {
 				commits = append(commits, commit{c.At, c.Offset, stored})
 			}
 			previous, passed = c.Offset, passed || above
@@ -93,12 +93,12 @@ func storedOnly(evidence Evidence, spans []commit, passed bool) (commits []commi
 	return commits
 }
 
-// commitY is the lower edge of the next record to read. Any commit above the window is just above the plot.
+// commitY is the lower edge of the next record to read. Any commit above the offsets is just above the plot.
 func (p *Picture) commitY(offset uint64) int {
-	if offset > p.Window.End {
+	if offset > p.Offsets.End {
 		return p.Top - 8
 	}
-	return p.Bottom - int(float64(offset-p.Window.Start)/float64(p.PerRow)*float64(p.RowHeight))
+	return p.Bottom - int(float64(offset-p.Offsets.Start)/float64(p.PerRow)*float64(p.RowHeight))
 }
 
 func (p *Picture) drawCommits(commits []commit, times axis) {
@@ -111,7 +111,7 @@ func (p *Picture) drawCommits(commits []commit, times axis) {
 		x, y := times.x(c.at), p.commitY(c.offset)
 		switch n := len(line) - 1; {
 		case c.class == refused:
-			row := p.rowOf(max(c.offset, p.Window.Start+1) - 1)
+			row := p.rowOf(max(c.offset, p.Offsets.Start+1) - 1)
 			refusals.mark(row, row, x, x)
 		case n >= 0 && line[n].x == x:
 			line[n] = step{x, min(line[n].top, y), max(line[n].bottom, y), y}

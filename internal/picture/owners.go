@@ -17,7 +17,7 @@ const (
 	maxChanges = 20
 )
 
-// Lane shows, below the plot, from when to when an instance worked on the window's records.
+// Lane shows, below the plot, from when to when an instance worked on these records.
 type Lane struct {
 	schema.Instance
 	X, Y, Width int

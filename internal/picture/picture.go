@@ -26,7 +26,7 @@ const (
 
 // Evidence is what a picture shows.
 type Evidence struct {
-	Window   schema.Range
+	Offsets  schema.Range
 	Affected schema.Ranges
 	Chunks   []schema.Chunk
 	Samples  []schema.Sample
@@ -34,7 +34,7 @@ type Evidence struct {
 
 // Picture is the geometry of one drawing. Offsets rise from Bottom to Top.
 type Picture struct {
-	Window                   schema.Range
+	Offsets                  schema.Range
 	Width, Height            int
 	Left, Right, Top, Bottom int
 	// PerRow is how many offsets share a row.
@@ -72,7 +72,7 @@ type Label struct {
 	End bool
 }
 
-// Around is the window for some affected offsets: they, and a few on either side.
+// Around widens some affected offsets by a few on either side.
 func Around(affected schema.Ranges) schema.Range {
 	const margin = 12
 	hull := affected.Hull()
@@ -83,9 +83,9 @@ func Around(affected schema.Ranges) schema.Range {
 	return schema.Range{Start: hull.Start - min(pad, hull.Start), End: hull.End + min(pad, schema.MaxEnd-hull.End)}
 }
 
-// Draw lays out the evidence. Its window may not be empty.
+// Draw lays out the evidence. Its offsets may not be empty.
 func Draw(evidence Evidence) Picture {
-	p := Picture{Window: evidence.Window, Width: width, Top: topMargin, Right: width - rightMargin}
+	p := Picture{Offsets: evidence.Offsets, Width: width, Top: topMargin, Right: width - rightMargin}
 	p.layRows(evidence.Affected)
 	p.Height = p.Bottom + axisHeight
 
@@ -110,13 +110,13 @@ func Draw(evidence Evidence) Picture {
 }
 
 func (p *Picture) layRows(affected schema.Ranges) {
-	p.PerRow = (p.Window.Len()-1)/MaxRows + 1
-	rows := p.rowOf(p.Window.End-1) + 1
+	p.PerRow = (p.Offsets.Len()-1)/MaxRows + 1
+	rows := p.rowOf(p.Offsets.End-1) + 1
 	p.RowHeight = min(tallestRow, plotHeight/rows)
-	p.Left, p.Bottom = digitWidth*max(len(fmt.Sprint(p.Window.End)), 5)+22, p.Top+rows*p.RowHeight
+	p.Left, p.Bottom = digitWidth*max(len(fmt.Sprint(p.Offsets.End)), 5)+22, p.Top+rows*p.RowHeight
 	for i := range rows {
-		start := p.Window.Start + uint64(i)*p.PerRow
-		row := Row{Range: p.Window.Intersect(schema.Range{Start: start, End: start + p.PerRow}), Y: p.rowTop(i), Record: start}
+		start := p.Offsets.Start + uint64(i)*p.PerRow
+		row := Row{Range: p.Offsets.Intersect(schema.Range{Start: start, End: start + p.PerRow}), Y: p.rowTop(i), Record: start}
 		if own := schema.SetOf(row.Range).Intersect(affected); len(own) > 0 {
 			row.Affected, row.Record = own.Len(), own[0].Start
 		}
@@ -125,7 +125,7 @@ func (p *Picture) layRows(affected schema.Ranges) {
 	}
 }
 
-func (p *Picture) rowOf(offset uint64) int { return int((offset - p.Window.Start) / p.PerRow) }
+func (p *Picture) rowOf(offset uint64) int { return int((offset - p.Offsets.Start) / p.PerRow) }
 
 func (p *Picture) rowTop(row int) int { return p.Bottom - (row+1)*p.RowHeight }
 

@@ -18,11 +18,11 @@ func (p Picture) layer(class string) string {
 	return ""
 }
 
-func TestRowsTileTheWindowAndBarsFallOnTheirRows(t *testing.T) {
+func TestRowsTileTheOffsetsAndBarsFallOnTheirRows(t *testing.T) {
 	for seed := range uint64(300) {
 		dice := rand.New(rand.NewPCG(seed, 0))
 		start := dice.Uint64N(schema.MaxEnd - 500)
-		window := schema.Range{Start: start, End: start + 1 + dice.Uint64N(400)}
+		offsets := schema.Range{Start: start, End: start + 1 + dice.Uint64N(400)}
 		var events []schema.Event
 		var affected schema.Ranges
 		for range 5 {
@@ -30,7 +30,7 @@ func TestRowsTileTheWindowAndBarsFallOnTheirRows(t *testing.T) {
 			events = append(events, schema.Event{Range: schema.Range{Start: from, End: from + 1 + dice.Uint64N(9)}, Op: schema.OpProcess, Began: at, Ended: at + dice.Int64N(1000)})
 			affected = affected.Insert(events[len(events)-1].Range)
 		}
-		p := Draw(Evidence{Window: window, Affected: affected, Chunks: []schema.Chunk{{Events: events}}})
+		p := Draw(Evidence{Offsets: offsets, Affected: affected, Chunks: []schema.Chunk{{Events: events}}})
 		barred := map[int]bool{}
 		for bar := range strings.FieldsFuncSeq(p.layer("done"), func(r rune) bool { return r == 'z' }) {
 			var x, y, width int
@@ -39,7 +39,7 @@ func TestRowsTileTheWindowAndBarsFallOnTheirRows(t *testing.T) {
 			}
 			barred[slices.IndexFunc(p.Rows, func(r Row) bool { return r.Y <= y && y < r.Y+p.RowHeight })] = true
 		}
-		next := window.Start
+		next := offsets.Start
 		for i, row := range p.Rows {
 			var want uint64
 			for offset := row.Start; offset < row.End; offset++ {
@@ -52,8 +52,8 @@ func TestRowsTileTheWindowAndBarsFallOnTheirRows(t *testing.T) {
 			}
 			next = row.End
 		}
-		if next != window.End || len(p.Rows) > MaxRows {
-			t.Fatalf("seed %d: %d rows end at %d of %v", seed, len(p.Rows), next, window)
+		if next != offsets.End || len(p.Rows) > MaxRows {
+			t.Fatalf("seed %d: %d rows end at %d of %v", seed, len(p.Rows), next, offsets)
 		}
 	}
 }
@@ -88,7 +88,7 @@ func TestSizeIsBounded(t *testing.T) {
 		}
 		chunks = append(chunks, chunk)
 	}
-	p := Draw(Evidence{Window: schema.Range{End: 1_000_000}, Chunks: chunks})
+	p := Draw(Evidence{Offsets: schema.Range{End: 1_000_000}, Chunks: chunks})
 	if size := len(fmt.Sprint(p)); size > 600_000 || len(p.Lanes)+p.MoreInstances != 200 {
 		t.Errorf("%d bytes, %d lanes and %d more instances", size, len(p.Lanes), p.MoreInstances)
 	}

@@ -26,7 +26,7 @@ func deliveries(evidence Evidence) (all []delivery) {
 		chunk := &evidence.Chunks[i]
 		for k := range chunk.Events {
 			e := &chunk.Events[k]
-			if (e.Op == schema.OpPoll || e.Op == schema.OpProcess || e.Op == schema.OpLinked) && !e.Intersect(evidence.Window).Empty() {
+			if (e.Op == schema.OpPoll || e.Op == schema.OpProcess || e.Op == schema.OpLinked) && !e.Intersect(evidence.Offsets).Empty() {
 				all = append(all, delivery{e, &chunk.Instance})
 			}
 		}
@@ -64,9 +64,9 @@ func (g *grid) runs(yield func(row, x, width int)) {
 }
 
 func (p *Picture) drawWork(work []delivery, times axis) {
-	var polls, running, done, failed, parked grid
+	var polls, running, done, failed, forwarded grid
 	for _, w := range work {
-		shown := w.Intersect(p.Window)
+		shown := w.Intersect(p.Offsets)
 		first, last, left, right := p.rowOf(shown.Start), p.rowOf(shown.End-1), times.x(w.began()), times.x(w.Ended)
 		switch {
 		case w.Op == schema.OpPoll:
@@ -75,7 +75,7 @@ func (p *Picture) drawWork(work []delivery, times axis) {
 			done.mark(first, last, left, right)
 		case w.Outcome.Disposes():
 			running.mark(first, last, left, right)
-			parked.mark(first, last, right, right)
+			forwarded.mark(first, last, right, right)
 		default:
 			running.mark(first, last, left, right)
 			failed.mark(first, last, right, right)
@@ -85,7 +85,7 @@ func (p *Picture) drawWork(work []delivery, times axis) {
 	p.add("poll", p.bars(&polls, -column, p.RowHeight))
 	p.add("running", p.bars(&running, 0, 2))
 	p.add("done", p.bars(&done, 0, p.RowHeight*2/3))
-	p.add("parked", p.symbols(&parked, "m-4 0l4-4 4 4-4 4z"))
+	p.add("forwarded", p.symbols(&forwarded, "m-4 0l4-4 4 4-4 4z"))
 	p.add("failed", p.symbols(&failed, "m-3-3l6 6m0-6l-6 6"))
 }
 

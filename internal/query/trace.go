@@ -48,14 +48,14 @@ const rereadReach = 1 << 14
 
 // Evidence reads what Tell needs.
 func Evidence(ctx context.Context, db *store.Store, record schema.Record, findings []schema.Finding) (evidence []schema.Chunk, err error) {
-	window := schema.Extent{Stream: record.Stream, Range: schema.Range{Start: record.Offset, End: record.Offset + 1}}
+	extent := schema.Extent{Stream: record.Stream, Range: schema.Range{Start: record.Offset, End: record.Offset + 1}}
 	// The nearest commits may all be those of the first reading.
 	if slices.ContainsFunc(findings, func(f schema.Finding) bool {
 		return f.Stream == record.Stream && f.Ranges.Contains(record.Offset) && (f.Kind == schema.Duplicate || f.Kind == schema.Rewind || f.State == schema.Recovered)
 	}) {
-		window.Range = schema.Range{Start: max(record.Offset, rereadReach) - rereadReach, End: min(record.Offset+rereadReach, schema.MaxEnd)}
+		extent.Range = schema.Range{Start: max(record.Offset, rereadReach) - rereadReach, End: min(record.Offset+rereadReach, schema.MaxEnd)}
 	}
-	err = db.ReadExtents(ctx, []schema.Extent{window}, func(_ schema.Extent, chunks []schema.Chunk) { evidence = chunks })
+	err = db.ReadExtents(ctx, []schema.Extent{extent}, func(_ schema.Extent, chunks []schema.Chunk) { evidence = chunks })
 	return evidence, err
 }
 

@@ -111,16 +111,16 @@ func (c Coverage) Doubts(now time.Time) (notes []string) {
 	if len(c.Clusters) == 0 && len(c.Streams) > 0 {
 		notes = append(notes, "No broker is watched, so skipped records, lag and the time left to replay are unknown.")
 	}
-	for _, witness := range c.Clusters {
-		if !c.Watched(witness.Cluster, now) {
-			notes = append(notes, fmt.Sprintf("Cluster %s has not been watched since %s.", witness.Cluster, time.Unix(0, witness.At).UTC().Format(time.RFC3339)))
+	for _, report := range c.Clusters {
+		if !c.Watched(report.Cluster, now) {
+			notes = append(notes, fmt.Sprintf("Cluster %s has not been watched since %s.", report.Cluster, time.Unix(0, report.At).UTC().Format(time.RFC3339)))
 			continue
 		}
-		if !witness.Tailing {
-			notes = append(notes, fmt.Sprintf("Cluster %s is polled, since its offsets topic cannot be read: commits between two samples go unseen.", witness.Cluster))
+		if !report.SeesEveryCommit {
+			notes = append(notes, fmt.Sprintf("Cluster %s is polled, since its offsets topic cannot be read: commits between two samples go unseen.", report.Cluster))
 		}
-		for _, problem := range witness.Problems {
-			notes = append(notes, fmt.Sprintf("Cluster %s: %s", witness.Cluster, problem))
+		for _, problem := range report.Problems {
+			notes = append(notes, fmt.Sprintf("Cluster %s: %s", report.Cluster, problem))
 		}
 	}
 	return notes

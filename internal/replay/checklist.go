@@ -47,7 +47,7 @@ var furtherQuestions = []item{
 	{askRedrive, "Dead-lettered records can be read again from the source or from their dead letters. Which one? Both would run them twice."},
 	{askTwinLetters, "Some records were dead-lettered more than once. How will a redrive take only one letter of each?"},
 	{askDeferred, "Records in the ranges wait in a retry topic. Will they run both there and in the replay?"},
-	{askBlindSpots, "The evidence of this group has holes, which may hide losses that this plan does not name. What happened there?"},
+	{askBlindSpots, "The evidence of this group has gaps, which may hide losses that this plan does not name. What happened there?"},
 }
 
 func (p *planner) addChecklist() {

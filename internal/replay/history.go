@@ -17,10 +17,10 @@ type history struct {
 	db  *store.Store
 	now time.Time
 	// eras holds each era of each partition, in order.
-	eras      []schema.Coverage
-	findings  []schema.Finding
-	witnesses []schema.WatchReport
-	auditor   *analyzers.Auditor
+	eras     []schema.Coverage
+	findings []schema.Finding
+	reports  []schema.WatchReport
+	auditor  *analyzers.Auditor
 }
 
 // NoEvidence is the error for a group that the store has not seen where it was asked for.
@@ -38,9 +38,9 @@ func readHistory(ctx context.Context, db *store.Store, config analyzers.Config, 
 	now, nowErr := db.Now(ctx)
 	findings, findingsErr := db.Findings(ctx, filter)
 	eras, erasErr := db.Coverage(ctx, filter)
-	witnesses, witnessesErr := db.WatchReports(ctx)
+	reports, reportsErr := db.WatchReports(ctx)
 	saved, savedErr := db.Checkpoint(ctx)
-	if err := cmp.Or(nowErr, findingsErr, erasErr, witnessesErr, savedErr); err != nil {
+	if err := cmp.Or(nowErr, findingsErr, erasErr, reportsErr, savedErr); err != nil {
 		return nil, err
 	}
 	where := ""
@@ -51,7 +51,7 @@ func readHistory(ctx context.Context, db *store.Store, config analyzers.Config, 
 		return nil, noEvidence(group, fmt.Sprintf("topic %q%s", topic, where))
 	}
 	auditor, err := analyzers.Recall(config, saved, eras, now)
-	return &history{db: db, now: now.UTC(), eras: eras, findings: findings, witnesses: witnesses, auditor: auditor}, err
+	return &history{db: db, now: now.UTC(), eras: eras, findings: findings, reports: reports, auditor: auditor}, err
 }
 
 func (h *history) clusters() (names []string) {
@@ -61,17 +61,17 @@ func (h *history) clusters() (names []string) {
 	return slices.Compact(names)
 }
 
-// witness is the watcher's last word on the cluster, or none.
-func (h *history) witness() schema.WatchReport {
-	if i := slices.IndexFunc(h.witnesses, func(w schema.WatchReport) bool { return w.Cluster == h.eras[0].Cluster }); i >= 0 {
-		return h.witnesses[i]
+// watchReport is the watcher's last word on the cluster, or none.
+func (h *history) watchReport() schema.WatchReport {
+	if i := slices.IndexFunc(h.reports, func(w schema.WatchReport) bool { return w.Cluster == h.eras[0].Cluster }); i >= 0 {
+		return h.reports[i]
 	}
 	return schema.WatchReport{}
 }
 
 // incarnation is the topic as the broker last showed it.
 func (h *history) incarnation() Incarnation {
-	found := Incarnation{Cluster: h.eras[0].Cluster, ClusterID: h.witness().ClusterID, Topic: h.eras[0].Topic}
+	found := Incarnation{Cluster: h.eras[0].Cluster, ClusterID: h.watchReport().ClusterID, Topic: h.eras[0].Topic}
 	var latest time.Time
 	for _, era := range h.eras {
 		if p := era.Position; p != nil && p.TopicID != "" && p.SampledAt.After(latest) {

@@ -81,7 +81,7 @@ func TestVerdicts(t *testing.T) {
 	}{
 		"no broker":            {play: func(r *rig) { r.losing().unwatched = true }, want: lacking + "broker_not_shown clock_unknown" + unknown},
 		"a stopped watcher":    {play: func(r *rig) { r.losing().sample.At = time.Now().Add(-10 * time.Minute).UnixNano() }, want: lacking + "broker_not_current" + unknown},
-		"a troubled watcher":   {play: func(r *rig) { r.losing().witness.Problems = []string{"cannot read log bounds"} }, want: lacking + "broker_not_current" + unknown},
+		"a troubled watcher":   {play: func(r *rig) { r.losing().watchReport.Problems = []string{"cannot read log bounds"} }, want: lacking + "broker_not_current" + unknown},
 		"no topic id":          {play: func(r *rig) { r.losing().sample.TopicID = "" }, want: lacking + "topic_id_unknown" + unknown},
 		"no sink memory":       {play: func(r *rig) { r.losing().policy.SinkMemory = 0 }, want: lacking + "clock_unknown" + whole},
 		"no settings":          {play: func(r *rig) { r.losing().sample.Settings = nil }, want: lacking + "clock_unknown" + unknown},

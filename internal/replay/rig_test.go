@@ -43,14 +43,14 @@ type rig struct {
 	db     *store.Store
 	stream schema.Stream
 	policy schema.Policy
-	// sample and witness are what the watcher says at the next judging, unless it is off.
-	sample     schema.Sample
-	witness    schema.WatchReport
-	unwatched  bool
-	isolation  string
-	began, now time.Time
-	spans      uint64
-	pending    schema.Batch
+	// sample and watchReport are what the watcher says at the next judging, unless it is off.
+	sample      schema.Sample
+	watchReport schema.WatchReport
+	unwatched   bool
+	isolation   string
+	began, now  time.Time
+	spans       uint64
+	pending     schema.Batch
 }
 
 func openStore(t testing.TB) *store.Store {
@@ -66,7 +66,7 @@ func newRig(t testing.TB, db *store.Store, name string) *rig {
 	began := time.Now().Add(-time.Hour).Truncate(time.Second).UTC()
 	return &rig{
 		t: t, db: db, stream: schema.Stream{Cluster: name, Group: "billing-" + name, Topic: "orders"}, began: began, now: began, isolation: schema.ReadCommitted,
-		policy: schema.Policy{SourceHistory: 14 * day, SinkMemory: 2 * day}, witness: schema.WatchReport{ClusterID: "cluster-1", Tailing: true},
+		policy: schema.Policy{SourceHistory: 14 * day, SinkMemory: 2 * day}, watchReport: schema.WatchReport{ClusterID: "cluster-1", SeesEveryCommit: true},
 		sample: schema.Sample{
 			TopicID: "topic-1", Members: schema.Subscribed, Settings: &schema.TopicSettings{Retention: 7 * day, RetentionBytes: -1},
 			Ages: []schema.AgeBoundary{{Age: 7 * day}, {Age: 14 * day}, {Age: 2 * day}},
@@ -147,12 +147,12 @@ func (r *rig) judge(stamped ...uint64) *rig {
 	batch, by := r.pending, worker
 	by.Run = r.stream.Group
 	batch.Presence = []schema.Presence{{Instance: by, Isolation: r.isolation}}
-	if sample, witness := r.sample, r.witness; !r.unwatched {
+	if sample, watchReport := r.sample, r.watchReport; !r.unwatched {
 		if sample.At == 0 {
 			sample.At = time.Now().UnixNano()
 		}
-		sample.Stream, sample.LastStable, witness.Cluster, witness.At = r.stream, sample.LogEnd, r.stream.Cluster, sample.At
-		batch.Samples, batch.WatchReports, r.sample.Reset = []schema.Sample{sample}, []schema.WatchReport{witness}, nil
+		sample.Stream, sample.LastStable, watchReport.Cluster, watchReport.At = r.stream, sample.LogEnd, r.stream.Cluster, sample.At
+		batch.Samples, batch.WatchReports, r.sample.Reset = []schema.Sample{sample}, []schema.WatchReport{watchReport}, nil
 		for _, offset := range stamped {
 			batch.Stamps = append(batch.Stamps, schema.Stamp{Stream: r.stream, Offset: offset, At: sample.At, Appended: r.began.UnixNano()})
 		}

@@ -56,16 +56,16 @@ func (p *planner) examine(era schema.Coverage, span Span, fates *analyzers.Fates
 
 // examineBroker reports whether the broker is known to have the span within its log now.
 func (p *planner) examineBroker(era schema.Coverage, span Span) bool {
-	at, witness := p.position(era), p.witness()
+	at, watchReport := p.position(era), p.watchReport()
 	if at == nil {
 		p.object(InsufficientEvidence, "broker_not_shown", "No watcher has shown the log of some or all of the planned partitions.")
 		return false
 	}
-	heard := time.Unix(0, max(witness.At, at.SampledAt.UnixNano())).UTC()
+	heard := time.Unix(0, max(watchReport.At, at.SampledAt.UnixNano())).UTC()
 	switch {
 	case p.now.Sub(heard) > schema.WatcherSilence:
 		p.object(InsufficientEvidence, "broker_not_current", "The broker was last seen at %s, and its log may have changed since.", heard.Format(time.RFC3339))
-	case len(witness.Problems) > 0:
+	case len(watchReport.Problems) > 0:
 		p.object(InsufficientEvidence, "broker_not_current", "The watcher cannot read all of this cluster, so its last word on the log may be out of date.")
 	case at.Gone != "":
 		p.object(InsufficientEvidence, "broker_not_current", "Partition %d: the group has no committed offset, so its log is no longer followed.", span.Partition)

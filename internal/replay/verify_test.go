@@ -169,7 +169,7 @@ func TestAPlanForAnotherIncarnationIsRefused(t *testing.T) {
 		`its topic id is "topic-1", and the store has "topic-2"`: func(r *rig) {
 			r.sample.Reset, r.sample.TopicID = &schema.LogReset{At: time.Now().UnixNano(), OldEnd: 10}, "topic-2"
 		},
-		`its cluster id is "cluster-1", and the store has "cluster-2"`: func(r *rig) { r.witness.ClusterID = "cluster-2" },
+		`its cluster id is "cluster-1", and the store has "cluster-2"`: func(r *rig) { r.watchReport.ClusterID = "cluster-2" },
 		"the offsets 7 of partition 0 now name other records": func(r *rig) {
 			r.sample.Reset = &schema.LogReset{At: time.Now().UnixNano(), From: 6, OldEnd: 10, Truncated: true}
 		},

@@ -121,15 +121,15 @@ func (r *Report) findUnwatched(f facts) {
 			unwatched = append(unwatched, cluster)
 		}
 	}
-	for _, witness := range f.Coverage.Clusters {
-		if len(clusters) > 0 && !clusters[witness.Cluster] {
+	for _, watch := range f.Coverage.Clusters {
+		if len(clusters) > 0 && !clusters[watch.Cluster] {
 			continue
 		}
-		if !witness.Tailing {
-			problems = append(problems, witness.Cluster+": its offsets topic, so commits between two samples go unseen")
+		if !watch.SeesEveryCommit {
+			problems = append(problems, watch.Cluster+": its offsets topic, so commits between two samples go unseen")
 		}
-		for _, problem := range witness.Problems {
-			problems = append(problems, witness.Cluster+": "+problem)
+		for _, problem := range watch.Problems {
+			problems = append(problems, watch.Cluster+": "+problem)
 		}
 	}
 	r.note("Clusters whose brokers are not watched, so skips, stalls, deadlines and groups without spans go unseen", unwatched...)

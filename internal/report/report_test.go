@@ -59,7 +59,7 @@ func stream(group string, partition int) schema.Stream {
 // sound is a group that was watched and heard from all day, and has a record in flight.
 func sound() *facts {
 	f := &facts{Analysis: store.Analysis{Now: now, To: now.Add(-4 * time.Second)}, revised: map[string]time.Time{}}
-	f.Coverage.Live, f.Coverage.Clusters = true, []schema.WatchReport{{Cluster: schema.DefaultCluster, At: now.UnixNano(), Tailing: true}}
+	f.Coverage.Live, f.Coverage.Clusters = true, []schema.WatchReport{{Cluster: schema.DefaultCluster, At: now.UnixNano(), SeesEveryCommit: true}}
 	f.Coverage.Streams = []schema.Coverage{{Stream: stream("billing", 0), Spans: true, Commits: true, Pending: 1}}
 	f.arrivals = []store.Arrivals{{Cluster: schema.DefaultCluster, Group: "billing"}}
 	for at := now.Add(-day); at.Before(now); at = at.Add(time.Minute) {

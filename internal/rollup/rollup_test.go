@@ -39,7 +39,7 @@ func rollupBatch(events ...schema.Event) schema.Batch {
 	return schema.Batch{Chunks: []schema.Chunk{{Stream: schema.Stream{Group: "g"}, Instance: schema.Instance{Name: "w"}, Events: events}}}
 }
 
-// randomWork is a consumer on a log with holes that may commit first, work in a pool and drop records. No two events share a tick.
+// randomWork is a consumer on a log with missing offsets, which may commit first, work in a pool and drop records. No two events share a tick.
 func randomWork(random *rand.Rand, tick int64) []schema.Event {
 	var events []schema.Event
 	var offset uint64

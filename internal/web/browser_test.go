@@ -12,7 +12,7 @@ import (
 	"github.com/commitaudit/commitaudit/test/browsertest"
 )
 
-// look checks that the page fits its window and follows the scheme, and takes its screenshots.
+// look checks that the page fits its viewport and follows the scheme, and takes its screenshots.
 func look(t *testing.T, p *browsertest.Page, name string) {
 	t.Helper()
 	for scheme, paper := range map[browsertest.Scheme]string{browsertest.Light: "rgb(255, 255, 255)", browsertest.Dark: "rgb(20, 23, 28)"} {

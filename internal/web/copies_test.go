@@ -55,7 +55,7 @@ func TestARecordIsFollowedThroughItsCopies(t *testing.T) {
 			}
 			p.Wait(shownStory + `.includes("` + c.finding.ID + `")`)
 			contains(t, storyOf(p, 10), c.told...)
-			equal(t, "marks of a copy", count(p, "#finding-"+c.finding.ID+" .marks .parked"), 1)
+			equal(t, "marks of a copy", count(p, "#finding-"+c.finding.ID+" .marks .forwarded"), 1)
 			look(t, p, string(c.finding.Kind)+"-"+name)
 		}
 	}

@@ -31,7 +31,7 @@ func WriteFile(w io.Writer, audit render.Audit, history schema.Batch, now time.T
 	for n := range o.Findings[:min(len(listed), findingsDrawn)] {
 		e := &o.Findings[n]
 		e.Link = "#finding-" + e.ID
-		at := scene{eras: query.Eras(audit.Coverage.Streams, e.Stream), evidence: picture.Evidence{Window: picture.Around(e.Ranges), Chunks: chunks[e.Stream]}}
+		at := scene{eras: query.Eras(audit.Coverage.Streams, e.Stream), evidence: picture.Evidence{Offsets: picture.Around(e.Ranges), Chunks: chunks[e.Stream]}}
 		at.findings = slices.DeleteFunc(slices.Clone(audit.Findings), func(f schema.Finding) bool { return f.Stream != e.Stream })
 		for _, sample := range history.Samples {
 			if sample.Stream == e.Stream {

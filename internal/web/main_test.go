@@ -89,7 +89,7 @@ func (s *script) sampled(committed, end uint64) *script {
 		Stream: s.stream, At: s.clock.UnixNano(), Committed: committed, LogEnd: end, LastStable: end, Members: schema.Subscribed,
 		Settings: &schema.TopicSettings{Retention: 7 * 24 * time.Hour, RetentionBytes: -1},
 	})
-	s.WatchReports = []schema.WatchReport{{Cluster: schema.DefaultCluster, At: time.Now().UnixNano(), Tailing: true}}
+	s.WatchReports = []schema.WatchReport{{Cluster: schema.DefaultCluster, At: time.Now().UnixNano(), SeesEveryCommit: true}}
 	return s.wait(5 * time.Millisecond)
 }
 

@@ -109,11 +109,11 @@ func (s *site) incident(ctx context.Context, p *params, id string, offset, from,
 		return nil, err
 	}
 	whole := picture.Around(finding.Ranges)
-	window := whole
+	wanted := whole
 	if from != nil && to != nil {
-		window = schema.Range{Start: *from, End: *to + 1}
+		wanted = schema.Range{Start: *from, End: *to + 1}
 	}
-	if (from == nil) != (to == nil) || window.Empty() {
+	if (from == nil) != (to == nil) || wanted.Empty() {
 		return nil, query.Mistake("from and to are the first and the last offset of the picture: give both, in that order")
 	}
 	release, err := s.turn(ctx)
@@ -121,7 +121,7 @@ func (s *site) incident(ctx context.Context, p *params, id string, offset, from,
 		return nil, err
 	}
 	defer release()
-	scene, err := s.scene(ctx, finding, window)
+	scene, err := s.scene(ctx, finding, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -133,11 +133,11 @@ func (s *site) incident(ctx context.Context, p *params, id string, offset, from,
 		func(offset uint64) string { return p.with("offset", fmt.Sprint(offset)) + "#picture" })
 	i.Back, i.Kept = "./"+p.with("finding", "", "offset", "", "from", "", "to", ""), maps.Clone(p.Values)
 	delete(i.Kept, "offset")
-	shown := i.Picture.Window
-	if shown.End < window.End {
-		i.Moves = append(i.Moves, link{Text: fmt.Sprintf("The evidence is too much for one picture: go on from %d", shown.End), URL: zoom(schema.Range{Start: shown.End, End: window.End})})
+	shown := i.Picture.Offsets
+	if shown.End < wanted.End {
+		i.Moves = append(i.Moves, link{Text: fmt.Sprintf("The evidence is too much for one picture: go on from %d", shown.End), URL: zoom(schema.Range{Start: shown.End, End: wanted.End})})
 	}
-	if window != whole {
+	if wanted != whole {
 		i.Moves = append(i.Moves, link{Text: "Whole finding", URL: p.with("from", "", "to", "") + "#picture"})
 	}
 	if shown.Len() < schema.MaxEnd {
@@ -166,8 +166,8 @@ func (s *site) scene(ctx context.Context, finding schema.Finding, offsets schema
 		return at, err
 	}
 	at.eras, at.findings = query.Eras(audit.Coverage.Streams, finding.Stream), audit.Findings
-	window := schema.Extent{Stream: finding.Stream, Range: offsets}
-	if window.Range, at.evidence.Chunks, err = s.db.ReadStart(ctx, window, eventsDrawn); err != nil {
+	extent := schema.Extent{Stream: finding.Stream, Range: offsets}
+	if extent.Range, at.evidence.Chunks, err = s.db.ReadStart(ctx, extent, eventsDrawn); err != nil {
 		return at, err
 	}
 	// Samples are stored by arrival, which in an import has nothing to do with their times.
@@ -180,7 +180,7 @@ func (s *site) scene(ctx context.Context, finding schema.Finding, offsets schema
 	if len(at.evidence.Chunks) == 0 {
 		arrivals.Until = time.Now().UnixNano()
 	}
-	at.evidence.Window = window.Range
-	at.evidence.Samples, err = s.db.ReadSamples(ctx, window, time.Unix(0, arrivals.From).Add(-samplesAround), time.Unix(0, arrivals.Until).Add(samplesAround))
+	at.evidence.Offsets = extent.Range
+	at.evidence.Samples, err = s.db.ReadSamples(ctx, extent, time.Unix(0, arrivals.From).Add(-samplesAround), time.Unix(0, arrivals.Until).Add(samplesAround))
 	return at, err
 }

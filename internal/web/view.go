@@ -38,7 +38,7 @@ type overview struct {
 	Filtered   bool
 	Findings   []entry
 	Page       *paging
-	Open       []tally
+	Open       []severityCount
 	Audited    bool
 	Summary    string
 	Doubts     []string
@@ -48,7 +48,7 @@ type overview struct {
 	Undrawn int
 }
 
-type tally struct {
+type severityCount struct {
 	Severity schema.Severity
 	Findings int
 }
@@ -102,7 +102,7 @@ func newOverview(audit render.Audit, now time.Time) *overview {
 	}
 	for _, severity := range slices.Backward(schema.Severities) {
 		if open[severity] > 0 {
-			o.Open = append(o.Open, tally{severity, open[severity]})
+			o.Open = append(o.Open, severityCount{severity, open[severity]})
 		}
 	}
 	return o

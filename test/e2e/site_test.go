@@ -76,7 +76,7 @@ func newSite(t *testing.T, incidents []incident) *site {
 	await(t, "the watchers", func() string {
 		var seen []string
 		for _, w := range s.findings(t).Coverage.Clusters {
-			seen = append(seen, fmt.Sprint(w.Cluster, " tailing ", w.Tailing))
+			seen = append(seen, fmt.Sprint(w.Cluster, " tailing ", w.SeesEveryCommit))
 		}
 		return difference(seen, []string{"default tailing true", "fragile tailing true", "fake tailing false"})
 	})

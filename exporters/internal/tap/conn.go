@@ -91,7 +91,7 @@ func (c *tappedConn) onRequest(message []byte) {
 	switch request := request.(type) {
 	case *kmsg.JoinGroupRequest:
 		if request.ReadFrom(reader.Src) == nil && request.Group == c.tap.Group {
-			c.tap.releaseUnclaimed(request)
+			c.tap.releaseUnowned(request)
 		}
 		return
 	case *kmsg.TxnOffsetCommitRequest:

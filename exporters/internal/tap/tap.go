@@ -26,7 +26,7 @@ type Tap struct {
 	Recorder *recorder.Recorder
 	Group    string
 	// ReleaseOnJoin takes a partition as released once the client joins the group
-	// without claiming it. By then the client has made its commit on revoke.
+	// without listing it as its own. By then the client has made its commit on revoke.
 	ReleaseOnJoin bool
 
 	sent atomic.Uint64
@@ -59,18 +59,18 @@ func (t *Tap) wants(keyAndVersion uint32) bool {
 		(key == kmsg.JoinGroup && t.ReleaseOnJoin)
 }
 
-// releaseUnclaimed releases everything for an eager member, which claims nothing.
-func (t *Tap) releaseUnclaimed(join *kmsg.JoinGroupRequest) {
+// releaseUnowned releases everything for an eager member, which lists no partition as its own.
+func (t *Tap) releaseUnowned(join *kmsg.JoinGroupRequest) {
 	var member kmsg.ConsumerMemberMetadata
 	if len(join.Protocols) > 0 {
-		_ = member.ReadFrom(join.Protocols[0].Metadata) // kafka-go's ends before the claims.
+		_ = member.ReadFrom(join.Protocols[0].Metadata) // kafka-go's ends before the owned partitions.
 	}
-	claimed := map[string][]int32{}
+	kept := map[string][]int32{}
 	for _, owned := range member.OwnedPartitions {
-		claimed[owned.Topic] = owned.Partitions
+		kept[owned.Topic] = owned.Partitions
 	}
 	for _, p := range t.Recorder.Held() {
-		if !slices.Contains(claimed[p.Topic], p.ID) {
+		if !slices.Contains(kept[p.Topic], p.ID) {
 			t.Recorder.Release(p)
 		}
 	}

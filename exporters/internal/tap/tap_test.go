@@ -13,7 +13,7 @@ import (
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 )
 
-func TestAJoinReleasesWhatItDoesNotClaim(t *testing.T) {
+func TestAJoinReleasesWhatItDoesNotOwn(t *testing.T) {
 	cooperative := kmsg.ConsumerMemberMetadata{Version: 1, OwnedPartitions: []kmsg.ConsumerMemberMetadataOwnedPartition{{Topic: "orders", Partitions: []int32{1}}}}
 	for name, c := range map[string]struct {
 		group  string

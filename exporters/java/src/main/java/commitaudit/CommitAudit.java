@@ -61,7 +61,7 @@ public final class CommitAudit {
 
   /** Reports how an attempt at the record ended. Report every attempt, retries included. */
   public static void done(ConsumerRecord<?, ?> record, Outcome outcome) {
-    Delivery delivery = Delivery.claim(record);
+    Delivery delivery = Delivery.markSelfReported(record);
     if (delivery != null) {
       delivery.detached = false;
       delivery.report(record, outcome == null ? Outcome.FAILED : outcome);
@@ -91,17 +91,17 @@ public final class CommitAudit {
 
   /** Sends a dead letter back to be processed. It reports no failure, and the record stays owed at its new copy. */
   public static <K, V> Future<RecordMetadata> redrive(ConsumerRecord<?, ?> record, Producer<K, V> producer, ProducerRecord<K, V> copy) {
-    Delivery delivery = Delivery.claim(record);
+    Delivery delivery = Delivery.markSelfReported(record);
     return delivery == null ? producer.send(copy) : Forwarding.redrive(record, delivery).send(producer, copy, null, null);
   }
 
   /** In a Spring listener, says that its return does not end the attempt: {@link #done} will, later. */
   public static void handedOff(ConsumerRecord<?, ?> record) {
-    Delivery.claim(record);
+    Delivery.markSelfReported(record);
   }
 
   private static <K, V> Future<RecordMetadata> forward(ConsumerRecord<?, ?> record, Outcome outcome, String stage, Producer<K, V> producer, ProducerRecord<K, V> copy) {
-    Delivery delivery = Delivery.claim(record);
+    Delivery delivery = Delivery.markSelfReported(record);
     return delivery == null ? producer.send(copy) : Forwarding.afterFailure(record, delivery, outcome).send(producer, copy, stage, null);
   }
 

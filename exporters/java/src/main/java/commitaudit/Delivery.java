@@ -16,7 +16,7 @@ final class Delivery {
 
   final Recorder recorder;
   /** Set when the application reports the record itself, so that a listener's return adds no second attempt. */
-  volatile boolean claimed;
+  volatile boolean selfReported;
   /** Counts the writes of a copy that have begun. */
   final AtomicInteger forwardings = new AtomicInteger();
   /** Set where handling a copy does nothing for its origin. */
@@ -42,10 +42,10 @@ final class Delivery {
     return delivery;
   }
 
-  static Delivery claim(ConsumerRecord<?, ?> record) {
+  static Delivery markSelfReported(ConsumerRecord<?, ?> record) {
     Delivery delivery = of(record);
     if (delivery != null) {
-      delivery.claimed = true;
+      delivery.selfReported = true;
     }
     return delivery;
   }

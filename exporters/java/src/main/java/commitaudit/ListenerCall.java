@@ -122,7 +122,7 @@ final class ListenerCall {
     for (int i = 0; i < tried; i++) {
       ConsumerRecord<?, ?> record = records.get(i);
       Delivery delivery = deliveries.get(i);
-      if (delivery.claimed) {
+      if (delivery.selfReported) {
         continue;
       }
       if (i < succeeded) {

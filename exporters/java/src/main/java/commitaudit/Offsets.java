@@ -30,7 +30,7 @@ final class Offsets {
     return run != null && offset < run.getValue();
   }
 
-  /** Fills the holes. */
+  /** Joins the runs into one. */
   void coarsen() {
     add(runs.firstKey(), past());
   }

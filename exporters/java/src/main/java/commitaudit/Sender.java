@@ -64,7 +64,7 @@ final class Sender {
         if (!deliver(request)) {
           Gap gap = new Gap();
           request.forEach(gap::add);
-          deliver(gap.declare()); // If this is refused too, the hole in the sequence has to tell.
+          deliver(gap.declare()); // If this is refused too, the gap in the sequence has to tell.
         }
         if (!outbox.pop(request.size())) {
           TimeUnit.NANOSECONDS.sleep(TimeUnit.MILLISECONDS.toNanos(SPACING_MILLIS) - (System.nanoTime() - began));

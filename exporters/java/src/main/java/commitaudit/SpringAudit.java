@@ -92,7 +92,7 @@ public final class SpringAudit extends AbstractAdvisingBeanPostProcessor impleme
   /** For a recoverer of your own: reports a record as dead-lettered once it has returned, or the write as failed if it throws. */
   public static ConsumerAwareRecordRecoverer deadLettering(ConsumerRecordRecoverer recoverer) {
     return (record, consumer, failure) -> {
-      Delivery delivery = Delivery.claim(record);
+      Delivery delivery = Delivery.markSelfReported(record);
       Forwarding forwarding = delivery == null ? null : Forwarding.afterFailure(record, delivery, Outcome.DEAD_LETTERED);
       RuntimeException thrown = null;
       try {

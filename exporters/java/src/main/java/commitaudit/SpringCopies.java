@@ -55,7 +55,7 @@ final class SpringCopies implements AuditedProducer.Copies {
   private Forwarding forwarding(ConsumerRecord<?, ?> source, String topic, boolean named) {
     Origin origin = Origin.of(source);
     boolean own = ListenerCall.running() && !named;
-    Delivery delivery = own && (origin == null || !origin.location().at().topic().equals(topic)) ? null : Delivery.claim(source);
+    Delivery delivery = own && (origin == null || !origin.location().at().topic().equals(topic)) ? null : Delivery.markSelfReported(source);
     if (delivery == null) {
       return null;
     }
