@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/commitaudit/commitaudit/collector/kafkaauth"
-	"github.com/commitaudit/commitaudit/collector/secrets"
+	"github.com/commitaudit/commitaudit/internal/kafkaauth"
+	"github.com/commitaudit/commitaudit/internal/secrets"
 	"github.com/commitaudit/commitaudit/schema"
 )
 

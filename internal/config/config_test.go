@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/commitaudit/commitaudit/collector/kafkaauth"
-	"github.com/commitaudit/commitaudit/collector/secrets"
+	"github.com/commitaudit/commitaudit/internal/kafkaauth"
+	"github.com/commitaudit/commitaudit/internal/secrets"
 	"github.com/commitaudit/commitaudit/schema"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	"github.com/commitaudit/commitaudit/collector/secrets"
+	"github.com/commitaudit/commitaudit/internal/secrets"
 )
 
 // additions are the parameters of a DSN that the driver does not know.

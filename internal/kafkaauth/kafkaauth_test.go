@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/commitaudit/commitaudit/collector/secrets"
+	"github.com/commitaudit/commitaudit/internal/secrets"
 )
 
 func TestTLSChecksAuthorityAndName(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/commitaudit/commitaudit/collector/secrets"
+	"github.com/commitaudit/commitaudit/internal/secrets"
 )
 
 const tokenTimeout = 15 * time.Second
