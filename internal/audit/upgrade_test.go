@@ -1,76 +1,130 @@
 package audit
 
 import (
-	"fmt"
-	"io/fs"
+	"compress/gzip"
+	"encoding/json"
+	"io"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
-
-	"github.com/ClickHouse/clickhouse-go/v2"
-	"github.com/pressly/goose/v3"
+	"time"
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// format3 makes a store as that version left it: it has judged a loss in billing and three
-// stock spans, and has yet to read the same loss in the group unread.
-func format3(t *testing.T) (dsn string) {
-	dsn = enginetest.DSN(t)
-	options, err := clickhouse.ParseDSN(dsn)
-	must(t, err)
-	db := clickhouse.OpenDB(options)
-	defer db.Close()
-	files, err := fs.Sub(schema.Migrations, "migrations")
-	must(t, err)
-	provider, err := goose.NewProvider(goose.DialectClickHouse, db, files, goose.WithTableName("commitaudit_migrations"))
-	must(t, err)
-	_, err = provider.UpTo(t.Context(), 3)
-	must(t, err)
-	rows, err := os.ReadFile("testdata/format3.sql")
-	must(t, err)
-	for statement := range strings.Lines(string(rows)) {
-		if !strings.HasPrefix(statement, "--") {
-			_, err := db.ExecContext(t.Context(), statement)
-			must(t, err)
-		}
+// The store in testdata was written by the code of commit 986dfbb, and dumped as one statement a line. It imported 66 scripted,
+// recorded and simulated histories, picked to hold every kind of finding and as many causes and checkpoint fields as they could.
+// It then judged unprocessed in the groups revised, retracted and waiting, the last within its grace, and stored but never
+// read the same in the group unread. Its binary acknowledged five findings, and printed the report beside the dump.
+// The calendar changes nothing: the retention is a century, and a pass 60 years later changed no finding.
+
+// report is the output of `findings --state all --format json`, with a digest of each view.
+type report struct {
+	Findings []schema.Finding
+	Coverage struct {
+		Streams  []schema.Coverage
+		Clusters []schema.WatchReport
 	}
-	return dsn
+	Views map[string]string
 }
 
-func TestAStoreOfFormat3OpensWhole(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, format3(t), 0)
-	before := r.findings()
-	id := requireLoss(t, before, schema.Open, "4-9")
+func unzipped(t *testing.T, name string) []byte {
+	file, err := os.Open(name)
+	must(t, err)
+	defer file.Close()
+	reader, err := gzip.NewReader(file)
+	must(t, err)
+	content, err := io.ReadAll(reader)
+	must(t, err)
+	return content
+}
 
-	resent := step(2, schema.OpProcess, 1, 2)
-	resent.Flags, resent.TraceID, resent.SpanID = schema.Stock, [16]byte{0: 7, 15: 2}, [8]byte{1, 2, 3, 4, 5, 6, 7, 1}
-	after := r.judge(spans("stock", resent))
-	if len(after) != 2 || !reflect.DeepEqual(after[:1], before) || after[1].Group != "unread" || r.published.Load() != 1 {
-		t.Fatalf("published %d, and the findings went from %+v to %+v", r.published.Load(), before, after)
+// releasedStore opens that store with a grace that does not run out.
+func releasedStore(t *testing.T) (r *rig, released report) {
+	loader := rig{t: t, dsn: enginetest.DSN(t)}
+	for statement := range strings.Lines(string(unzipped(t, "testdata/986dfbb.sql.gz"))) {
+		loader.execute(statement)
 	}
-	requireLoss(t, after[1:], schema.Open, "4-9")
+	must(t, json.Unmarshal(unzipped(t, "testdata/986dfbb.json.gz"), &released))
+	r = newRig(t, loader.dsn, time.Hour)
+	r.Config.StallAfter = 5 * time.Minute
+	return r, released
+}
 
-	// This needs the old rows and the old checkpoint, beside a new row.
-	if revised := r.judge(spans("billing", step(3, schema.OpProcess, 4, 7))); len(revised) != 2 || requireLoss(t, revised[:1], schema.Open, "7-9") != id {
-		t.Errorf("got %+v", revised)
-	}
-
-	var got []string
-	must(t, r.Store.Query(t.Context(), `SELECT group, op, start_offset, end_offset, toUnixTimestamp64Micro(ended_at) - 1798000000000000, right(trace_id, 2), span_id
-		FROM events WHERE group != 'unread' ORDER BY group, began_at`, func([]string) {}, func(values []any) error {
-		got = append(got, fmt.Sprint(values))
+func (r *rig) column(sql string) (values []string) {
+	must(r.t, r.Store.Query(r.t.Context(), sql, func([]string) {}, func(row []any) error {
+		values = append(values, row[0].(string))
 		return nil
 	}))
-	want := []string{
-		"[billing poll 0 10 1000001 00 0100000000000000]", "[billing process 0 4 2000001 00 0200000000000000]",
-		"[billing process 4 7 3000001 00 0300000000000000]", "[billing commit 10 10 5000001 00 0500000000000000]",
-		"[stock process 0 1 1000001 01 0000]", "[stock process 1 2 2000001 02 0001]", "[stock process 2 3 3000001 03 0002]",
+	return values
+}
+
+func requireSame[T any](t *testing.T, when string, got, want []T) {
+	t.Helper()
+	for i := range min(len(got), len(want)) {
+		if !reflect.DeepEqual(got[i], want[i]) {
+			t.Fatalf("%s:\n got %+v\nwant %+v", when, got[i], want[i])
+		}
 	}
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("the events are %q", got)
+	if len(got) != len(want) {
+		t.Fatalf("%s: got %d rows, want %d", when, len(got), len(want))
+	}
+}
+
+func TestAStoreOf986dfbbOpensWhole(t *testing.T) {
+	t.Parallel()
+	r, released := releasedStore(t)
+	must(t, r.Store.CheckFormat(t.Context()))
+	findings := func(groups ...string) []schema.Finding {
+		found, err := r.Store.Findings(t.Context(), store.Filter{Groups: groups, States: store.AllStates})
+		must(t, err)
+		return found
+	}
+	requireReleased := func(when string) {
+		t.Helper()
+		coverage, err := r.Store.Coverage(t.Context(), store.Filter{})
+		must(t, err)
+		watched, err := r.Store.WatchReports(t.Context())
+		must(t, err)
+		requireSame(t, when, findings(), released.Findings)
+		requireSame(t, when, slices.DeleteFunc(coverage, func(c schema.Coverage) bool { return c.Group == "unread" }), released.Coverage.Streams)
+		requireSame(t, when, watched, released.Coverage.Clusters)
+	}
+	requireReleased("once migrated")
+	for view, want := range released.Views {
+		requireSame(t, view, r.column("SELECT toString((count(), sum(sipHash64(toString(tuple(*)))))) FROM "+view), []string{want})
+	}
+
+	// A seal has a stream judged and saved again, so the second round reads checkpoints of this version's own.
+	var seals schema.Batch
+	for _, c := range released.Coverage.Streams {
+		if c.Group != "waiting" {
+			seals.Seals = append(seals.Seals, c.Stream)
+		}
+	}
+	r.judge(schema.Batch{})
+	requireReleased("after a pass")
+	for _, when := range []string{"judged from the old checkpoints", "judged from the new checkpoints"} {
+		r.judge(seals)
+		requireReleased(when)
+	}
+	if n := r.published.Load(); n > 0 {
+		t.Fatalf("%d findings were published again", n)
+	}
+
+	r.Config.Grace = 0
+	r.judge(schema.Batch{})
+	requireLoss(t, findings("waiting"), schema.Open, "4-9")
+	requireLoss(t, findings("unread"), schema.Open, "4-9")
+
+	// This needs the old rows and the old checkpoint, beside a new row.
+	id := requireLoss(t, findings("revised"), schema.Acknowledged, "4-9")
+	r.judge(spans("revised", step(3, schema.OpProcess, 4, 7)))
+	if revised := requireLoss(t, findings("revised"), schema.Acknowledged, "7-9"); revised != id || r.published.Load() != 3 {
+		t.Errorf("the id went from %s to %s, and %d findings were published", id, revised, r.published.Load())
 	}
 }
