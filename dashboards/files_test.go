@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/commitaudit/commitaudit/dashboards"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func strictly(text []byte) error {
@@ -72,7 +73,7 @@ func TestRulesLeadToPanelsAndOnlyGoodNewsMayBeEmpty(t *testing.T) {
 			t.Errorf("%s leads to panel %d of %s", name, r.PanelID, r.DashboardUID)
 		}
 		var condition struct{ Type, Expression, RefID string }
-		must(t, json.Unmarshal(r.Data[1].Model, &condition))
+		must.Succeed(t, json.Unmarshal(r.Data[1].Model, &condition))
 		if r.Condition != r.Data[1].RefID || r.Data[1].DatasourceUID != "__expr__" || condition.Type != "math" || condition.Expression != "$"+r.Data[0].RefID+" > 0" {
 			t.Errorf("%s has the condition %s", name, r.Data[1].Model)
 		}
@@ -84,7 +85,7 @@ func TestRulesLeadToPanelsAndOnlyGoodNewsMayBeEmpty(t *testing.T) {
 
 func TestProvisioningIsYAMLWithNoSecretAndNoStrayVariable(t *testing.T) {
 	files, err := dashboards.Files(dashboards.Options{Host: "ch", Port: 9440, TLS: true, Database: "a$b<`", Folder: "/boards"})
-	must(t, err)
+	must.Succeed(t, err)
 	for name, text := range files {
 		var document struct {
 			APIVersion int `yaml:"apiVersion"`

@@ -22,6 +22,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/test/grafanasql"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // This file plays Grafana: it reads the written files, and runs their queries as the user that they define.
@@ -37,13 +38,6 @@ func TestMain(m *testing.M) {
 }
 
 var options = dashboards.Options{Host: "clickhouse", Port: 9000, Database: "commitaudit", Folder: "/etc/grafana/dashboards/commitaudit"}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 type target struct {
 	RawSQL, QueryType, PluginVersion string
@@ -99,12 +93,12 @@ type grafana struct {
 
 func provision(t testing.TB) *grafana {
 	files, err := dashboards.Files(options)
-	must(t, err)
+	must.Succeed(t, err)
 	g := &grafana{files: files, boards: map[string]board{}, rules: map[string]rule{}}
 	for name, text := range files {
 		if strings.HasPrefix(name, "dashboards/") {
 			var b board
-			must(t, json.Unmarshal(text, &b))
+			must.Succeed(t, json.Unmarshal(text, &b))
 			g.boards[strings.TrimPrefix(b.UID, "commitaudit-")] = b
 		}
 	}
@@ -118,7 +112,7 @@ func provision(t testing.TB) *grafana {
 	}
 	decoder := json.NewDecoder(strings.NewReader(string(files["provisioning/alerting/commitaudit.yaml"])))
 	decoder.DisallowUnknownFields()
-	must(t, decoder.Decode(&alerting))
+	must.Succeed(t, decoder.Decode(&alerting))
 	for _, r := range alerting.Groups[0].Rules {
 		g.rules[strings.TrimPrefix(r.UID, "commitaudit-")] = r
 	}
@@ -128,8 +122,8 @@ func provision(t testing.TB) *grafana {
 func openWithUser(t testing.TB, user string) (*engine.Engine, error) {
 	dir := t.TempDir()
 	users := filepath.Join(dir, "commitaudit-engine", "clickhouse", "users.d")
-	must(t, os.MkdirAll(users, 0o700))
-	must(t, os.WriteFile(filepath.Join(users, "grafana.xml"), []byte(user), 0o600))
+	must.Succeed(t, os.MkdirAll(users, 0o700))
+	must.Succeed(t, os.WriteFile(filepath.Join(users, "grafana.xml"), []byte(user), 0o600))
 	return engine.Open(t.Context(), engine.Options{Dir: dir})
 }
 
@@ -137,23 +131,23 @@ func openWithUser(t testing.TB, user string) (*engine.Engine, error) {
 func start(t testing.TB) *grafana {
 	g := provision(t)
 	server, err := openWithUser(t, string(g.files["clickhouse/grafana-user.xml"]))
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, server.Close()) })
 	g.db, err = store.Open(t.Context(), server.DSN())
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { g.db.Close() })
-	must(t, g.db.Migrate(t.Context()))
+	must.Succeed(t, g.db.Migrate(t.Context()))
 
 	connect := func(dsn string) driver.Conn {
 		parsed, err := clickhouse.ParseDSN(dsn)
-		must(t, err)
+		must.Succeed(t, err)
 		conn, err := clickhouse.Open(parsed)
-		must(t, err)
+		must.Succeed(t, err)
 		t.Cleanup(func() { conn.Close() })
 		return conn
 	}
 	dsn, err := url.Parse(server.DSN())
-	must(t, err)
+	must.Succeed(t, err)
 	dsn.User = url.UserPassword(dashboards.User, "secret")
 	g.admin, g.reader = connect(server.DSN()), connect(dsn.String())
 	return g
@@ -170,7 +164,7 @@ type frame struct {
 func (g *grafana) run(t testing.TB, view grafanasql.View, sql string) (f frame) {
 	t.Helper()
 	sql, err := view.Expand(sql)
-	must(t, err)
+	must.Succeed(t, err)
 	// The data source's default timeout, which the driver turns into a setting.
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -195,7 +189,7 @@ func (g *grafana) run(t testing.TB, view grafanasql.View, sql string) (f frame) 
 		for _, value := range values {
 			reflect.ValueOf(value).Elem().SetZero()
 		}
-		must(t, rows.Scan(values...))
+		must.Succeed(t, rows.Scan(values...))
 		row := map[string]string{}
 		for i, name := range f.names {
 			switch value := reflect.Indirect(reflect.ValueOf(values[i]).Elem()); {
@@ -209,7 +203,7 @@ func (g *grafana) run(t testing.TB, view grafanasql.View, sql string) (f frame) 
 		}
 		f.rows = append(f.rows, row)
 	}
-	must(t, rows.Err())
+	must.Succeed(t, rows.Err())
 	return f
 }
 
@@ -226,7 +220,7 @@ func (g *grafana) panel(t testing.TB, view grafanasql.View, board, title string)
 func (g *grafana) alert(t testing.TB, name string) frame {
 	t.Helper()
 	var query target
-	must(t, json.Unmarshal(g.rules[name].Data[0].Model, &query))
+	must.Succeed(t, json.Unmarshal(g.rules[name].Data[0].Model, &query))
 	return g.run(t, grafanasql.View{}, query.RawSQL)
 }
 
@@ -257,7 +251,7 @@ func (p panel) links(t *testing.T) map[string]string {
 		for _, property := range override.Properties {
 			if property.ID == "links" {
 				var all []struct{ URL string }
-				must(t, json.Unmarshal(property.Value, &all))
+				must.Succeed(t, json.Unmarshal(property.Value, &all))
 				links[override.Matcher.Options] = all[0].URL
 			}
 		}
@@ -274,7 +268,7 @@ func (g *grafana) click(t *testing.T, from grafanasql.View, link string, row map
 		link = strings.ReplaceAll(link, "${__data.fields."+name+"}", value)
 	}
 	address, err := url.Parse(link)
-	must(t, err)
+	must.Succeed(t, err)
 	name := strings.TrimPrefix(address.Path, "/d/commitaudit-")
 	b, found := g.boards[name]
 	if !found || strings.Contains(link, "$") {
@@ -284,7 +278,7 @@ func (g *grafana) click(t *testing.T, from grafanasql.View, link string, row map
 	instant := func(key string) time.Time {
 		var ms int64
 		_, err := fmt.Sscan(query.Get(key), &ms)
-		must(t, err)
+		must.Succeed(t, err)
 		query.Del(key)
 		return time.UnixMilli(ms)
 	}

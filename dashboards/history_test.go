@@ -9,6 +9,7 @@ import (
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/internal/audit"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const (
@@ -119,8 +120,8 @@ func history(began time.Time) (batch schema.Batch) {
 // load stores and judges evidence, and counts it as the receivers would.
 func (g *grafana) load(t testing.TB, batch schema.Batch) {
 	loop := audit.Loop{Store: g.db, Config: analyzers.Config{Skew: time.Minute}, Log: slog.New(slog.DiscardHandler)}
-	must(t, loop.Import(t.Context(), batch))
+	must.Succeed(t, loop.Import(t.Context(), batch))
 	var census otlp.Census
 	census.Add(&otlp.Count{Source: otlp.Source{Service: awkward}, Polls: 10, Attempts: 80, Commits: 10, Rejected: 2, FirstRejection: "no topic"})
-	must(t, g.db.SaveCensus(t.Context(), census))
+	must.Succeed(t, g.db.SaveCensus(t.Context(), census))
 }

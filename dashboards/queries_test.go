@@ -11,6 +11,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/grafanasql"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const itself = "commitaudit itself"
@@ -60,7 +61,7 @@ func TestQueriesOnClickHouse(t *testing.T) {
 	})
 	t.Run("a dead pipeline is not healthy", func(t *testing.T) { testDeadPipeline(t, g, view) })
 	t.Run("only the incident board reads raw evidence", func(t *testing.T) {
-		must(t, g.admin.Exec(t.Context(), "DROP TABLE evidence"))
+		must.Succeed(t, g.admin.Exec(t.Context(), "DROP TABLE evidence"))
 		if g.reader.Exec(t.Context(), "SELECT count() FROM events") == nil {
 			t.Fatal("raw evidence can still be read")
 		}
@@ -195,7 +196,7 @@ func testFrame(t *testing.T, g *grafana, view grafanasql.View, p panel) {
 }
 
 func testDeadPipeline(t *testing.T, g *grafana, view grafanasql.View) {
-	change := func(statement string, args ...any) { must(t, g.admin.Exec(t.Context(), statement, args...)) }
+	change := func(statement string, args ...any) { must.Succeed(t, g.admin.Exec(t.Context(), statement, args...)) }
 	verdict := func(want string) {
 		t.Helper()
 		g.panel(t, viewOf("sound", view.From), "group", "Verdict").want(t, want, "verdict")

@@ -8,6 +8,7 @@ import (
 	"github.com/commitaudit/commitaudit/dashboards"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/grafanasql"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // BenchmarkPanels times the panels that read no raw evidence, on 500 groups of 100 partitions that all lag.
@@ -25,7 +26,7 @@ func BenchmarkPanels(b *testing.B) {
 	view.From, view.To = now.Add(-time.Hour), now
 	filled := 0
 	for _, hours := range []int{3, 30} {
-		must(b, g.admin.Exec(b.Context(), `INSERT INTO progress (cluster, "group", topic, partition, instance, at, polled, done, committed, attempts, commits, exposure)
+		must.Succeed(b, g.admin.Exec(b.Context(), `INSERT INTO progress (cluster, "group", topic, partition, instance, at, polled, done, committed, attempts, commits, exposure)
 			SELECT ?, concat('group-', toString(number % 10)), ?, intDiv(number, 10) % 100, 'worker', now() - 10 * intDiv(number, 1000),
 				1e9 - number AS reached, reached, reached, 100, 2, (1, 0, number % 50) FROM numbers(?, ?)`,
 			cluster, topic, filled*360_000, (hours-filled)*360_000))

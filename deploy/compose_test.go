@@ -11,22 +11,17 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/cli"
 	"github.com/compose-spec/compose-go/v2/types"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // pinned is a name without a registry, and a tag that names one release.
 var pinned = regexp.MustCompile(`^([a-z]+/)?[a-z-]+:\d+(\.\d+)+(-[a-z]+)?$`)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func read(t *testing.T, path ...string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(path...))
-	must(t, err)
+	must.Succeed(t, err)
 	return string(text)
 }
 
@@ -34,9 +29,9 @@ func read(t *testing.T, path ...string) string {
 func load(t *testing.T) *types.Project {
 	t.Helper()
 	options, err := cli.NewProjectOptions([]string{"../docker-compose.yml"})
-	must(t, err)
+	must.Succeed(t, err)
 	project, err := options.LoadProject(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	return project
 }
 

@@ -15,6 +15,8 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // This file plays Docker: it runs a service's words as a process, with host names, ports and paths mapped.
@@ -38,7 +40,7 @@ func newHost(t *testing.T) *host {
 	h := &host{t: t, services: load(t).Services, image: buildImage(t), root: t.TempDir(), ports: map[string]string{}}
 	for _, port := range []string{"19092", "9092", "9093", "9000", "4317", "4318", "4380"} {
 		free, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
+		must.Succeed(t, err)
 		defer free.Close()
 		_, h.ports[port], _ = net.SplitHostPort(free.Addr().String())
 	}
@@ -47,7 +49,7 @@ func newHost(t *testing.T) *host {
 
 func (h *host) folder(name string) string {
 	path := filepath.Join(h.root, name)
-	must(h.t, os.MkdirAll(path, 0o755))
+	must.Succeed(h.t, os.MkdirAll(path, 0o755))
 	return path
 }
 
@@ -132,10 +134,10 @@ func (h *host) up(service string) (stop func()) {
 		h.t.Fatalf("%s is healthy before it has started", service)
 	}
 	log, err := os.CreateTemp(h.root, service)
-	must(h.t, err)
+	must.Succeed(h.t, err)
 	cmd := h.command(service, h.words(service)...)
 	cmd.Stdout, cmd.Stderr = log, log
-	must(h.t, cmd.Start())
+	must.Succeed(h.t, cmd.Start())
 	ended, end := context.WithCancelCause(context.Background())
 	go func() { end(cmd.Wait()) }()
 	h.t.Cleanup(func() {
@@ -146,16 +148,16 @@ func (h *host) up(service string) (stop func()) {
 		log.Close()
 	})
 	h.eventually(service+" to be healthy", func() bool {
-		must(h.t, context.Cause(ended))
+		must.Succeed(h.t, context.Cause(ended))
 		return h.healthy(service)
 	})
 	return sync.OnceFunc(func() {
-		must(h.t, cmd.Process.Signal(syscall.SIGTERM))
+		must.Succeed(h.t, cmd.Process.Signal(syscall.SIGTERM))
 		h.eventually(service+" to end", func() bool { return ended.Err() != nil })
 		if !cmd.ProcessState.Success() {
 			h.t.Fatalf("%s: %s", service, cmd.ProcessState)
 		}
-		must(h.t, os.RemoveAll(h.folder(service+"-tmp")))
+		must.Succeed(h.t, os.RemoveAll(h.folder(service+"-tmp")))
 	})
 }
 

@@ -14,14 +14,16 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 	"github.com/moby/patternmatcher"
 	"github.com/moby/patternmatcher/ignorefile"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func stages(t *testing.T) []instructions.Stage {
 	t.Helper()
 	parsed, err := parser.Parse(strings.NewReader(read(t, "../Dockerfile")))
-	must(t, err)
+	must.Succeed(t, err)
 	all, _, err := instructions.Parse(parsed.AST, nil)
-	must(t, err)
+	must.Succeed(t, err)
 	if len(all) != 2 {
 		t.Fatalf("the Dockerfile has %d stages", len(all))
 	}
@@ -76,18 +78,18 @@ func TestTheImageFitsTheComposeFile(t *testing.T) {
 // buildImage runs the build stage, but for apt, on what .dockerignore lets through. It returns /out.
 func buildImage(t *testing.T) string {
 	patterns, err := ignorefile.ReadAll(strings.NewReader(read(t, "../.dockerignore")))
-	must(t, err)
+	must.Succeed(t, err)
 	ignored, err := patternmatcher.New(patterns)
-	must(t, err)
+	must.Succeed(t, err)
 	source, out := t.TempDir(), t.TempDir()
-	must(t, fs.WalkDir(os.DirFS(".."), ".", func(path string, entry fs.DirEntry, err error) error {
+	must.Succeed(t, fs.WalkDir(os.DirFS(".."), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		if skip, err := ignored.MatchesOrParentMatches(path); skip || err != nil {
 			return err
 		}
-		must(t, os.MkdirAll(filepath.Join(source, filepath.Dir(path)), 0o755))
+		must.Succeed(t, os.MkdirAll(filepath.Join(source, filepath.Dir(path)), 0o755))
 		return os.WriteFile(filepath.Join(source, path), []byte(read(t, "..", path)), 0o644)
 	}))
 	for _, run := range commands[*instructions.RunCommand](stages(t)[0]) {

@@ -22,6 +22,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/test/grafanasql"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // engineVariables lies in the engine's folder. The engine inherits no environment, but it is this program.
@@ -85,7 +86,7 @@ func TestTheStackAsPlainProcesses(t *testing.T) {
 	admin := kadm.NewClient(kafkatest.Client(t, []string{h.mapped("kafka", "127.0.0.1:9092")}))
 	committed := func() int64 {
 		offsets, err := admin.FetchOffsets(t.Context(), "demo-email")
-		must(t, err)
+		must.Succeed(t, err)
 		return offsets["demo-orders"][0].At
 	}
 	before := committed()
@@ -94,7 +95,7 @@ func TestTheStackAsPlainProcesses(t *testing.T) {
 	stopDemo()
 	h.eventually("the store to hold the sound group's records, each done once", func() bool {
 		var once int64
-		must(t, g.conn.QueryRow(t.Context(), "SELECT toInt64(countIf(successes = 1)) FROM records WHERE `group` = 'demo-email'").Scan(&once))
+		must.Succeed(t, g.conn.QueryRow(t.Context(), "SELECT toInt64(countIf(successes = 1)) FROM records WHERE `group` = 'demo-email'").Scan(&once))
 		return once == committed()
 	})
 	stopCollector()
@@ -118,7 +119,7 @@ func (h *host) setUp() map[string]string {
 		h.t.Fatalf("want three different passwords, one for Grafana's admin: %v", passwords)
 	}
 	for _, v := range h.services["setup"].Volumes[1:] {
-		must(h.t, filepath.Walk(h.folder(v.Source), func(path string, file fs.FileInfo, err error) error {
+		must.Succeed(h.t, filepath.Walk(h.folder(v.Source), func(path string, file fs.FileInfo, err error) error {
 			if err == nil && file.Mode()&0o004 == 0 {
 				h.t.Errorf("a server's own user cannot read %s", path)
 			}
@@ -133,23 +134,23 @@ func (h *host) startClickHouse() {
 	data := h.mapped("clickhouse", "/var/lib/clickhouse")
 	dir := filepath.Join(data, "commitaudit-engine", "clickhouse")
 	variables, err := json.Marshal(h.serverEnvironment("clickhouse"))
-	must(h.t, errors.Join(err,
+	must.Succeed(h.t, errors.Join(err,
 		os.CopyFS(filepath.Join(dir, "users.d"), os.DirFS(h.mapped("clickhouse", "/etc/clickhouse-server/users.d"))),
 		os.WriteFile(filepath.Join(dir, engineVariables), variables, 0o600),
 		os.Mkdir(filepath.Join(dir, "config.d"), 0o700),
 		os.WriteFile(filepath.Join(dir, "config.d", "port.xml"), fmt.Appendf(nil, "<clickhouse><tcp_port>%s</tcp_port></clickhouse>", h.ports["9000"]), 0o600)))
 	server, err := engine.Open(h.t.Context(), engine.Options{Dir: data})
-	must(h.t, err)
-	h.t.Cleanup(func() { must(h.t, server.Close()) })
+	must.Succeed(h.t, err)
+	h.t.Cleanup(func() { must.Succeed(h.t, server.Close()) })
 	// A new server has no such database, so the collector's user must be able to create it.
 	options, err := clickhouse.ParseDSN(server.DSN())
-	must(h.t, err)
-	must(h.t, h.connect(options).Exec(h.t.Context(), "DROP DATABASE commitaudit SYNC"))
+	must.Succeed(h.t, err)
+	must.Succeed(h.t, h.connect(options).Exec(h.t.Context(), "DROP DATABASE commitaudit SYNC"))
 }
 
 func (h *host) connect(options *clickhouse.Options) driver.Conn {
 	conn, err := clickhouse.Open(options)
-	must(h.t, err)
+	must.Succeed(h.t, err)
 	h.t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -191,7 +192,7 @@ func (h *host) openGrafana() grafana {
 	}
 	for _, kind := range []string{"datasources", "dashboards"} {
 		text := os.Expand(read(h.t, variables["GF_PATHS_PROVISIONING"], kind, "commitaudit.yaml"), func(name string) string { return variables[name] })
-		must(h.t, json.Unmarshal([]byte(text), &provisioned))
+		must.Succeed(h.t, json.Unmarshal([]byte(text), &provisioned))
 	}
 	home := variables["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]
 	if folder := h.mapped("grafana", provisioned.Providers[0].Options.Path); folder != filepath.Dir(home) {
@@ -203,7 +204,7 @@ func (h *host) openGrafana() grafana {
 			Targets []struct{ RawSQL string }
 		}
 	}
-	must(h.t, json.Unmarshal([]byte(read(h.t, home)), &board))
+	must.Succeed(h.t, json.Unmarshal([]byte(read(h.t, home)), &board))
 	source := provisioned.Datasources[0]
 	connect := func(password string) driver.Conn {
 		return h.connect(&clickhouse.Options{
@@ -224,10 +225,10 @@ func (h *host) openGrafana() grafana {
 // rows runs a panel, and joins these columns of each row.
 func (g grafana) rows(title, columns string) (rows []string) {
 	sql, err := grafanasql.View{From: time.Now().Add(-time.Hour), To: time.Now()}.Expand(g.panels[title])
-	must(g.t, err)
+	must.Succeed(g.t, err)
 	ctx, cancel := context.WithTimeout(g.t.Context(), time.Minute)
 	defer cancel()
-	must(g.t, g.conn.QueryRow(ctx, "SELECT groupArray(toString(concatWithSeparator(' ', "+columns+"))) FROM ("+sql+")").Scan(&rows))
+	must.Succeed(g.t, g.conn.QueryRow(ctx, "SELECT groupArray(toString(concatWithSeparator(' ', "+columns+"))) FROM ("+sql+")").Scan(&rows))
 	return rows
 }
 

@@ -27,6 +27,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const (
@@ -37,27 +38,27 @@ const (
 // selfSigned writes NAME.pem and NAME.key: a certificate for loopback that is its own authority.
 func (u user) selfSigned(name string) tls.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(u.t, err)
+	must.Succeed(u.t, err)
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(u.t, err)
+	must.Succeed(u.t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(u.t, err)
+	must.Succeed(u.t, err)
 	u.write(name+".pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
 	u.write(name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
 	pair, err := tls.LoadX509KeyPair(filepath.Join(u.dir, name+".pem"), filepath.Join(u.dir, name+".key"))
-	must(u.t, err)
+	must.Succeed(u.t, err)
 	return pair
 }
 
 // listenOn starts serve without probing it, and returns the loopback addresses of its three listeners.
 func (u user) listenOn(flags ...string) (s *service, addresses []string) {
 	log, err := os.CreateTemp(u.dir, "serve-*.log")
-	must(u.t, err)
+	must.Succeed(u.t, err)
 	defer log.Close()
 	s = &service{t: u.t, cmd: u.command(serveWith(flags...)...), logFile: log.Name()}
 	s.cmd.Stderr = log
-	must(u.t, s.cmd.Start())
+	must.Succeed(u.t, s.cmd.Start())
 	u.t.Cleanup(func() { _ = s.cmd.Wait() })
 	eventually(u.t, "serve to listen", func() bool {
 		if strings.Contains(s.log(), "commitaudit: ") {
@@ -67,7 +68,7 @@ func (u user) listenOn(flags ...string) (s *service, addresses []string) {
 	})
 	for _, address := range listening.FindStringSubmatch(s.log())[1:] {
 		_, port, err := net.SplitHostPort(address)
-		must(u.t, err)
+		must.Succeed(u.t, err)
 		addresses = append(addresses, "127.0.0.1:"+port)
 	}
 	return s, addresses
@@ -81,7 +82,7 @@ func answer(t *testing.T, config *tls.Config, url string, headers ...string) int
 		method, body = http.MethodPost, strings.NewReader("{}")
 	}
 	request, err := http.NewRequestWithContext(t.Context(), method, url, body)
-	must(t, err)
+	must.Succeed(t, err)
 	request.Header.Set("Content-Type", "application/json")
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
@@ -161,7 +162,7 @@ func TestEachDoorTakesItsOwnCredentialsOverTLS(t *testing.T) {
 			return answer(t, c.config, "https://"+url, "Authorization: "+c.authorization) == http.StatusOK
 		}
 		conn, err := grpc.NewClient(at[0], grpc.WithTransportCredentials(grpccredentials.NewTLS(c.config)))
-		must(t, err)
+		must.Succeed(t, err)
 		_, err = coltracepb.NewTraceServiceClient(conn).Export(metadata.AppendToOutgoingContext(t.Context(), "authorization", c.authorization), &coltracepb.ExportTraceServiceRequest{})
 		conn.Close()
 		if err != nil && status.Code(err) != codes.Unauthenticated {
@@ -184,7 +185,7 @@ func TestEachDoorTakesItsOwnCredentialsOverTLS(t *testing.T) {
 	shown := s.log()
 	if runtime.GOOS == "linux" {
 		arguments, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", s.cmd.Process.Pid))
-		must(t, err)
+		must.Succeed(t, err)
 		shown += string(arguments)
 	}
 	for _, secret := range []string{ingestToken, readToken, passwords.FindStringSubmatch(dsn)[1]} {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/test/browsertest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestCheckWritesAPage(t *testing.T) {
@@ -31,15 +32,15 @@ func TestCheckWritesAPage(t *testing.T) {
 func TestDemoLeavesThePageUp(t *testing.T) {
 	u := newUser(t)
 	log, err := os.Create(filepath.Join(u.dir, "log"))
-	must(t, err)
+	must.Succeed(t, err)
 	defer log.Close()
 	scratch := t.TempDir()
 	demo := u.with("TMPDIR="+scratch).command("demo", "--serve")
 	demo.Stderr = log
-	must(t, demo.Start())
+	must.Succeed(t, demo.Start())
 	defer func() {
-		must(t, demo.Process.Signal(syscall.SIGINT))
-		must(t, demo.Wait())
+		must.Succeed(t, demo.Process.Signal(syscall.SIGINT))
+		must.Succeed(t, demo.Wait())
 		left, _ := os.ReadDir(scratch)
 		equal(t, "files left", len(left), 0)
 	}()
@@ -84,10 +85,10 @@ func TestTheAPIGivesWhatTheCommandsGive(t *testing.T) {
 		"report?since=2025-03-01&until=2025-03-04&group=billing": "report --since 2025-03-01 --until 2025-03-04 --group billing",
 	} {
 		response, err := s.client.Get("http://" + s.http + "/api/v1/" + path)
-		must(t, err)
+		must.Succeed(t, err)
 		body, err := io.ReadAll(response.Body)
 		response.Body.Close()
-		must(t, err)
+		must.Succeed(t, err)
 		equal(t, path, response.StatusCode == http.StatusOK && json.Valid(body), true)
 		equal(t, path, written.ReplaceAllString(string(body), ""), written.ReplaceAllString(u.ok(strings.Fields(command+" --format json")...), ""))
 	}

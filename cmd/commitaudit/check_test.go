@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestExitCodeFollowsTheWorstOpenFinding(t *testing.T) {
@@ -42,12 +44,12 @@ func TestTheLayoutOfAFileChangesNothing(t *testing.T) {
 	}
 	var all []json.RawMessage
 	for line := range strings.Lines(history) {
-		must(t, json.Unmarshal([]byte(line), &document))
+		must.Succeed(t, json.Unmarshal([]byte(line), &document))
 		all, document.ResourceSpans = append(all, document.ResourceSpans...), nil
 	}
 	document.ResourceSpans = all
 	indented, err := json.MarshalIndent(document, "", "\t")
-	must(t, err)
+	must.Succeed(t, err)
 	lines := slices.Collect(strings.Lines(history))
 	slices.Reverse(lines)
 
@@ -94,12 +96,12 @@ func TestAnInterruptEndsAWaitForStandardInput(t *testing.T) {
 	u := newUser(t)
 	cmd := u.command("check", "-")
 	stdin, err := cmd.StdinPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	must.Succeed(t, err)
+	must.Succeed(t, cmd.Start())
 	// More than a pipe holds, so the write returns only once the command is reading.
 	_, err = stdin.Write(bytes.Repeat([]byte("\n"), 1<<20))
-	must(t, err)
-	must(t, cmd.Process.Signal(os.Interrupt))
+	must.Succeed(t, err)
+	must.Succeed(t, cmd.Process.Signal(os.Interrupt))
 	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
 	_ = cmd.Wait()
 	equal(t, "exit code", cmd.ProcessState.ExitCode(), exitError)
@@ -124,7 +126,7 @@ func TestNamesStayText(t *testing.T) {
 				continue
 			}
 			records, err := csv.NewReader(strings.NewReader(stdout)).ReadAll()
-			must(t, err)
+			must.Succeed(t, err)
 			for _, cell := range slices.Concat(records...) {
 				if strings.IndexAny(cell, "=+-@") == 0 {
 					t.Errorf("%s gives the formula %q", args[0], cell)

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestDashboardsWritesGrafanasFiles(t *testing.T) {
@@ -20,7 +22,7 @@ func TestDashboardsWritesGrafanasFiles(t *testing.T) {
 		}
 	}
 	source, err := os.ReadFile(filepath.Join(u.dir, "grafana", "provisioning", "datasources", "commitaudit.yaml"))
-	must(t, err)
+	must.Succeed(t, err)
 	if !strings.Contains(string(source), `"host": "ch.internal"`) {
 		t.Errorf("the second run left %s", source)
 	}

@@ -7,6 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // The traffic itself runs in deploy/, on Apache Kafka.
@@ -18,15 +20,15 @@ func TestDemoTrafficReachesNoClusterByAccident(t *testing.T) {
 			options = append(options, kfake.SeedTopics(1, topics...))
 		}
 		fake, err := kfake.NewCluster(options...)
-		must(t, err)
+		must.Succeed(t, err)
 		t.Cleanup(fake.Close)
 		client, err := kgo.NewClient(kgo.SeedBrokers(fake.ListenAddrs()...))
-		must(t, err)
+		must.Succeed(t, err)
 		t.Cleanup(client.Close)
 		return fake.ListenAddrs()[0], func() {
 			t.Helper()
 			now, err := kadm.NewClient(client).ListTopics(t.Context())
-			must(t, err)
+			must.Succeed(t, err)
 			if !slices.Equal(now.Names(), topics) {
 				t.Errorf("the cluster now has %v", now.Names())
 			}

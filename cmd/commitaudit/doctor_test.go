@@ -19,6 +19,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // emitted is a request with one span. Its attributes are "key=value", after those of a stock attempt; "key=" removes one.
@@ -87,7 +88,7 @@ func (u user) awaitDiagnosis(want string, args ...string) (lines string) {
 func (s *service) postLines(requests string) {
 	s.t.Helper()
 	for line := range strings.Lines(requests) {
-		must(s.t, s.post(s.t.Context(), "application/json", []byte(line)))
+		must.Succeed(s.t, s.post(s.t.Context(), "application/json", []byte(line)))
 	}
 }
 
@@ -144,7 +145,7 @@ func TestDoctorFollowsANewcomer(t *testing.T) {
 
 func closedPort(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	defer listener.Close()
 	return listener.Addr().String()
 }
@@ -152,11 +153,11 @@ func closedPort(t *testing.T) string {
 func TestDoctorChecksTheUsersClickHouse(t *testing.T) {
 	u := newUser(t)
 	server, err := engine.Open(t.Context(), engine.Options{Dir: t.TempDir()})
-	must(t, err)
+	must.Succeed(t, err)
 	defer server.Close()
 	changed := func(change func(*url.URL)) string {
 		dsn, err := url.Parse(server.DSN())
-		must(t, err)
+		must.Succeed(t, err)
 		change(dsn)
 		return u.diagnosis("--clickhouse", dsn.String())
 	}
@@ -181,14 +182,14 @@ func TestDoctorChecksTheUsersClickHouse(t *testing.T) {
 // kafkaWithGroup has the topic orders, on which the group billing has committed.
 func kafkaWithGroup(t *testing.T, options []kfake.Opt, login ...kgo.Opt) (string, *kadm.Client) {
 	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"), kfake.AllowAutoTopicCreation())...)
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(cluster.Close)
 	client, err := kgo.NewClient(append(login, kgo.SeedBrokers(cluster.ListenAddrs()...))...)
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(client.Close)
 	admin, offsets := kadm.NewClient(client), kadm.Offsets{}
 	offsets.AddOffset("orders", 0, 0, -1)
-	must(t, admin.CommitAllOffsets(t.Context(), "billing", offsets))
+	must.Succeed(t, admin.CommitAllOffsets(t.Context(), "billing", offsets))
 	return cluster.ListenAddrs()[0], admin
 }
 
@@ -205,7 +206,7 @@ func TestDoctorHoldsGroupsAgainstTheBroker(t *testing.T) {
 	}
 	contains(t, u.diagnosis(u.write("spans", spans), "--brokers", brokers), append(mismatches, "\nfix java")...)
 	topics, err := admin.ListTopics(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	equal(t, "topics", fmt.Sprint(topics.Names()), "[orders]")
 	contains(t, u.diagnosis("spans", "--brokers", closedPort(t)), "\nfix Cluster default: Cannot ")
 

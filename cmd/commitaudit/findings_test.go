@@ -13,6 +13,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestFindingsFilters(t *testing.T) {
@@ -54,7 +55,7 @@ func TestFindingsFilters(t *testing.T) {
 
 	stdout, stderr := u.exits(0, "findings", "--group", "a,b", "--format", "csv")
 	records, err := csv.NewReader(strings.NewReader(stdout)).ReadAll()
-	must(t, err)
+	must.Succeed(t, err)
 	equal(t, "CSV", fmt.Sprint(len(records), records[0][7:12], records[1][7:12]), "2 [group topic partition ranges records] [a,b orders 0 [7,10) 3]")
 	contains(t, stderr, "Coverage: 1 group, 1 partition, delivered records: 10.")
 }
@@ -72,9 +73,9 @@ func TestFindingsNamesScatteredRecordsAndAStoppedAnalysis(t *testing.T) {
 	contains(t, u.ok("replay-plan", "--group", "billing", "--topic", "orders"), "1, 3, 5, 7, 9 (5)")
 
 	db, err := store.Open(t.Context(), dsn)
-	must(t, err)
+	must.Succeed(t, err)
 	defer db.Close()
-	must(t, db.SaveCheckpoint(t.Context(), nil, store.Cursor{At: noon}))
+	must.Succeed(t, db.SaveCheckpoint(t.Context(), nil, store.Cursor{At: noon}))
 	for _, command := range []string{"findings", "groups", "windows"} {
 		contains(t, strings.Join(strings.Fields(u.ok(command)), " "), stopped)
 	}

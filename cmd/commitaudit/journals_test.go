@@ -14,6 +14,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 type downCollector struct{}
@@ -30,7 +31,7 @@ func TestCheckReadsTheJournalsOfDeadConsumers(t *testing.T) {
 		r, err := recorder.New(recorder.Consumer{Group: group}, recorder.Options{
 			Exporter: downCollector{}, Journal: u.dir, BufferBytes: 1 << 20, CloseTimeout: time.Millisecond, OnError: func(error) {},
 		})
-		must(t, err)
+		must.Succeed(t, err)
 		at := recorder.Partition{Topic: "orders"}
 		r.Polled(at, 0, 9)
 		r.StartCommit(map[recorder.Partition]int64{at: 10}).End(recorder.Always(schema.OK))
@@ -38,7 +39,7 @@ func TestCheckReadsTheJournalsOfDeadConsumers(t *testing.T) {
 	}
 	_ = lose("dead").Close() // It fails, and leaves its journal.
 	dead, err := filepath.Glob(filepath.Join(u.dir, "*"))
-	must(t, err)
+	must.Succeed(t, err)
 	defer lose("live").Close()
 
 	equal(t, "the file", brief(u.audit("check", dead[0])), "dead lost 0-9")
@@ -47,7 +48,7 @@ func TestCheckReadsTheJournalsOfDeadConsumers(t *testing.T) {
 	contains(t, notes, "skipped journal", "its consumer is still running")
 
 	whole, err := os.ReadFile(dead[0])
-	must(t, err)
+	must.Succeed(t, err)
 	equal(t, "a copy under any name", brief(u.audit("check", u.write("copy", string(whole)))), "dead lost 0-9")
 	u.fails("journal torn: it is cut short", "check", u.write("torn", string(whole[:200])))
 	u.write("notes.journal", "some notes")

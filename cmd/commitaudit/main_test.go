@@ -16,6 +16,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) { enginetest.Main(m) }
@@ -45,13 +46,6 @@ var build = sync.OnceValues(func() (string, error) {
 	return binary, embedded.Close()
 })
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
@@ -73,7 +67,7 @@ func newUser(t *testing.T) user {
 	t.Helper()
 	t.Parallel()
 	_, err := build()
-	must(t, err)
+	must.Succeed(t, err)
 	return user{t: t, dir: t.TempDir()}
 }
 
@@ -84,7 +78,7 @@ func (u user) with(variables ...string) user {
 
 func (u user) write(name, text string) string {
 	u.t.Helper()
-	must(u.t, os.WriteFile(filepath.Join(u.dir, name), []byte(text), 0o600))
+	must.Succeed(u.t, os.WriteFile(filepath.Join(u.dir, name), []byte(text), 0o600))
 	return name
 }
 
@@ -136,7 +130,7 @@ func (u user) fails(want string, args ...string) (stderr string) {
 
 func (u user) decode(answer any, args ...string) {
 	u.t.Helper()
-	must(u.t, json.Unmarshal([]byte(u.ok(append(args, "--format", "json")...)), answer))
+	must.Succeed(u.t, json.Unmarshal([]byte(u.ok(append(args, "--format", "json")...)), answer))
 }
 
 func (u user) audit(args ...string) (result render.Audit) {

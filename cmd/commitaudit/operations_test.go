@@ -9,14 +9,15 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestTheKubernetesArgumentsServe(t *testing.T) {
 	u := newUser(t)
 	page, err := os.ReadFile("../../docs/guides/operations.md")
-	must(t, err)
+	must.Succeed(t, err)
 	store, err := url.Parse(enginetest.DSN(t))
-	must(t, err)
+	must.Succeed(t, err)
 	password, _ := store.User.Password()
 	u.write("clickhouse", password)
 	u.write("ingest", ingestToken)

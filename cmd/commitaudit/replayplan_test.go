@@ -10,6 +10,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestAPlanWithoutTheBrokerHasTheAgreedFields(t *testing.T) {
@@ -28,7 +29,7 @@ func TestAPlanWithoutTheBrokerHasTheAgreedFields(t *testing.T) {
 			plan["formatVersion"], plan["sourceIncarnation"], plan["intentPolicy"], plan["verdict"], plan["stopConditionIds"].([]any)[0], plan["verificationIds"].([]any)[0],
 			span["partition"], span["startInclusive"], span["endExclusive"], span["isolation"], span["completeness"],
 		})
-		must(t, err)
+		must.Succeed(t, err)
 		equal(t, args[0], string(fields),
 			`[1,{"cluster":"default","topic":"orders"},"preserve-original","insufficient_evidence","end_of_range","none_remain",0,"7","10","unknown","unknown"]`)
 	}
@@ -66,11 +67,11 @@ func TestVerifyingRecoversFindingsWhereNoServeRuns(t *testing.T) {
 
 	// The spans are stored and not judged, as when serve is killed.
 	db, err := store.Open(t.Context(), dsn)
-	must(t, err)
+	must.Succeed(t, err)
 	defer db.Close()
 	receive := func(spans *script) {
 		_, err := otlp.ReadFile("spans", strings.NewReader(spans.String()), func(batch schema.Batch) error { return db.Append(t.Context(), batch) })
-		must(t, err)
+		must.Succeed(t, err)
 	}
 	replay := newScript("billing", noon.Add(time.Hour)).by("worker-2").poll(7, 10).process(7, 10, "ok").commit(10)
 	receive(replay)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/report"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestReportOnAnImportedHistory(t *testing.T) {
@@ -29,7 +30,7 @@ func TestReportOnAnImportedHistory(t *testing.T) {
 	contains(t, u.ok("report", "--group", "nobody", "--format", "markdown"), "Nothing was audited")
 	equal(t, "stdout", u.ok("report", "--format", "html", "--out", "report.html"), "")
 	page, err := os.ReadFile(filepath.Join(u.dir, "report.html"))
-	must(t, err)
+	must.Succeed(t, err)
 	contains(t, string(page), "<b>billing on orders/0</b>")
 	u.fails("--since must be before", "report", "--since", "1h", "--until", "2h")
 }
@@ -48,17 +49,17 @@ func TestServeAlertsAndGivesMetrics(t *testing.T) {
 	u.fails(`receiver "ops": url-env: the variable TEST_HOOK is unset`, serveWith()...)
 	s := u.with("TEST_HOOK=" + hook.URL + "/s3cr3t").serve()
 	for request := range strings.Lines(newScript("billing", time.Now()).poll(0, 3).process(0, 3, "ok").process(0, 3, "ok").commit(3).String()) {
-		must(t, s.post(t.Context(), "application/json", []byte(request)))
+		must.Succeed(t, s.post(t.Context(), "application/json", []byte(request)))
 	}
 	eventually(t, "the alert", func() bool { return len(titles) > 0 })
 	equal(t, "title", <-titles, "[warning] duplicate in billing: 1 finding on 1 partition, 3 records")
 	var metrics []byte
 	eventually(t, "the metrics", func() bool {
 		response, err := http.Get("http://" + s.http + "/metrics")
-		must(t, err)
+		must.Succeed(t, err)
 		defer response.Body.Close()
 		metrics, err = io.ReadAll(response.Body)
-		must(t, err)
+		must.Succeed(t, err)
 		return strings.Contains(string(metrics), `commitaudit_notifications_total{receiver="ops",result="sent"} 1`)
 	})
 	contains(t, string(metrics), `commitaudit_open_findings{severity="warning"} 1`, "commitaudit_notifier_up 1")

@@ -17,6 +17,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // senders is how many requests a test has under way at once.
@@ -45,12 +46,12 @@ func (u user) serve(flags ...string) *service {
 	t := u.t
 	t.Helper()
 	log, err := os.CreateTemp(u.dir, "serve-*.log")
-	must(t, err)
+	must.Succeed(t, err)
 	defer log.Close()
 	s := &service{t: t, cmd: u.command(serveWith(flags...)...), logFile: log.Name()}
 	s.client, s.cmd.Stderr = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: senders}}, log
 	t.Cleanup(s.client.CloseIdleConnections)
-	must(t, s.cmd.Start())
+	must.Succeed(t, s.cmd.Start())
 	t.Cleanup(func() {
 		_ = s.cmd.Wait() // The end of the test's context kills one that still runs.
 		if log := s.log(); t.Failed() {
@@ -72,13 +73,13 @@ func (u user) serve(flags ...string) *service {
 
 func (s *service) log() string {
 	text, err := os.ReadFile(s.logFile)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	return string(text)
 }
 
 func (s *service) probe(path string) int {
 	response, err := http.Get("http://" + s.http + path)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	defer response.Body.Close()
 	return response.StatusCode
 }
@@ -102,13 +103,13 @@ func (s *service) post(ctx context.Context, contentType string, body []byte) err
 
 func (s *service) stop() {
 	s.t.Helper()
-	must(s.t, s.cmd.Process.Signal(syscall.SIGTERM))
-	must(s.t, s.cmd.Wait())
+	must.Succeed(s.t, s.cmd.Process.Signal(syscall.SIGTERM))
+	must.Succeed(s.t, s.cmd.Wait())
 }
 
 func (s *service) kill() {
 	s.t.Helper()
-	must(s.t, s.cmd.Process.Kill())
+	must.Succeed(s.t, s.cmd.Process.Kill())
 	_ = s.cmd.Wait()
 }
 
@@ -129,7 +130,7 @@ func TestOtherCommandsWorkBesideServe(t *testing.T) {
 func TestServeRefusesBadSettingsBeforeItTouchesTheStore(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	defer taken.Close()
 	for _, flag := range []string{"--otlp-grpc", "--otlp-http", "--http"} {
 		contains(t, u.fails(flag+": ", serveWith(flag, taken.Addr().String())...), "address already in use")
@@ -151,12 +152,12 @@ func TestTheStoreRemembersItsRetention(t *testing.T) {
 func TestServeEndsWithAnErrorWhenItsEngineDies(t *testing.T) {
 	s := newUser(t).serve("--data", "data")
 	child, err := exec.Command("pgrep", "-P", strconv.Itoa(s.cmd.Process.Pid)).Output()
-	must(t, err)
+	must.Succeed(t, err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(child)))
-	must(t, err)
+	must.Succeed(t, err)
 	process, err := os.FindProcess(pid)
-	must(t, err)
-	must(t, process.Kill())
+	must.Succeed(t, err)
+	must.Succeed(t, process.Kill())
 	_ = s.cmd.Wait()
 	equal(t, "exit code", s.cmd.ProcessState.ExitCode(), exitError)
 	contains(t, s.log(), "commitaudit: the embedded ClickHouse ended (signal: killed)")
@@ -165,19 +166,19 @@ func TestServeEndsWithAnErrorWhenItsEngineDies(t *testing.T) {
 func TestServeAcknowledgesNothingWhileTheUsersServerIsDown(t *testing.T) {
 	u := newUser(t)
 	server, err := engine.Open(t.Context(), engine.Options{Dir: t.TempDir()})
-	must(t, err)
+	must.Succeed(t, err)
 	defer server.Close()
 	s := u.serve("--clickhouse", server.DSN())
 	request := []byte(newScript("g", noon).poll(0, 1).String())
-	must(t, s.post(t.Context(), "application/json", request))
+	must.Succeed(t, s.post(t.Context(), "application/json", request))
 
-	must(t, server.Close())
+	must.Succeed(t, server.Close())
 	equal(t, "export", fmt.Sprint(s.post(t.Context(), "application/json", request)), "status 503")
 	equal(t, "/readyz", s.probe("/readyz"), http.StatusServiceUnavailable)
 	equal(t, "/healthz", s.probe("/healthz"), http.StatusOK)
 	s.stop()
 	dsn, err := url.Parse(server.DSN())
-	must(t, err)
+	must.Succeed(t, err)
 	if password, _ := dsn.User.Password(); strings.Contains(s.log(), password) {
 		t.Error("the log shows the password")
 	}

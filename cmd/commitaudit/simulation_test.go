@@ -18,6 +18,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
@@ -95,7 +96,7 @@ func TestCheckImportAndExportFindTheSimulatorsTruth(t *testing.T) {
 // are acknowledged it calls interrupt, with others under way. It returns those not acknowledged.
 func (s *service) send(requests []simulator.Request, after int, interrupt func()) (unacknowledged []simulator.Request) {
 	conn, err := grpc.NewClient(s.otlpGRPC, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	defer conn.Close()
 	export := func(ctx context.Context, i int) error {
 		switch i % 3 {
@@ -132,7 +133,7 @@ func (s *service) send(requests []simulator.Request, after int, interrupt func()
 	}
 	eventually(s.t, "acknowledgements", func() bool { return count.Load() >= int64(after) })
 	once.Do(func() {})
-	must(s.t, firstErr)
+	must.Succeed(s.t, firstErr)
 	interrupt()
 	sending.Wait()
 	for i, request := range requests {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var (
@@ -50,7 +51,7 @@ func TestCookbook(t *testing.T) {
 		"Which hosts are behind the recent findings?":              "node-1|lost|1|3",
 	}
 	doc, err := os.ReadFile("../../docs/guides/cookbook.md")
-	must(t, err)
+	must.Succeed(t, err)
 	recipes := recipe.FindAllStringSubmatch(string(doc), -1)
 	equal(t, "recipes", len(recipes), len(answers))
 	equal(t, "commands", strings.Count(string(doc), "\ncommitaudit "), len(answers))

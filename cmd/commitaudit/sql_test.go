@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestSQLCannotWrite(t *testing.T) {
@@ -65,7 +66,7 @@ func TestImportsStartTogetherOnANewDatabase(t *testing.T) {
 		var output strings.Builder
 		cmd := u.command("import", u.write(group, losing(group, noon)))
 		cmd.Stdout, cmd.Stderr = &output, &output
-		must(t, cmd.Start())
+		must.Succeed(t, cmd.Start())
 		waits = append(waits, func() {
 			equal(t, "exit", cmd.Wait(), nil)
 			contains(t, output.String(), "7-9")
@@ -80,10 +81,10 @@ func TestImportsStartTogetherOnANewDatabase(t *testing.T) {
 func TestNoErrorShowsThePassword(t *testing.T) {
 	u := newUser(t)
 	server, err := url.Parse(enginetest.DSN(t))
-	must(t, err)
+	must.Succeed(t, err)
 	// This server hangs up on everyone.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	defer listener.Close()
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {

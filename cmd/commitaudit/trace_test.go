@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestTraceOfACopyTellsItsOriginsWholeWay(t *testing.T) {
@@ -35,7 +36,7 @@ func TestTraceOfACopyTellsItsOriginsWholeWay(t *testing.T) {
 	}
 	text, _ = u.exits(0, "trace", "--data", "data", "repair", "dead", "0", "4", "--format", "json")
 	var trail render.Trail
-	must(t, json.Unmarshal([]byte(text), &trail))
+	must.Succeed(t, json.Unmarshal([]byte(text), &trail))
 	if trail.OriginStory == nil || trail.OriginStory.Offset != 10 || len(trail.OriginStory.Steps) != 2 {
 		t.Errorf("got %s", text)
 	}

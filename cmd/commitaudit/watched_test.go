@@ -7,6 +7,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // sampled is a live group's commit on partition 0 of orders, a topic that deletes nothing.
@@ -30,7 +31,7 @@ func (u user) observed(samples ...schema.Sample) string {
 	u.t.Helper()
 	var file strings.Builder
 	report := schema.WatchReport{Cluster: schema.DefaultCluster, At: samples[len(samples)-1].At, SeesEveryCommit: true, OffsetsRetention: 7 * 24 * time.Hour}
-	must(u.t, otlp.NewFileWriter(&file).Write(schema.Batch{Samples: samples, WatchReports: []schema.WatchReport{report}}))
+	must.Succeed(u.t, otlp.NewFileWriter(&file).Write(schema.Batch{Samples: samples, WatchReports: []schema.WatchReport{report}}))
 	return file.String()
 }
 
@@ -38,7 +39,7 @@ func (u user) observed(samples ...schema.Sample) string {
 func (u user) rows(args ...string) string {
 	u.t.Helper()
 	table, err := csv.NewReader(strings.NewReader(u.ok(append(args, "--format", "csv")...))).ReadAll()
-	must(u.t, err)
+	must.Succeed(u.t, err)
 	var lines []string
 	for _, row := range table[1:] {
 		lines = append(lines, strings.Join(row, "|"))

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestEveryFallIsSeenWithWhoMadeIt(t *testing.T) {
@@ -94,19 +96,19 @@ func (r *rig) commitInTransaction(s schema.Stream, at int64) func(commit bool) {
 	// Later versions would move the producer's epoch on by themselves.
 	producer := kafkatest.Client(r, r.brokers, kgo.TransactionalID(id), kgo.MaxVersions(kversion.V3_6_0()))
 	pid, epoch, err := producer.ProducerID(r.Context())
-	r.must(err)
+	must.Succeed(r, err)
 	added, err := (&kmsg.AddOffsetsToTxnRequest{TransactionalID: id, ProducerID: pid, ProducerEpoch: epoch, Group: s.Group}).RequestWith(r.Context(), producer)
-	r.must(err)
+	must.Succeed(r, err)
 	committed, err := (&kmsg.TxnOffsetCommitRequest{
 		TransactionalID: id, ProducerID: pid, ProducerEpoch: epoch, Group: s.Group, Generation: -1,
 		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: s.Topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: at, LeaderEpoch: -1}}}},
 	}).RequestWith(r.Context(), producer)
-	r.must(err)
-	r.must(kerr.ErrorForCode(added.ErrorCode), kerr.ErrorForCode(committed.Topics[0].Partitions[0].ErrorCode))
+	must.Succeed(r, err)
+	must.Succeed(r, errors.Join(kerr.ErrorForCode(added.ErrorCode), kerr.ErrorForCode(committed.Topics[0].Partitions[0].ErrorCode)))
 	return func(commit bool) {
 		ended, err := (&kmsg.EndTxnRequest{TransactionalID: id, ProducerID: pid, ProducerEpoch: epoch, Commit: commit}).RequestWith(r.Context(), producer)
-		r.must(err)
-		r.must(kerr.ErrorForCode(ended.ErrorCode))
+		must.Succeed(r, err)
+		must.Succeed(r, kerr.ErrorForCode(ended.ErrorCode))
 		kafkatest.Eventually(r, "the marker", func() bool {
 			described, _ := r.admin.DescribeTransactions(r.Context(), id)
 			return strings.HasPrefix(described[id].State, "Complete")
@@ -169,7 +171,7 @@ func TestCommitsThatRaceThePassesKeepTheirOrder(t *testing.T) {
 	for len(done) == 0 {
 		r.passes(1)
 	}
-	r.must(<-done)
+	must.Succeed(r, <-done)
 	r.passes(3)
 	r.wantCommits(s, strings.Join(ledger, " "))
 }
@@ -220,7 +222,7 @@ func TestFreshAndAdded(t *testing.T) {
 		newGroup, untouched, added := r.reading(10), found, found
 		untouched.Partition, added.Partition = 1, 2
 		grown, err := r.admin.CreatePartitions(r.Context(), 1, found.Topic)
-		r.must(err, grown.Error())
+		must.Succeed(r, errors.Join(err, grown.Error()))
 		kafkatest.Eventually(r, "the partition", func() bool {
 			return r.admin.CommitAllOffsets(r.Context(), added.Group, offsets(added, 0)) == nil
 		})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func placeOf(s schema.Stream) schema.Place {
@@ -86,7 +87,7 @@ func TestCopiesAreFollowedWhileAskedFor(t *testing.T) {
 		r.await(s, "the commit to go", func(sample schema.Sample) bool { return sample.Gone != "" })
 		r.wantCopies(s, settled)
 		_, err := r.admin.DeleteTopic(r.Context(), dead.Topic)
-		r.must(err)
+		must.Succeed(r, err)
 		r.awaitCopies(s, "-1 deleted, 0 deleted")
 		r.askCopies(nil, s)
 		r.awaitCopies(s, "")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func only(key kmsg.Key) []kmsg.Key { return []kmsg.Key{key} }
@@ -192,8 +193,8 @@ func TestEachMissingACLIsNamedAndTheRestGoesOn(t *testing.T) {
 		if acls != nil {
 			created, err := r.admin.CreateACLs(t.Context(),
 				acls.Allow("User:"+kafkatest.User).Operations(operation).ResourcePatternType(kadm.ACLPatternLiteral))
-			r.must(err)
-			r.must(created[0].Err)
+			must.Succeed(r, err)
+			must.Succeed(r, created[0].Err)
 		}
 		slices.Sort(missing)
 		kafkatest.Eventually(t, fmt.Sprint("only these to be missing: ", missing), func() bool {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestTrailingMarkerIsNoRecord(t *testing.T) {
@@ -66,13 +67,13 @@ func TestLongAbortedRunIsCrossed(t *testing.T) {
 		const aborted = 10
 		s := r.reading(10)
 		producer := kafkatest.Client(r, r.brokers, kgo.TransactionalID(kafkatest.Name("txn")))
-		r.must(producer.BeginTransaction())
+		must.Succeed(r, producer.BeginTransaction())
 		for range aborted {
 			value := make([]byte, 2*maxFetch)
 			_, _ = rand.Read(value)
-			r.must(producer.ProduceSync(r.Context(), &kgo.Record{Topic: s.Topic, Value: value}).FirstErr())
+			must.Succeed(r, producer.ProduceSync(r.Context(), &kgo.Record{Topic: s.Topic, Value: value}).FirstErr())
 		}
-		r.must(producer.EndTransaction(r.Context(), kgo.TryAbort))
+		must.Succeed(r, producer.EndTransaction(r.Context(), kgo.TryAbort))
 		r.await(s, "a probe", func(s schema.Sample) bool { return s.Probed && s.NextRecord > 10 })
 		const end = 10 + aborted + 1
 		r.wantOffsets(s, schema.Sample{Committed: 10, LogEnd: end, Probed: true, NextRecord: end})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // found gathers what the watcher's chunks say of a stream.
@@ -68,7 +69,7 @@ func TestHolesMatchTheProducersLedger(t *testing.T) {
 		abortedBy := map[uint64]schema.Ranges{}
 		finish := func(p *producer) {
 			commit := random.IntN(2) == 0
-			r.must(p.EndTransaction(r.Context(), kgo.TransactionEndTry(commit)))
+			must.Succeed(r, p.EndTransaction(r.Context(), kgo.TransactionEndTry(commit)))
 			if commit {
 				logged = logged.Union(p.open)
 			} else {
@@ -90,7 +91,7 @@ func TestHolesMatchTheProducersLedger(t *testing.T) {
 				logged = logged.Union(runs(end, end+n))
 			} else {
 				if p.open == nil {
-					r.must(p.BeginTransaction())
+					must.Succeed(r, p.BeginTransaction())
 				}
 				p.open = p.open.Union(runs(end, end+n))
 			}
@@ -102,7 +103,7 @@ func TestHolesMatchTheProducersLedger(t *testing.T) {
 					records[i].Value = strconv.AppendUint(records[i].Value, random.Uint64(), 36)
 				}
 			}
-			r.must(p.ProduceSync(r.Context(), records...).FirstErr())
+			must.Succeed(r, p.ProduceSync(r.Context(), records...).FirstErr())
 			end += n
 		}
 		for _, p := range producers {
@@ -212,7 +213,7 @@ func TestReadsAreBudgetedFairAndShared(t *testing.T) {
 	sharer.Group += "-too"
 	producer := kafkatest.Client(t, r.brokers, kgo.ProducerBatchCompression(kgo.NoCompression()))
 	for range records {
-		r.must(producer.ProduceSync(t.Context(), &kgo.Record{Topic: large.Topic, Value: bytes.Repeat([]byte("secret...."), size/10)}).FirstErr())
+		must.Succeed(r, producer.ProduceSync(t.Context(), &kgo.Record{Topic: large.Topic, Value: bytes.Repeat([]byte("secret...."), size/10)}).FirstErr())
 	}
 	r.commit(large, records)
 	r.commit(sharer, records)

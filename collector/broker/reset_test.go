@@ -10,6 +10,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func (r *rig) resets(s schema.Stream) []schema.LogReset {
@@ -117,7 +118,7 @@ func TestNewLeaderWithALowWatermarkChangesOnlyTheEpoch(t *testing.T) {
 	r, fake := onFake(t)
 	s := r.reading(10)
 	r.passes(1)
-	r.must(fake.MoveTopicPartition(s.Topic, 0, (fake.LeaderFor(s.Topic, 0)+1)%3))
+	must.Succeed(r, fake.MoveTopicPartition(s.Topic, 0, (fake.LeaderFor(s.Topic, 0)+1)%3))
 	var dips atomic.Int32
 	fake.ControlKey(kmsg.ListOffsets.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		fake.KeepControl()

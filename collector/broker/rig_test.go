@@ -3,6 +3,7 @@ package broker
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) {
@@ -80,15 +82,6 @@ func onBoth(t *testing.T, test func(*rig)) {
 	})
 }
 
-func (r *rig) must(errs ...error) {
-	r.Helper()
-	for _, err := range errs {
-		if err != nil {
-			r.Fatal(err)
-		}
-	}
-}
-
 // restart makes a new watcher that knows the last stored samples.
 func (r *rig) restart() {
 	if r.watcher != nil {
@@ -99,7 +92,7 @@ func (r *rig) restart() {
 		config.Known = append(config.Known, r.last(s))
 	}
 	w, err := New(config)
-	r.must(err)
+	must.Succeed(r, err)
 	r.Cleanup(w.Close)
 	w.now = func() time.Time { return time.Now().Add(time.Duration(r.ahead.Load())) }
 	r.watcher = w
@@ -180,14 +173,14 @@ func (r *rig) join(s schema.Stream, opts ...kgo.Opt) *kgo.Client {
 func (r *rig) commitAs(member *kgo.Client, s schema.Stream, offsets ...int64) {
 	r.Helper()
 	for _, at := range offsets {
-		r.must(member.CommitRecords(r.Context(), &kgo.Record{Topic: s.Topic, Partition: s.Partition, Offset: at - 1, LeaderEpoch: -1}))
+		must.Succeed(r, member.CommitRecords(r.Context(), &kgo.Record{Topic: s.Topic, Partition: s.Partition, Offset: at - 1, LeaderEpoch: -1}))
 	}
 }
 
 func (r *rig) deleteTopic(s schema.Stream) {
 	r.Helper()
 	_, err := r.admin.DeleteTopic(r.Context(), s.Topic)
-	r.must(err)
+	must.Succeed(r, err)
 	kafkatest.Eventually(r, "the topic's offsets to go", func() bool {
 		left, err := r.admin.FetchOffsets(r.Context(), s.Group)
 		return err == nil && len(left[s.Topic]) == 0
@@ -200,7 +193,7 @@ func (r *rig) recreate(s schema.Stream) {
 	r.client = kafkatest.Client(r, r.brokers)
 	r.admin = kadm.NewClient(r.client)
 	_, err := r.admin.CreateTopic(r.Context(), 2, 1, nil, s.Topic)
-	r.must(err)
+	must.Succeed(r, err)
 	kafkatest.Eventually(r, "leaders", func() bool {
 		ends, err := r.admin.ListEndOffsets(r.Context(), s.Topic)
 		return err == nil && ends.Error() == nil && len(ends[s.Topic]) == 2
@@ -241,29 +234,29 @@ func offsets(s schema.Stream, at int64) kadm.Offsets {
 
 func (r *rig) commit(s schema.Stream, at int64) {
 	r.Helper()
-	r.must(r.admin.CommitAllOffsets(r.Context(), s.Group, offsets(s, at)))
+	must.Succeed(r, r.admin.CommitAllOffsets(r.Context(), s.Group, offsets(s, at)))
 }
 
 func (r *rig) deleteBelow(s schema.Stream, at int64) {
 	r.Helper()
 	deleted, err := r.admin.DeleteRecords(r.Context(), offsets(s, at))
-	r.must(err, deleted.Error())
+	must.Succeed(r, errors.Join(err, deleted.Error()))
 }
 
 func (r *rig) deleteGroup(s schema.Stream) {
 	r.Helper()
 	deleted, err := r.admin.DeleteGroup(r.Context(), s.Group)
-	r.must(err, deleted.Err)
+	must.Succeed(r, errors.Join(err, deleted.Err))
 }
 
 // begin writes n records in a transaction. The function it returns ends the
 // transaction and waits for its marker, which Kafka writes after it answers.
 func (r *rig) begin(s schema.Stream, n int) func(kgo.TransactionEndTry) {
 	producer := kafkatest.Client(r, r.brokers, kgo.TransactionalID(kafkatest.Name("txn")))
-	r.must(producer.BeginTransaction())
+	must.Succeed(r, producer.BeginTransaction())
 	kafkatest.Produce(r, producer, s.Topic, s.Partition, n)
 	return func(how kgo.TransactionEndTry) {
-		r.must(producer.EndTransaction(r.Context(), how))
+		must.Succeed(r, producer.EndTransaction(r.Context(), how))
 		kafkatest.Eventually(r, "the marker", func() bool {
 			stable, _ := r.admin.ListCommittedOffsets(r.Context(), s.Topic)
 			ends, err := r.admin.ListEndOffsets(r.Context(), s.Topic)
@@ -312,6 +305,6 @@ func (r *rig) wantOffsets(s schema.Stream, want schema.Sample) {
 func (r *rig) setRetention(s schema.Stream, ms string) {
 	r.Helper()
 	altered, err := r.admin.AlterTopicConfigs(r.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: &ms}}, s.Topic)
-	r.must(err)
-	r.must(altered[0].Err)
+	must.Succeed(r, err)
+	must.Succeed(r, altered[0].Err)
 }

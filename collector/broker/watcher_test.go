@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"reflect"
 	"slices"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestRecordsDeletedPastTheCommit(t *testing.T) {
@@ -25,7 +27,7 @@ func TestRecordsDeletedPastTheCommit(t *testing.T) {
 		r.passes(1)
 		got := r.last(s)
 		topics, err := r.admin.ListTopics(r.Context(), s.Topic)
-		r.must(err)
+		must.Succeed(r, err)
 		id := topics[s.Topic].ID
 		want := schema.Sample{
 			Stream: s, At: got.At, Committed: 3, LogStart: 8, LastStable: 10, LogEnd: 10, Members: schema.Manual,
@@ -196,7 +198,7 @@ func TestGoneIsSaidOnce(t *testing.T) {
 		r.passes(1)
 		r.deleteGroup(group)
 		deleted, err := r.admin.DeleteOffsets(r.Context(), offset.Group, kadm.TopicsSet{offset.Topic: {0: {}}})
-		r.must(err, deleted.Error())
+		must.Succeed(r, errors.Join(err, deleted.Error()))
 		r.deleteTopic(topic)
 		r.passes(3)
 		for s, want := range map[schema.Stream]schema.Sample{
@@ -240,9 +242,9 @@ func TestAskingAboutKnownStreamsCreatesNothing(t *testing.T) {
 		control := kafkatest.Name("topic")
 		kafkatest.Produce(r, kafkatest.Client(r, r.brokers, kgo.AllowAutoTopicCreation()), control, 0, 1)
 		topics, err := kadm.NewClient(kafkatest.Client(r, r.brokers)).ListTopics(r.Context())
-		r.must(err)
+		must.Succeed(r, err)
 		groups, err := r.admin.ListGroups(r.Context())
-		r.must(err)
+		must.Succeed(r, err)
 		if !topics.Has(control) || topics.Has(vanished.Topic) || slices.Contains(groups.Groups(), vanished.Group) {
 			r.Errorf("want %s and nothing of %v, got %v and %v", control, vanished, topics.Names(), groups.Groups())
 		}
@@ -269,11 +271,11 @@ func TestRunSamplesAtOnceAndEndsWithItsContext(t *testing.T) {
 	r, _ := onFake(t)
 	s := r.reading(4)
 	w, err := New(Config{Brokers: r.brokers, Interval: time.Hour})
-	r.must(err)
+	must.Succeed(r, err)
 	defer w.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	r.must(w.Run(ctx, sinkFunc(func(batch schema.Batch) error {
+	must.Succeed(r, w.Run(ctx, sinkFunc(func(batch schema.Batch) error {
 		r.stored[s] = batch.Samples
 		cancel()
 		return nil
@@ -284,7 +286,7 @@ func TestRunSamplesAtOnceAndEndsWithItsContext(t *testing.T) {
 func TestClusterID(t *testing.T) {
 	onBoth(t, func(r *rig) {
 		metadata, err := r.admin.BrokerMetadata(r.Context())
-		r.must(err)
+		must.Succeed(r, err)
 		if id, err := r.watcher.ClusterID(r.Context()); id == "" || id != metadata.Cluster {
 			r.Errorf("got %q, %v; want %q", id, err, metadata.Cluster)
 		}

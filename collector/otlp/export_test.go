@@ -18,6 +18,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var awkwardNames = []string{"orders", "a \"b\" \\ <c>\n\x00", "注文\u2028", "0"}
@@ -169,8 +170,8 @@ func TestExportReadsBack(t *testing.T) {
 		file := exported(t, batch)
 		var rewritten []byte
 		for line := range bytes.Lines(file) {
-			official := must((&ptrace.JSONUnmarshaler{DisallowUnknownFields: true}).UnmarshalTraces(line))
-			rewritten = append(rewritten, must(new(ptrace.JSONMarshaler).MarshalTraces(official))...)
+			official := must.Get((&ptrace.JSONUnmarshaler{DisallowUnknownFields: true}).UnmarshalTraces(line))
+			rewritten = append(rewritten, must.Get(new(ptrace.JSONMarshaler).MarshalTraces(official))...)
 		}
 		wantEvents, want := canonical(batch)
 		for how, content := range map[string][]byte{"as written": file, "through the official codec": rewritten} {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // goodLine holds one attempt at offset 2^63-1, which no float64 can hold.
@@ -38,8 +39,8 @@ func indented(line string) string {
 
 func gzipped(content []byte) []byte {
 	var out bytes.Buffer
-	w := must(gzip.NewWriterLevel(&out, gzip.BestSpeed))
-	must(w.Write(content))
+	w := must.Get(gzip.NewWriterLevel(&out, gzip.BestSpeed))
+	must.Get(w.Write(content))
 	if err := w.Close(); err != nil {
 		panic(err)
 	}
@@ -49,7 +50,7 @@ func gzipped(content []byte) []byte {
 func TestFileFormsGiveTheSameResult(t *testing.T) {
 	twice := func(line string) string { return line + "\n" + line + "\n" }
 	utf16 := func(order unicode.Endianness) string {
-		return must(unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(twice(goodLine)))
+		return must.Get(unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(twice(goodLine)))
 	}
 	want := schema.Batch{Chunks: []schema.Chunk{{
 		Stream:   schema.Stream{Cluster: "default", Group: "café", Topic: "orders", Partition: 3},

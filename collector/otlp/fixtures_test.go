@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var (
@@ -98,22 +99,15 @@ func fromWorker(spans ...*tracepb.Span) *tracepb.TracesData {
 	return traces(resourceOf(workerAttributes, "app", spans...))
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func asProto(request proto.Message) []byte { return must(proto.Marshal(request)) }
+func asProto(request proto.Message) []byte { return must.Get(proto.Marshal(request)) }
 
 var base64ID = regexp.MustCompile(`"(traceId|spanId|parentSpanId)": *"([^"]*)"`)
 
 // asJSON is protojson's output with the hex ids that OTLP asks for.
 func asJSON(request proto.Message) []byte {
-	return base64ID.ReplaceAllFunc(must(protojson.Marshal(request)), func(match []byte) []byte {
+	return base64ID.ReplaceAllFunc(must.Get(protojson.Marshal(request)), func(match []byte) []byte {
 		parts := base64ID.FindSubmatch(match)
-		id := must(base64.StdEncoding.DecodeString(string(parts[2])))
+		id := must.Get(base64.StdEncoding.DecodeString(string(parts[2])))
 		return fmt.Appendf(nil, `"%s":"%s"`, parts[1], hex.EncodeToString(id))
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var fuzzSeeds = []*tracepb.TracesData{
@@ -109,7 +110,7 @@ func FuzzObservation(f *testing.F) {
 	linked, _, _ := DecodeProto(asProto(fromWorker(attempt(fromOrigin...))))
 	batch.Add(linked)
 	for _, o := range observationsOf(&batch) {
-		f.Add(string(must(json.Marshal(o))))
+		f.Add(string(must.Get(json.Marshal(o))))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if !utf8.ValidString(text) {

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // ledger invents a request, and notes what each span is meant to say as it goes.
@@ -241,7 +242,7 @@ func scrambledJSON(r *rand.Rand, v any) []byte {
 		r.Shuffle(len(parts), func(i, j int) { parts[i], parts[j] = parts[j], parts[i] })
 		return fmt.Appendf(nil, "{%s}", bytes.Join(parts, []byte(",\n")))
 	}
-	return must(json.Marshal(v))
+	return must.Get(json.Marshal(v))
 }
 
 func TestDecodersMatchTheLedgerAndTheOfficialCodecs(t *testing.T) {

@@ -33,6 +33,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 type sinkFunc func(context.Context, schema.Batch) error
@@ -70,10 +71,10 @@ func serve(t testing.TB, sink sinkFunc, adjust ...func(*Receiver)) *servers {
 	for _, f := range adjust {
 		f(s.Receiver)
 	}
-	httpServer, grpcServer, listener := httptest.NewServer(s.HTTP()), s.GRPC(), must(net.Listen("tcp", "127.0.0.1:0"))
+	httpServer, grpcServer, listener := httptest.NewServer(s.HTTP()), s.GRPC(), must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	go func() { _ = grpcServer.Serve(listener) }()
 	s.url, s.grpcAddress = httpServer.URL, listener.Addr().String()
-	s.conn = must(grpc.NewClient(s.grpcAddress, grpc.WithTransportCredentials(insecure.NewCredentials())))
+	s.conn = must.Get(grpc.NewClient(s.grpcAddress, grpc.WithTransportCredentials(insecure.NewCredentials())))
 	t.Cleanup(func() {
 		s.conn.Close()
 		grpcServer.Stop()
@@ -89,7 +90,7 @@ type answer struct {
 }
 
 func (s *servers) send(method, path, mediaType, encoding string, body io.Reader) answer {
-	request := must(http.NewRequest(method, s.url+path, body))
+	request := must.Get(http.NewRequest(method, s.url+path, body))
 	request.Header.Set("Content-Type", mediaType)
 	request.Header.Set("Content-Encoding", encoding)
 	response, err := http.DefaultClient.Do(request)
@@ -97,7 +98,7 @@ func (s *servers) send(method, path, mediaType, encoding string, body io.Reader)
 		return answer{body: []byte(err.Error())}
 	}
 	defer response.Body.Close()
-	return answer{response.StatusCode, response.Header, must(io.ReadAll(response.Body))}
+	return answer{response.StatusCode, response.Header, must.Get(io.ReadAll(response.Body))}
 }
 
 func (s *servers) post(mediaType string, body []byte) answer {
@@ -165,7 +166,7 @@ func TestOfficialExportersRetryUntilStored(t *testing.T) {
 				stored <- batch
 				return nil
 			})
-			exporter := must(otlptrace.New(t.Context(), client(s)))
+			exporter := must.Get(otlptrace.New(t.Context(), client(s)))
 			equal(t, "export", exporter.ExportSpans(t.Context(), spans), nil)
 			equal(t, "shutdown", exporter.Shutdown(t.Context()), nil)
 			equal(t, "batches stored", len(stored), 1)
@@ -178,7 +179,7 @@ func TestOfficialExportersRetryUntilStored(t *testing.T) {
 func TestPartialSuccess(t *testing.T) {
 	s := serve(t, func(context.Context, schema.Batch) error { return nil })
 	request := fromWorker(attempt(), attempt(schema.AttrOffset, -1))
-	responses := []*coltracepb.ExportTraceServiceResponse{must(s.export(asProto(request)))}
+	responses := []*coltracepb.ExportTraceServiceResponse{must.Get(s.export(asProto(request)))}
 	for mediaType, body := range map[string][]byte{protobufType: asProto(request), jsonType: asJSON(request)} {
 		a := s.send(http.MethodPost, tracesPath, mediaType+"; charset=utf-8", "gzip", bytes.NewReader(gzipped(body)))
 		equal(t, "code", a.code, http.StatusOK)
@@ -199,7 +200,7 @@ func TestRequestsWithoutEvidenceSkipTheSink(t *testing.T) {
 	s := serve(t, neverCalled(t))
 	for _, body := range [][]byte{nil, asProto(fromWorker(poll()))} {
 		equal(t, "HTTP", s.post(protobufType, body).code, http.StatusOK)
-		equal(t, "gRPC partial success", must(s.export(body)).GetPartialSuccess(), nil)
+		equal(t, "gRPC partial success", must.Get(s.export(body)).GetPartialSuccess(), nil)
 	}
 	for _, body := range []string{"", "{}", `{"future":1}`} {
 		equal(t, "JSON answer", string(s.post(jsonType, []byte(body)).body), "{}")
@@ -306,7 +307,7 @@ func TestStalledSendersAreCutOff(t *testing.T) {
 	defer writer.Close()
 	equal(t, "HTTP", s.send(http.MethodPost, tracesPath, protobufType, "", stalled).code, http.StatusServiceUnavailable)
 
-	silent := must(s.conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, exportMethod))
+	silent := must.Get(s.conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, exportMethod))
 	equal(t, "gRPC", status.Code(silent.RecvMsg(&coltracepb.ExportTraceServiceResponse{})), codes.Canceled)
 	equal(t, "readers are released", s.grpcReaders.Acquire(t.Context(), maxGRPCReaders), nil)
 }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // mixedRequest turns nine spans in ten into a web server's.
@@ -31,7 +32,7 @@ func mixedRequest(spans int) *tracepb.TracesData {
 }
 
 func collectorJSON(request *tracepb.TracesData) []byte {
-	return must(new(ptrace.JSONMarshaler).MarshalTraces(must(new(ptrace.ProtoUnmarshaler).UnmarshalTraces(asProto(request)))))
+	return must.Get(new(ptrace.JSONMarshaler).MarshalTraces(must.Get(new(ptrace.ProtoUnmarshaler).UnmarshalTraces(asProto(request)))))
 }
 
 func perSpan(b *testing.B, name string, spans int, work func() error) {

@@ -22,15 +22,16 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestOnlyRecordsHandedOverArePolled(t *testing.T) {
 	r := newRig(t, 2, nil)
 	producer := r.plain(kgo.TransactionalID("writer"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	for range 2 { // Records 10 and 12, and markers 11 and 13.
-		r.must(producer.BeginTransaction())
-		r.must(producer.ProduceSync(t.Context(), &kgo.Record{Topic: topic}).FirstErr())
-		r.must(producer.EndTransaction(t.Context(), kgo.TryCommit))
+		must.Succeed(r, producer.BeginTransaction())
+		must.Succeed(r, producer.ProduceSync(t.Context(), &kgo.Record{Topic: topic}).FirstErr())
+		must.Succeed(r, producer.EndTransaction(t.Context(), kgo.TryCommit))
 	}
 	client := r.audited(manual, kgo.KeepControlRecords())
 	spantest.Eventually(t, "a buffered fetch", func() bool { return client.BufferedFetchRecords() > 0 })
@@ -94,7 +95,7 @@ func TestCommitsAreSeenOnAnyConnection(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, 1, c.broker, c.client...)
 			client := r.audited(manual)
-			r.must(client.CommitRecords(t.Context(), r.take(client, 10)...))
+			must.Succeed(r, client.CommitRecords(t.Context(), r.take(client, 10)...))
 			client.Close()
 			r.expectTimeline(0, "ok 10", "release 10")
 		})
@@ -114,10 +115,10 @@ func TestAConsumerOutlivesItsCollector(t *testing.T) {
 			client, err := NewClientWith(Options{
 				Endpoint: server.URL, Protocol: "http/protobuf", BufferBytes: 1, CloseTimeout: 50 * time.Millisecond, OnError: func(error) { reports.Add(1) },
 			}, slices.Concat(r.connect, r.member(manual))...)
-			r.must(err)
+			must.Succeed(r, err)
 			for _, record := range r.take(client, 10) {
 				client.Done(record, nil)
-				r.must(client.CommitRecords(t.Context(), record))
+				must.Succeed(r, client.CommitRecords(t.Context(), record))
 			}
 			client.Close()
 			if len(r.commits()) != 10 || reports.Load() == 0 {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // consumer is what kgo.Client and Client have in common.
@@ -53,16 +54,16 @@ var styles = map[string]struct {
 	early    string
 }{
 	"manual": {opts: []kgo.Opt{manual}, commits: []int64{3, 6, 8}, run: func(s script) {
-		s.must(s.CommitRecords(s.Context(), s.process(3)...))
+		must.Succeed(s, s.CommitRecords(s.Context(), s.process(3)...))
 		s.process(3)
-		s.must(s.CommitUncommittedOffsets(s.Context()))
+		must.Succeed(s, s.CommitUncommittedOffsets(s.Context()))
 		s.process(4)
 		s.CommitOffsetsSync(s.Context(), at(8), nil)
 	}},
 	"manual, before processing": {opts: []kgo.Opt{manual}, commits: []int64{10}, early: "4-9", run: func(s script) {
 		records := s.take(s, 10)
 		s.done(records[:4])
-		s.must(s.CommitRecords(s.Context(), records...))
+		must.Succeed(s, s.CommitRecords(s.Context(), records...))
 		s.done(records[4:])
 	}},
 	"async": {opts: []kgo.Opt{manual}, commits: []int64{2, 9, 5, 10}, run: func(s script) {
@@ -96,7 +97,7 @@ var styles = map[string]struct {
 	"marked, by hand and on close": {opts: []kgo.Opt{kgo.AutoCommitMarks()}, commits: []int64{5, 7}, run: func(s script) {
 		records := s.process(10)
 		s.MarkCommitRecords(records[4])
-		s.must(s.CommitMarkedOffsets(s.Context()))
+		must.Succeed(s, s.CommitMarkedOffsets(s.Context()))
 		s.MarkCommitRecords(records[6])
 	}},
 	"on revoke, on the raw client, with another context": {commits: []int64{10}, run: func(s script) { s.process(10) }, opts: []kgo.Opt{
@@ -105,7 +106,7 @@ var styles = map[string]struct {
 		}),
 	}},
 	"rewritten by PreCommitFnContext": {opts: []kgo.Opt{manual}, commits: []int64{7}, metadata: "mine", run: func(s script) {
-		s.must(s.CommitRecords(kgo.PreCommitFnContext(s.Context(), func(request *kmsg.OffsetCommitRequest) error {
+		must.Succeed(s, s.CommitRecords(kgo.PreCommitFnContext(s.Context(), func(request *kmsg.OffsetCommitRequest) error {
 			request.Topics[0].Partitions[0].Offset, request.Topics[0].Partitions[0].Metadata = 7, new("mine")
 			return nil
 		}), s.process(10)...))
@@ -215,7 +216,7 @@ func TestACutConnectionIsUnknownAndItsRetryIsAnotherCommit(t *testing.T) {
 		r.answerWith(nil)
 		return nil, io.EOF, true
 	})
-	r.must(client.CommitUncommittedOffsets(t.Context()))
+	must.Succeed(r, client.CommitUncommittedOffsets(t.Context()))
 	client.Close()
 	r.expectTimeline(0, "unknown 10", "ok 10", "release 10")
 	if got := r.commits(); len(got) != 2 {
@@ -254,7 +255,7 @@ func TestACommitThatIsNeverSentHasFailed(t *testing.T) {
 	if !slices.Equal(errs, []error{veto, veto, veto, veto}) || len(r.commits()) > 0 {
 		t.Errorf("errors %v, and the broker received %v", errs, r.commits())
 	}
-	r.must(client.FlushEvidence(t.Context()))
+	must.Succeed(r, client.FlushEvidence(t.Context()))
 	r.expectTimeline(0, "failed 1", "failed 2", "failed 10", "failed 4")
 }
 
@@ -266,7 +267,7 @@ func TestAnotherGroupsCommitIsNotEvidence(t *testing.T) {
 	request.Group = "other"
 	request.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: 5}}}}
 	_, err := request.RequestWith(t.Context(), client)
-	r.must(err)
+	must.Succeed(r, err)
 	r.awaitCommit(5)
 	client.Close()
 	r.expectTimeline(0, "release 10")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const topic, group, recordsPerPartition = "orders", "billing", 10
@@ -54,7 +55,7 @@ func newRig(t *testing.T, partitions int32, brokerOpts []kfake.Opt, connect ...k
 	for i := range partitions * recordsPerPartition {
 		records = append(records, &kgo.Record{Topic: topic, Partition: i % partitions})
 	}
-	r.must(producer.ProduceSync(t.Context(), records...).FirstErr())
+	must.Succeed(r, producer.ProduceSync(t.Context(), records...).FirstErr())
 	return r
 }
 
@@ -91,13 +92,6 @@ func (r *rig) commits() []receivedCommit {
 	return slices.SortedStableFunc(slices.Values(r.received), func(a, b receivedCommit) int { return cmp.Compare(a.partition, b.partition) })
 }
 
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
 func (r *rig) member(opts ...kgo.Opt) []kgo.Opt {
 	return slices.Concat([]kgo.Opt{
 		kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.AutoCommitInterval(time.Hour),
@@ -107,7 +101,7 @@ func (r *rig) member(opts ...kgo.Opt) []kgo.Opt {
 
 func (r *rig) plain(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(slices.Concat(r.connect, opts)...)
-	r.must(err)
+	must.Succeed(r, err)
 	r.Cleanup(client.Close)
 	return client
 }
@@ -115,7 +109,7 @@ func (r *rig) plain(opts ...kgo.Opt) *kgo.Client {
 func (r *rig) audited(opts ...kgo.Opt) *Client {
 	options := Options{Exporter: &r.collector, CloseTimeout: time.Minute, OnError: func(err error) { r.Error(err) }}
 	client, err := NewClientWith(options, slices.Concat(r.connect, r.member(opts...))...)
-	r.must(err)
+	must.Succeed(r, err)
 	r.Cleanup(client.Close)
 	return client
 }
@@ -132,7 +126,7 @@ func (r *rig) take(client poller, n int) []*kgo.Record {
 	var records []*kgo.Record
 	for len(records) < n {
 		records = append(records, client.PollRecords(ctx, n-len(records)).Records()...)
-		r.must(ctx.Err())
+		must.Succeed(r, ctx.Err())
 	}
 	return records
 }

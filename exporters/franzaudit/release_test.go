@@ -12,6 +12,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func (r *rig) awaitReleases(n int) []spantest.Span {
@@ -42,8 +43,8 @@ func TestARebalanceReleasesWhatMovedAfterItsCommit(t *testing.T) {
 				r.plain(r.member(c.protocol, manual)...)
 				r.awaitReleases(c.released)
 				_, err := r.cluster.WaitGroupStable(t.Context(), group, 2)
-				r.must(err)
-				r.must(client.FlushEvidence(t.Context()))
+				must.Succeed(r, err)
+				must.Succeed(r, client.FlushEvidence(t.Context()))
 				if n := len(r.collector.Spans(schema.EventRelease)); n != c.released {
 					t.Errorf("%d partitions were released", n)
 				}
@@ -64,7 +65,7 @@ func TestAPartitionThatComesStraightBackWasStillReleased(t *testing.T) {
 	client := r.audited(manual, kgo.Balancers(kgo.RangeBalancer()))
 	r.take(client, 10)
 	client.ForceRebalance()
-	r.must(client.CommitRecords(t.Context(), r.take(client, 3)...))
+	must.Succeed(r, client.CommitRecords(t.Context(), r.take(client, 3)...))
 	client.Close()
 	r.expectTimeline(0, "release 10", "ok 3", "release 3")
 	if polls, release := r.collector.Spans(schema.OperationReceive), r.awaitReleases(1)[0]; polls[0].End >= release.Start || polls[len(polls)-1].Start <= release.End {

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var errRefused = errors.New("refused")
@@ -99,14 +100,14 @@ func TestWorkAndOffsetsTakeTheTransactionsOutcome(t *testing.T) {
 			options := Options{Exporter: &r.collector, CloseTimeout: time.Minute, OnError: func(err error) { t.Error(err) }}
 			s, err := NewGroupTransactSessionWith(options, append(r.connect, kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.TransactionalID("t"),
 				kgo.Balancers(kgo.RangeBalancer()), kgo.HeartbeatInterval(100*time.Millisecond), kgo.FetchMaxWait(50*time.Millisecond))...)
-			r.must(err)
+			must.Succeed(r, err)
 			t.Cleanup(s.Close)
 			records := r.take(s, 2)
-			r.must(s.Begin())
+			must.Succeed(r, s.Begin())
 			s.Done(records[0], nil)
 			s.Done(records[1], errRefused)
-			r.must(s.DeadLetter(t.Context(), records[1], "dead", Failure{}))
-			r.must(s.FlushEvidence(t.Context()))
+			must.Succeed(r, s.DeadLetter(t.Context(), records[1], "dead", Failure{}))
+			must.Succeed(r, s.FlushEvidence(t.Context()))
 			r.expectAttempts("")
 			c.end(r, s)
 			s.Close()

@@ -10,22 +10,18 @@ import (
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // BenchmarkSamples stores, judges and checkpoints one look at 50,000 group-partitions that have all moved.
 func BenchmarkSamples(b *testing.B) {
-	must := func(err error) {
-		if err != nil {
-			b.Fatal(err)
-		}
-	}
 	ctx := b.Context()
 	db, err := store.Open(ctx, enginetest.DSN(b))
-	must(err)
+	must.Succeed(b, err)
 	defer db.Close()
-	must(db.Migrate(ctx))
+	must.Succeed(b, db.Migrate(ctx))
 	t, err := (&Loop{Store: db, Config: analyzers.Config{Skew: time.Minute, Grace: time.Minute}}).resume(ctx)
-	must(err)
+	must.Succeed(b, err)
 	settings := &schema.TopicSettings{Retention: 7 * 24 * time.Hour, RetentionBytes: -1}
 	for committed := uint64(100); b.Loop(); committed += 100 {
 		var batch schema.Batch
@@ -37,10 +33,10 @@ func BenchmarkSamples(b *testing.B) {
 				LogEnd: committed + 20, LastStable: committed + 20, OldestAt: now, Settings: settings, Ages: []schema.AgeBoundary{{Age: settings.Retention}},
 			})
 		}
-		must(db.Append(ctx, batch))
+		must.Succeed(b, db.Append(ctx, batch))
 		t.savedAt = time.Time{}
 		_, err := t.pass(ctx)
-		must(err)
+		must.Succeed(b, err)
 	}
 	var memory runtime.MemStats
 	runtime.GC()

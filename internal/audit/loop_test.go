@@ -16,16 +16,10 @@ import (
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) { enginetest.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
@@ -47,9 +41,9 @@ type rig struct {
 
 func newRig(t *testing.T, dsn string, grace time.Duration) *rig {
 	db, err := store.Open(t.Context(), dsn)
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { db.Close() })
-	must(t, db.Migrate(t.Context()))
+	must.Succeed(t, db.Migrate(t.Context()))
 	r := &rig{t: t, dsn: dsn}
 	r.Loop = Loop{
 		Store: db, Config: analyzers.Config{Skew: time.Minute, Grace: grace}, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
@@ -76,28 +70,28 @@ func (r *rig) run() (stop func()) {
 	return stop
 }
 
-func (r *rig) append(batch schema.Batch) { must(r.t, r.Store.Append(r.t.Context(), batch)) }
+func (r *rig) append(batch schema.Batch) { must.Succeed(r.t, r.Store.Append(r.t.Context(), batch)) }
 
 // judge stores evidence, has it judged from the last checkpoint on, and returns every finding.
 func (r *rig) judge(batch schema.Batch) []schema.Finding {
 	r.append(batch)
-	must(r.t, r.CatchUp(r.t.Context()))
+	must.Succeed(r.t, r.CatchUp(r.t.Context()))
 	return r.findings()
 }
 
 func (r *rig) findings() []schema.Finding {
 	findings, err := r.Store.Findings(r.t.Context(), store.Filter{States: store.EveryState})
-	must(r.t, err)
+	must.Succeed(r.t, err)
 	return findings
 }
 
 func (r *rig) execute(statement string) {
 	options, err := clickhouse.ParseDSN(r.dsn)
-	must(r.t, err)
+	must.Succeed(r.t, err)
 	conn, err := clickhouse.Open(options)
-	must(r.t, err)
+	must.Succeed(r.t, err)
 	defer conn.Close()
-	must(r.t, conn.Exec(r.t.Context(), statement))
+	must.Succeed(r.t, conn.Exec(r.t.Context(), statement))
 }
 
 // step is a span that begins some seconds into the history.
@@ -159,7 +153,7 @@ func TestWithinTheGraceRecordsArePending(t *testing.T) {
 	r := newRig(t, enginetest.DSN(t), time.Hour)
 	findings := r.judge(unprocessed("billing"))
 	coverage, err := r.Store.Coverage(t.Context(), store.Filter{})
-	must(t, err)
+	must.Succeed(t, err)
 	if len(findings) > 0 || len(coverage) != 1 || coverage[0].Delivered != 10 || coverage[0].Pending != 6 {
 		t.Errorf("findings are %+v, and coverage %+v", findings, coverage)
 	}
@@ -190,11 +184,11 @@ func TestImportBesideARunningLoopReturnsOnceJudged(t *testing.T) {
 	serving, importing := newRig(t, dsn, time.Hour), newRig(t, dsn, time.Hour)
 	serving.run()
 	history := unprocessed("billing")
-	must(t, importing.Import(t.Context(), history))
+	must.Succeed(t, importing.Import(t.Context(), history))
 
 	checked := analyzers.Check(analyzers.Config{Skew: time.Minute}, history)
 	coverage, err := importing.Store.Coverage(t.Context(), store.Filter{})
-	must(t, err)
+	must.Succeed(t, err)
 	requireLoss(t, importing.findings(), schema.Open, "4-9")
 	if !reflect.DeepEqual(importing.findings(), checked.Findings()) || !reflect.DeepEqual(coverage, checked.Coverage()) {
 		t.Errorf("got %+v and %+v, unlike check", importing.findings(), coverage)

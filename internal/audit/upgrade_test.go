@@ -14,6 +14,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // The store in testdata was written by the code of commit 986dfbb, and dumped as one statement a line. It imported 66 scripted,
@@ -34,12 +35,12 @@ type report struct {
 
 func unzipped(t *testing.T, name string) []byte {
 	file, err := os.Open(name)
-	must(t, err)
+	must.Succeed(t, err)
 	defer file.Close()
 	reader, err := gzip.NewReader(file)
-	must(t, err)
+	must.Succeed(t, err)
 	content, err := io.ReadAll(reader)
-	must(t, err)
+	must.Succeed(t, err)
 	return content
 }
 
@@ -49,14 +50,14 @@ func releasedStore(t *testing.T) (r *rig, released report) {
 	for statement := range strings.Lines(string(unzipped(t, "testdata/986dfbb.sql.gz"))) {
 		loader.execute(statement)
 	}
-	must(t, json.Unmarshal(unzipped(t, "testdata/986dfbb.json.gz"), &released))
+	must.Succeed(t, json.Unmarshal(unzipped(t, "testdata/986dfbb.json.gz"), &released))
 	r = newRig(t, loader.dsn, time.Hour)
 	r.Config.StallAfter = 5 * time.Minute
 	return r, released
 }
 
 func (r *rig) column(sql string) (values []string) {
-	must(r.t, r.Store.Query(r.t.Context(), sql, func([]string) {}, func(row []any) error {
+	must.Succeed(r.t, r.Store.Query(r.t.Context(), sql, func([]string) {}, func(row []any) error {
 		values = append(values, row[0].(string))
 		return nil
 	}))
@@ -78,18 +79,18 @@ func requireSame[T any](t *testing.T, when string, got, want []T) {
 func TestAStoreOf986dfbbOpensWhole(t *testing.T) {
 	t.Parallel()
 	r, released := releasedStore(t)
-	must(t, r.Store.CheckFormat(t.Context()))
+	must.Succeed(t, r.Store.CheckFormat(t.Context()))
 	findings := func(groups ...string) []schema.Finding {
 		found, err := r.Store.Findings(t.Context(), store.Filter{Groups: groups, States: store.AllStates})
-		must(t, err)
+		must.Succeed(t, err)
 		return found
 	}
 	requireReleased := func(when string) {
 		t.Helper()
 		coverage, err := r.Store.Coverage(t.Context(), store.Filter{})
-		must(t, err)
+		must.Succeed(t, err)
 		watched, err := r.Store.WatchReports(t.Context())
-		must(t, err)
+		must.Succeed(t, err)
 		requireSame(t, when, findings(), released.Findings)
 		requireSame(t, when, slices.DeleteFunc(coverage, func(c schema.Coverage) bool { return c.Group == "unread" }), released.Coverage.Streams)
 		requireSame(t, when, watched, released.Coverage.Clusters)

@@ -11,15 +11,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/commitaudit/commitaudit/internal/secrets"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestTLSChecksAuthorityAndName(t *testing.T) {
 	server := newIdentity(t)
 	kafka := newKafka(t, kfake.TLS(server.serving()))
-	connect(t, kafka, must(Options(server.trusted(), nil)), "")
-	connect(t, kafka, must(Options(newIdentity(t).trusted(), nil)), "unknown authority")
-	connect(t, kafka, must(Options(&secrets.TLS{ServerName: "kafka.test"}, nil)), "certificate")
-	connect(t, kafka, must(Options(&secrets.TLS{CAFile: server.certFile}, nil)), "cannot validate certificate for 127.0.0.1")
+	connect(t, kafka, must.Get(Options(server.trusted(), nil)), "")
+	connect(t, kafka, must.Get(Options(newIdentity(t).trusted(), nil)), "unknown authority")
+	connect(t, kafka, must.Get(Options(&secrets.TLS{ServerName: "kafka.test"}, nil)), "certificate")
+	connect(t, kafka, must.Get(Options(&secrets.TLS{CAFile: server.certFile}, nil)), "cannot validate certificate for 127.0.0.1")
 }
 
 func TestMutualTLSFollowsARenewedCertificate(t *testing.T) {
@@ -30,11 +31,11 @@ func TestMutualTLSFollowsARenewedCertificate(t *testing.T) {
 	// In TLS 1.3 the refusal follows the handshake, and races with the closing of the connection.
 	config.MaxVersion = tls.VersionTLS12
 	kafka := newKafka(t, kfake.TLS(config))
-	connect(t, kafka, must(Options(server.trusted(), nil)), "remote error: tls")
+	connect(t, kafka, must.Get(Options(server.trusted(), nil)), "remote error: tls")
 
 	client := server.trusted()
 	client.CertFile, client.KeyFile = old.certFile, old.keyFile
-	options := must(Options(client, nil))
+	options := must.Get(Options(client, nil))
 	connect(t, kafka, options, "unknown certificate authority")
 	expect(t, errors.Join(os.Rename(renewed.certFile, old.certFile), os.Rename(renewed.keyFile, old.keyFile)), "")
 	connect(t, kafka, options, "")
@@ -47,10 +48,10 @@ func TestPasswords(t *testing.T) {
 	for _, mechanism := range []string{Plain, Scram256, Scram512} {
 		t.Run(mechanism, func(t *testing.T) {
 			kafka := newKafka(t, kfake.TLS(server.serving()), kfake.EnableSASL(), kfake.Superuser(mechanism, "audit", password))
-			connect(t, kafka, must(Options(server.trusted(), &SASL{Mechanism: mechanism, Username: "audit", Password: secrets.Secret{Env: "AUDIT_TEST_PASSWORD"}})), "")
+			connect(t, kafka, must.Get(Options(server.trusted(), &SASL{Mechanism: mechanism, Username: "audit", Password: secrets.Secret{Env: "AUDIT_TEST_PASSWORD"}})), "")
 
 			path := file(t, secretMark+"-wrong")
-			options := must(Options(server.trusted(), &SASL{Mechanism: mechanism, Username: "audit", Password: secrets.Secret{File: path}}))
+			options := must.Get(Options(server.trusted(), &SASL{Mechanism: mechanism, Username: "audit", Password: secrets.Secret{File: path}}))
 			connect(t, kafka, options, "EOF") // kfake hangs up where Kafka answers.
 			write(t, path, "\uFEFF"+password+"\r\n")
 			connect(t, kafka, options, "")
@@ -63,7 +64,7 @@ func TestPasswords(t *testing.T) {
 func TestWrongPasswordGivesTheBrokersReason(t *testing.T) {
 	kafka := newKafka(t)
 	judgeLogins(kafka, "PLAIN", func([]byte) ([]byte, error) { return nil, errors.New("Invalid username or password") })
-	connect(t, kafka, must(Options(nil, &SASL{Mechanism: Plain, Username: "audit", Password: secrets.Secret{File: file(t, secretMark)}})), "Invalid username or password")
+	connect(t, kafka, must.Get(Options(nil, &SASL{Mechanism: Plain, Username: "audit", Password: secrets.Secret{File: file(t, secretMark)}})), "Invalid username or password")
 }
 
 func TestBadSettingsAreRefusedAtTheStart(t *testing.T) {

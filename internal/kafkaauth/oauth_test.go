@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/commitaudit/commitaudit/internal/secrets"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // bearerKafka accepts the RFC 7628 message that holds these pairs.
@@ -28,7 +29,7 @@ func bearerKafka(t *testing.T, pairs func() string) *kfake.Cluster {
 func TestTokenFileIsReadForEachLogin(t *testing.T) {
 	kafka := bearerKafka(t, func() string { return "auth=Bearer " + secretMark + "-new\x01logicalCluster=lkc-1" })
 	path := file(t, secretMark+"-old\n")
-	options := must(Options(nil, &SASL{Mechanism: OAuthBearer, TokenFile: path, Extensions: map[string]string{"logicalCluster": "lkc-1"}}))
+	options := must.Get(Options(nil, &SASL{Mechanism: OAuthBearer, TokenFile: path, Extensions: map[string]string{"logicalCluster": "lkc-1"}}))
 	connect(t, kafka, options, "invalid_token")
 	write(t, path, secretMark+"-new \n")
 	connect(t, kafka, options, "")
@@ -50,7 +51,7 @@ func TestClientCredentials(t *testing.T) {
 		t.Cleanup(server.Close)
 		kafka := bearerKafka(t, func() string { return fmt.Sprintf("auth=Bearer %s-%d", secretMark, issued.Load()) })
 		path := file(t, secretMark+"-wrong")
-		options := must(Options(nil, &SASL{
+		options := must.Get(Options(nil, &SASL{
 			Mechanism: OAuthBearer, TokenURL: server.URL, ClientID: "audit", ClientSecret: secrets.Secret{File: path}, Scopes: []string{"kafka", "read"},
 		}))
 		connect(t, kafka, options, `token-url refused client "audit": 401 Unauthorized invalid_client`)

@@ -22,6 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/commitaudit/commitaudit/internal/secrets"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // secretMark is part of every secret in these tests, and may show in no error or log.
@@ -38,13 +39,6 @@ func TestMain(m *testing.M) {
 	_ = os.Setenv("AWS_CONFIG_FILE", os.DevNull)
 	_ = os.Setenv("AWS_SHARED_CREDENTIALS_FILE", os.DevNull)
 	m.Run()
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
 
 func write(t *testing.T, path, content string) string {
@@ -71,10 +65,10 @@ func newIdentity(t *testing.T) identity {
 		return file(t, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
 	}
 	id := identity{
-		certFile: encoded("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))),
-		keyFile:  encoded("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key))),
+		certFile: encoded("CERTIFICATE", must.Get(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))),
+		keyFile:  encoded("PRIVATE KEY", must.Get(x509.MarshalPKCS8PrivateKey(key))),
 	}
-	id.pair = must(tls.LoadX509KeyPair(id.certFile, id.keyFile))
+	id.pair = must.Get(tls.LoadX509KeyPair(id.certFile, id.keyFile))
 	return id
 }
 
@@ -128,7 +122,7 @@ func (l *clientLog) Write(p []byte) (int, error) {
 func connect(t *testing.T, kafka *kfake.Cluster, options []kgo.Opt, cause string) {
 	t.Helper()
 	var log clientLog
-	client := must(kgo.NewClient(append(options, kgo.SeedBrokers(kafka.ListenAddrs()...), kgo.RequestRetries(0),
+	client := must.Get(kgo.NewClient(append(options, kgo.SeedBrokers(kafka.ListenAddrs()...), kgo.RequestRetries(0),
 		kgo.DisableClientMetrics(), kgo.WithLogger(kgo.BasicLogger(&log, kgo.LogLevelDebug, nil)))...))
 	_, err := client.SeedBrokers()[0].Request(t.Context(), kmsg.NewPtrMetadataRequest())
 	client.Close()

@@ -15,16 +15,10 @@ import (
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) { enginetest.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func scrape(t *testing.T, db *store.Store, wanted ...string) string {
 	t.Helper()
@@ -45,10 +39,10 @@ func scrape(t *testing.T, db *store.Store, wanted ...string) string {
 
 func TestMetrics(t *testing.T) {
 	db, err := store.Open(t.Context(), enginetest.DSN(t))
-	must(t, err)
+	must.Succeed(t, err)
 	defer db.Close()
 	scrape(t, db, "store_up 0")
-	must(t, db.Migrate(t.Context()))
+	must.Succeed(t, db.Migrate(t.Context()))
 	scrape(t, db, "store_up 1", `open_findings{severity="critical"} 0`, "analysis_timestamp_seconds 0", "groups 0")
 
 	stream := func(group string) schema.Stream { return schema.Stream{Cluster: "east", Group: group, Topic: "orders"} }
@@ -60,14 +54,14 @@ func TestMetrics(t *testing.T) {
 	for i := range MaxGroups + 20 {
 		findings = append(findings, finding(fmt.Sprint("group-", i), schema.Warning))
 	}
-	must(t, db.SaveFindings(t.Context(), findings))
-	must(t, db.Acknowledge(t.Context(), findings[0], "on-call", ""))
+	must.Succeed(t, db.SaveFindings(t.Context(), findings))
+	must.Succeed(t, db.Acknowledge(t.Context(), findings[0], "on-call", ""))
 	now := time.Now()
 	owed := func(reason string, clock schema.Clock) schema.Owed {
 		return schema.Owed{Reason: reason, Records: 5, Clocks: []schema.Clock{clock}}
 	}
-	must(t, db.SaveCheckpoint(t.Context(), func(save func(schema.Saved) error) error {
-		must(t, save(schema.Saved{Kind: schema.SavedWatchReports, State: fmt.Appendf(nil, `{"east":{"cluster":"east","at":%d},"west":{"cluster":"west","at":1}}`, now.UnixNano())}))
+	must.Succeed(t, db.SaveCheckpoint(t.Context(), func(save func(schema.Saved) error) error {
+		must.Succeed(t, save(schema.Saved{Kind: schema.SavedWatchReports, State: fmt.Appendf(nil, `{"east":{"cluster":"east","at":%d},"west":{"cluster":"west","at":1}}`, now.UnixNano())}))
 		return save(schema.Saved{Kind: "stream", Coverage: &schema.Coverage{
 			Stream: stream("zone"), Position: &schema.Position{SampledAt: now, Lag: 40, OldestAt: now.Add(-90 * time.Second)},
 			Owed: []schema.Owed{
@@ -87,7 +81,7 @@ func TestMetrics(t *testing.T) {
 		t.Error("an unknown margin has a value, or the cap does not hold")
 	}
 
-	must(t, db.Close())
+	must.Succeed(t, db.Close())
 	if text := scrape(t, db, "store_up 0", `spans_total{result="rejected"} 3`); strings.Contains(text, "open_findings") {
 		t.Error("a failing store gives a count of findings")
 	}

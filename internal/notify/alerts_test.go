@@ -7,6 +7,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestOneFaultIsOneAlert(t *testing.T) {
@@ -70,7 +71,7 @@ func TestOneFaultIsOneAlert(t *testing.T) {
 	s.skip(24 * time.Hour)
 	expect("closed", "")
 	left, err := s.db.Notifications(t.Context(), "ops")
-	must(t, err)
+	must.Succeed(t, err)
 	equal(t, "subjects remembered", len(left), 0)
 }
 
@@ -81,7 +82,7 @@ func TestClosingSaysWhy(t *testing.T) {
 	s.save(a, b, c)
 	step()
 	equal(t, "the first message", take[posted](t, h)[0].Alert.Group, "b")
-	must(t, s.db.Acknowledge(t.Context(), b, "on-call", "refunded"))
+	must.Succeed(t, s.db.Acknowledge(t.Context(), b, "on-call", "refunded"))
 	step()
 	equal(t, "acknowledged", strings.Contains(take[posted](t, h)[0].Text, "Acknowledged by on-call: refunded"), true)
 	s.save(in(schema.Resolved, a), finding("c", 0, schema.Duplicate, schema.Info, 1), finding("b", 0, schema.Lost, schema.Critical, 2))
@@ -92,15 +93,15 @@ func TestClosingSaysWhy(t *testing.T) {
 func TestPartitionsGatherBeforeTheFirstMessage(t *testing.T) {
 	s, h := newSite(t), newHook(t)
 	n, err := s.notifier(s.everythingTo("webhook", h))
-	must(t, err)
+	must.Succeed(t, err)
 	c, now := n.couriers[0], time.Now()
 	n.now = func() time.Time { return now }
-	must(t, c.resume(t.Context(), s.db))
+	must.Succeed(t, c.resume(t.Context(), s.db))
 	var open []schema.Finding
 	for partition := range 3 {
 		open, now = append(open, finding("billing", partition, schema.Lost, schema.Critical, 1)), now.Add(time.Second)
 		n.open.Store(new(open))
-		must(t, c.planAlerts(t.Context()))
+		must.Succeed(t, c.planAlerts(t.Context()))
 		c.deliver(t.Context())
 	}
 	equal(t, "messages", h.titles(t), "[critical] lost in billing: 3 findings on 3 partitions, 3 records")
@@ -151,7 +152,7 @@ func TestALossWaitsBrieflyForItsDeadline(t *testing.T) {
 	s, h := newSite(t), newHook(t)
 	timed, untimed := finding("billing", 0, schema.Lost, schema.Critical, 1), finding("shop", 0, schema.Lost, schema.Critical, 1)
 	cover := func(f schema.Finding, owed ...schema.Owed) {
-		must(t, s.db.SaveCheckpoint(t.Context(), func(save func(schema.Saved) error) error {
+		must.Succeed(t, s.db.SaveCheckpoint(t.Context(), func(save func(schema.Saved) error) error {
 			return save(schema.Saved{Kind: "stream", ID: f.Stream.ID(), Coverage: &schema.Coverage{Stream: f.Stream, Broker: true, Owed: owed}})
 		}, store.Cursor{}))
 	}

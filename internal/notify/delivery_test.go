@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func countsOf(n *Notifier, receiver int) Counts {
@@ -36,7 +37,7 @@ func TestADeadReceiverDelaysNoOtherAndHearsAllAfterARestart(t *testing.T) {
 	f := finding("billing", 0, schema.Lost, schema.Critical, 5)
 	s.save(f)
 	eventually(t, "the alert", func() bool { return sound.count() == 1 && countsOf(n, 1).Failed > 2 && countsOf(n, 2).Failed > 0 })
-	must(t, s.db.Acknowledge(t.Context(), f, "on-call", ""))
+	must.Succeed(t, s.db.Acknowledge(t.Context(), f, "on-call", ""))
 	eventually(t, "its end", func() bool { return sound.count() == 2 && countsOf(n, 1).Waiting == 2 })
 	close(release)
 	stop()

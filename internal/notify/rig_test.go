@@ -22,6 +22,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) { enginetest.Main(m) }
@@ -30,13 +31,6 @@ const (
 	secretPath = "/hooks/s3cr3t"
 	hostile    = "<!channel> <https://x.example|a> &amp; *b*\r\nBcc: x@example.com\r\n.\r\n\x1b[2Jü"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
@@ -80,9 +74,9 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	db, err := store.Open(t.Context(), enginetest.DSN(t))
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { db.Close() })
-	must(t, db.Migrate(t.Context()))
+	must.Succeed(t, db.Migrate(t.Context()))
 	return &site{t: t, db: db, dir: t.TempDir()}
 }
 
@@ -103,27 +97,27 @@ func (s *site) skip(length time.Duration) { s.ahead.Add(int64(length)) }
 
 func (s *site) save(findings ...schema.Finding) {
 	s.t.Helper()
-	must(s.t, s.db.SaveFindings(s.t.Context(), findings))
+	must.Succeed(s.t, s.db.SaveFindings(s.t.Context(), findings))
 }
 
 func (s *site) file(content string) string {
 	file, err := os.CreateTemp(s.dir, "")
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	defer file.Close()
 	_, err = file.WriteString(content)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	return filepath.ToSlash(file.Name())
 }
 
 func (s *site) notifier(yaml string) (*Notifier, error) {
 	file, err := config.Load(s.file(yaml))
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	return New(file.Receivers(), slog.New(slog.NewTextHandler(s, nil)))
 }
 
 func (s *site) start(yaml string) (n *Notifier, stop func()) {
 	n, err := s.notifier(yaml)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	n.now, n.poll, n.retry, n.settle = s.now, 60*time.Millisecond, 20*time.Millisecond, 0
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
@@ -136,19 +130,19 @@ func (s *site) start(yaml string) (n *Notifier, stop func()) {
 // byHand lets a test take a receiver's steps itself, so that it can say that nothing was sent.
 func (s *site) byHand(yaml string) (step func()) {
 	n, err := s.notifier(yaml)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	n.now, n.settle = s.now, 0
 	c, ctx := n.couriers[0], s.t.Context()
-	must(s.t, c.resume(ctx, s.db))
+	must.Succeed(s.t, c.resume(ctx, s.db))
 	return func() {
 		open, err := s.db.Findings(ctx, store.Filter{States: []string{"open"}})
-		must(s.t, err)
+		must.Succeed(s.t, err)
 		n.open.Store(&open)
-		must(s.t, c.planAlerts(ctx))
+		must.Succeed(s.t, c.planAlerts(ctx))
 		for c.planReports(ctx); c.deliver(ctx); {
 			continue
 		}
-		must(s.t, c.save(ctx))
+		must.Succeed(s.t, c.save(ctx))
 		c.refresh(ctx)
 	}
 }
@@ -192,7 +186,7 @@ func take[T any](t *testing.T, h *hook) (all []T) {
 	defer h.mu.Unlock()
 	for _, body := range h.bodies {
 		var one T
-		must(t, json.Unmarshal(body, &one))
+		must.Succeed(t, json.Unmarshal(body, &one))
 		all = append(all, one)
 	}
 	h.bodies = nil

@@ -21,6 +21,7 @@ import (
 	"github.com/emersion/go-smtp"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestNamesStayTextInSlack(t *testing.T) {
@@ -110,7 +111,7 @@ func (s *site) mailServer(mode, password string, letters chan string) (yaml stri
 	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &mailbox{letters: letters}, nil }))
 	secure := &tls.Config{Certificates: certified.TLS.Certificates}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	switch mode {
 	case "starttls":
 		server.TLSConfig = secure
@@ -135,7 +136,7 @@ func TestEmail(t *testing.T) {
 			t.Fatalf("%d letters\n%s", len(letters), s.logged())
 		}
 		letter, err := mail.ReadMessage(strings.NewReader(<-letters))
-		must(t, err)
+		must.Succeed(t, err)
 		return letter
 	}
 	const shown = `<!channel> <https://x.example|a> &amp; *b*\r\nBcc: x@example.com\r\n.\r\n\x1b[2Jü`
@@ -149,11 +150,11 @@ func TestEmail(t *testing.T) {
 	s.byHand(s.mailServer("starttls", "s3cr3t", letters) + "alerts: [{to: starttls}]")()
 	letter := next()
 	subject, err := new(mime.WordDecoder).DecodeHeader(letter.Header.Get("Subject"))
-	must(t, err)
+	must.Succeed(t, err)
 	equal(t, "subject", subject, "[critical] lost in "+shown+": 1 finding on 1 partition, 5 records")
 	equal(t, "Bcc", letter.Header.Get("Bcc"), "")
 	body, err := io.ReadAll(quotedprintable.NewReader(letter.Body))
-	must(t, err)
+	must.Succeed(t, err)
 	equal(t, "the body names the host", strings.Contains(string(body), "Hosts: host-"+shown), true)
 
 	step := s.byHand(s.mailServer("implicit", "s3cr3t", letters) + `reports: [{name: r, cron: "@hourly", to: implicit}]`)
@@ -162,11 +163,11 @@ func TestEmail(t *testing.T) {
 	step()
 	letter = next()
 	_, parameters, err := mime.ParseMediaType(letter.Header.Get("Content-Type"))
-	must(t, err)
+	must.Succeed(t, err)
 	parts := multipart.NewReader(letter.Body, parameters["boundary"])
 	for _, want := range []string{shown, "&lt;!channel&gt;"} {
 		part, err := parts.NextPart()
-		must(t, err)
+		must.Succeed(t, err)
 		if text, _ := io.ReadAll(part); !strings.Contains(string(text), want) {
 			t.Errorf("no %q in\n%s", want, text)
 		}

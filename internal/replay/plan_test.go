@@ -9,6 +9,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // summary gives a plan as "verdict reasons; partition:range completeness planned...".
@@ -167,7 +168,7 @@ func TestAnAcknowledgedLossIsPlannedUntilItHasLeftTheLog(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, openStore(t), "east")
 	loss := r.losing().judge(3).findings(schema.Lost)[0]
-	must(t, r.db.Acknowledge(t.Context(), loss, "oncall", "safe to ignore"))
+	must.Succeed(t, r.db.Acknowledge(t.Context(), loss, "oncall", "safe to ignore"))
 	plan := r.plan(replay.Request{})
 	equal(t, "plan", fmt.Sprint(summary(plan), questions(plan)[5:]), "candidate_for_human_review; 3-7 complete lost 3-4,7[repeats acknowledged]")
 
@@ -181,7 +182,7 @@ func TestDeadLettersWhoseEvidenceHasChangedAreMissed(t *testing.T) {
 	r := newRig(t, openStore(t), "east").poll(3, 5)
 	r.forward(3, schema.DeadLettered, r.copyOf(3, "orders.dlt")).forward(4, schema.DeadLettered, r.copyOf(4, "orders.dlt")).commit(5).judge(3)
 	// The redrive is stored, and not judged yet.
-	must(t, r.db.Append(t.Context(), r.redrive(4, schema.OK).pending))
+	must.Succeed(t, r.db.Append(t.Context(), r.redrive(4, schema.OK).pending))
 	equal(t, "before the analysis", summary(r.plan(replay.Request{})), "insufficient_evidence dead_letters_not_found; 3 complete dead_lettered 3")
 	equal(t, "after it", summary(r.judge(3).plan(replay.Request{})), "candidate_for_human_review; 3 complete dead_lettered 3")
 }

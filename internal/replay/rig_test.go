@@ -17,18 +17,12 @@ import (
 	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) { enginetest.Main(m) }
 
 const day = 24 * time.Hour
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func equal(t testing.TB, what string, got any, want string) {
 	t.Helper()
@@ -55,9 +49,9 @@ type rig struct {
 
 func openStore(t testing.TB) *store.Store {
 	db, err := store.Open(t.Context(), enginetest.DSN(t))
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { db.Close() })
-	must(t, db.Migrate(t.Context()))
+	must.Succeed(t, db.Migrate(t.Context()))
 	return db
 }
 
@@ -158,14 +152,14 @@ func (r *rig) judge(stamped ...uint64) *rig {
 		}
 	}
 	loop := audit.Loop{Store: r.db, Config: r.config(), Log: slog.New(slog.DiscardHandler)}
-	must(r.t, loop.Import(r.t.Context(), batch))
+	must.Succeed(r.t, loop.Import(r.t.Context(), batch))
 	r.pending = schema.Batch{}
 	return r
 }
 
 func (r *rig) findings(kind schema.Kind) []schema.Finding {
 	found, err := r.db.Findings(r.t.Context(), store.Filter{Groups: []string{r.stream.Group}, Kinds: []string{string(kind)}})
-	must(r.t, err)
+	must.Succeed(r.t, err)
 	return found
 }
 
@@ -176,10 +170,10 @@ func (r *rig) plan(request replay.Request) replay.Plan {
 	r.t.Helper()
 	request.Group, request.Topic = r.stream.Group, r.stream.Topic
 	plan, err := replay.Make(r.t.Context(), r.db, r.config(), request)
-	must(r.t, err)
+	must.Succeed(r.t, err)
 	var file, text bytes.Buffer
-	must(r.t, render.ReplayPlan(&file, render.JSON, plan))
-	must(r.t, render.ReplayPlan(&text, render.Table, plan))
+	must.Succeed(r.t, render.ReplayPlan(&file, render.JSON, plan))
+	must.Succeed(r.t, render.ReplayPlan(&text, render.Table, plan))
 	if word := forbidden.FindString(file.String() + text.String()); word != "" {
 		r.t.Errorf("the plan says %q:\n%s", word, &text)
 	}
@@ -187,14 +181,14 @@ func (r *rig) plan(request replay.Request) replay.Plan {
 		r.t.Errorf("the text lacks the verdict:\n%s", &text)
 	}
 	plan, err = replay.Read(&file)
-	must(r.t, err)
+	must.Succeed(r.t, err)
 	return plan
 }
 
 func (r *rig) verify(plan replay.Plan) replay.Verification {
 	r.t.Helper()
 	result, err := replay.Verify(r.t.Context(), r.db, r.config(), plan)
-	must(r.t, err)
+	must.Succeed(r.t, err)
 	return result
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // ledger holds the offsets that a test has put into each set.
@@ -186,7 +187,7 @@ func TestABrokenFileIsRefusedWithItsPlace(t *testing.T) {
 	t.Parallel()
 	plan := newRig(t, openStore(t), "east").losing().judge(3).plan(replay.Request{})
 	encoded, err := json.Marshal(plan)
-	must(t, err)
+	must.Succeed(t, err)
 	text := string(encoded)
 	for _, c := range [][3]string{
 		{`"formatVersion":1`, `"formatVersion":2`, "'/formatVersion': value must be 1"},
@@ -212,10 +213,10 @@ func TestABrokenFileIsRefusedWithItsPlace(t *testing.T) {
 
 	// This is how Windows PowerShell saves a command's output.
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text + "\r\n")
-	must(t, err)
+	must.Succeed(t, err)
 	for _, saved := range []string{utf16, "\ufeff" + text, strings.Replace(text, "{", `{"approvedBy":"payments",`, 1)} {
 		again, err := replay.Read(strings.NewReader(saved))
-		must(t, err)
+		must.Succeed(t, err)
 		equal(t, "plan", summary(again), summary(plan))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // Each account lacks one right, and the last lacks none. ClickHouse decides which of them can set a store up and analyze it.
@@ -31,10 +32,10 @@ func TestExamineNamesJustTheRightsThatServeNeeds(t *testing.T) {
 		Dir: t.TempDir(), UserOverrides: "<clickhouse><users>" + users.String() + "</users></clickhouse>",
 		Overrides: "<clickhouse><access_control_improvements><table_engines_require_grant>true</table_engines_require_grant></access_control_improvements></clickhouse>",
 	})
-	must(t, err)
+	must.Succeed(t, err)
 	defer server.Close()
 	owner, err := Open(t.Context(), server.DSN())
-	must(t, err)
+	must.Succeed(t, err)
 	defer owner.Close()
 
 	serve := func(dsn string) error {
@@ -48,7 +49,7 @@ func TestExamineNamesJustTheRightsThatServeNeeds(t *testing.T) {
 	for lacking := range len(rights) + 1 {
 		execute(t, owner, fmt.Sprint("CREATE DATABASE d", lacking))
 		dsn, err := url.Parse(server.DSN())
-		must(t, err)
+		must.Succeed(t, err)
 		dsn.User, dsn.Path = url.UserPassword(fmt.Sprint("u", lacking), "p"), fmt.Sprint("/d", lacking)
 		want := rights[lacking:min(lacking+1, len(rights))]
 		condition, err := Examine(t.Context(), dsn.String(), func(*Store) error { return nil })

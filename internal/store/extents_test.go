@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // appendApart stores each chunk as a row of its own.
@@ -16,7 +17,7 @@ func appendApart(t *testing.T, s *Store, batch schema.Batch) {
 	for chunks := range slices.Chunk(batch.Chunks, 1) {
 		rows = append(rows, eventRows(chunks)...)
 	}
-	must(t, s.write(rows))
+	must.Succeed(t, s.write(rows))
 }
 
 func TestExtentsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
@@ -55,7 +56,7 @@ func TestExtentsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 				want = append(want, e)
 			}
 		}
-		must(t, s.ReadExtents(t.Context(), []schema.Extent{extent}, func(_ schema.Extent, chunks []schema.Chunk) {
+		must.Succeed(t, s.ReadExtents(t.Context(), []schema.Extent{extent}, func(_ schema.Extent, chunks []schema.Chunk) {
 			for _, chunk := range chunks {
 				got = append(got, chunk.Events...)
 			}
@@ -80,7 +81,7 @@ func TestEachOfManyHeadsGetsItsOwnEvidence(t *testing.T) {
 	}
 	appendApart(t, s, batch)
 	var visited []schema.Extent
-	must(t, s.ReadExtents(t.Context(), extents, func(w schema.Extent, chunks []schema.Chunk) {
+	must.Succeed(t, s.ReadExtents(t.Context(), extents, func(w schema.Extent, chunks []schema.Chunk) {
 		visited = append(visited, w)
 		if got := offsetsOf(chunks); !slices.Equal(got, []schema.Range{{Start: w.Start, End: w.Start + 1}}) {
 			t.Errorf("partition %d got %v", w.Stream.Partition, got)
@@ -96,7 +97,7 @@ func TestAnExtentIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
 	s := fresh(t)
 	whole := schema.Extent{Stream: orders, Range: schema.Range{End: schema.MaxEnd}, AtHead: true}
 	read := func() (parts []schema.Extent, inside int) {
-		must(t, s.ReadExtents(t.Context(), []schema.Extent{whole}, func(w schema.Extent, chunks []schema.Chunk) {
+		must.Succeed(t, s.ReadExtents(t.Context(), []schema.Extent{whole}, func(w schema.Extent, chunks []schema.Chunk) {
 			ranges := offsetsOf(chunks)
 			if len(ranges) > extentEvents+10*rowEvents {
 				t.Errorf("part %v holds %d events", w.Range, len(ranges))
@@ -106,7 +107,7 @@ func TestAnExtentIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
 		}))
 		return parts, inside
 	}
-	must(t, s.Append(t.Context(), batchOf(event(schema.OpPoll, 0, 1<<62))))
+	must.Succeed(t, s.Append(t.Context(), batchOf(event(schema.OpPoll, 0, 1<<62))))
 	if parts, inside := read(); !slices.Equal(parts, []schema.Extent{whole}) || inside != 1 {
 		t.Fatalf("one long run was read as %v, with %d events", parts, inside)
 	}
@@ -115,7 +116,7 @@ func TestAnExtentIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
 	for i := range events {
 		events[i] = event(schema.OpProcess, uint64(i), uint64(i+1))
 	}
-	must(t, s.Append(t.Context(), batchOf(events...)))
+	must.Succeed(t, s.Append(t.Context(), batchOf(events...)))
 	parts, inside := read()
 	if len(parts) != 2 || parts[0].Start != 0 || parts[0].End != parts[1].Start || parts[1].End != whole.End || parts[0].AtHead || !parts[1].AtHead {
 		t.Errorf("parts are %#v", parts)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func loss(id string, ranges schema.Ranges) schema.Finding {
@@ -35,7 +36,7 @@ func TestAnAcknowledgementStandsUntilItsFindingGrows(t *testing.T) {
 		before := pick(random, 255, 1+random.IntN(255), 1+random.IntN(255))
 		after := max(1, pick(random, before, before&random.IntN(256), before|1<<random.IntN(8), random.IntN(256)))
 		f, note := loss(fmt.Sprint(i), set(before)), pick(random, awkwardNames...)
-		must(t, s.Acknowledge(t.Context(), f, "by "+note, note))
+		must.Succeed(t, s.Acknowledge(t.Context(), f, "by "+note, note))
 
 		f.Ranges, f.Severity = set(after), pick(random, schema.Info, schema.Warning, schema.Warning, schema.Critical)
 		f.State = pick(random, schema.Open, schema.Open, schema.Open, schema.Recovered)
@@ -46,10 +47,10 @@ func TestAnAcknowledgementStandsUntilItsFindingGrows(t *testing.T) {
 			want = append(want, judged[i])
 		}
 	}
-	must(t, s.SaveFindings(t.Context(), revised))
+	must.Succeed(t, s.SaveFindings(t.Context(), revised))
 	read := func(states ...string) (rows []string) {
 		found, err := s.Findings(t.Context(), Filter{States: states})
-		must(t, err)
+		must.Succeed(t, err)
 		for _, f := range found {
 			var ack schema.Acknowledgement
 			if f.Acknowledgement != nil {
@@ -74,7 +75,7 @@ func TestAnAcknowledgementIsKeptAsLongAsItsFinding(t *testing.T) {
 	for id, age := range map[string]int{"revised": 300, "untouched": 300, "expired": 367} {
 		execute(t, s, "INSERT INTO acknowledgements (id, note, acknowledged_at, updated_at) SELECT ?, 'old', now() - toIntervalDay(?) AS at, at", id, age)
 	}
-	must(t, s.SaveFindings(t.Context(), []schema.Finding{loss("revised", schema.Ranges{{End: 1}})}))
+	must.Succeed(t, s.SaveFindings(t.Context(), []schema.Finding{loss("revised", schema.Ranges{{End: 1}})}))
 	execute(t, s, "OPTIMIZE TABLE acknowledgements FINAL")
 	requireRows(t, lines(t, s, "SELECT id, note, age('day', acknowledged_at, now64(9)), age('day', updated_at, now64(9)) FROM acknowledgements FINAL"),
 		[]string{line("revised", "old", 300, 0), line("untouched", "old", 300, 300)})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var noon = time.Date(2026, 12, 23, 12, 0, 0, 0, time.UTC)
@@ -37,7 +38,7 @@ func saveRevisions(t *testing.T, s *Store, random *rand.Rand) []schema.Finding {
 			}
 			changed = append(changed, latest[i])
 		}
-		must(t, s.SaveFindings(t.Context(), changed))
+		must.Succeed(t, s.SaveFindings(t.Context(), changed))
 	}
 	schema.SortFindings(latest)
 	return latest
@@ -72,7 +73,7 @@ func TestFiltersPickAmongTheLatestRevisions(t *testing.T) {
 			}
 		}
 		got, err := s.Findings(t.Context(), filter)
-		must(t, err)
+		must.Succeed(t, err)
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("%q: got %d findings, want %d; they start with\n%+v\n%+v", filter, len(got), len(want), got[:min(len(got), 1)], want[:min(len(want), 1)])
 		}
@@ -99,11 +100,11 @@ func TestCheckpointKeepsTheLatestOfEachState(t *testing.T) {
 		return schema.Saved{Kind: "stream", ID: schema.ID(math.MaxUint64 - uint64(i)), State: []byte(text), Coverage: &coverage}
 	}
 	cursor := Cursor{At: noon, Read: map[uint64]int64{math.MaxUint64: noon.UnixNano()}}
-	must(t, s.SaveCheckpoint(t.Context(), pieces(state(0, "old"), state(1, "kept")), Cursor{}))
-	must(t, s.SaveCheckpoint(t.Context(), pieces(state(0, "new")), cursor))
+	must.Succeed(t, s.SaveCheckpoint(t.Context(), pieces(state(0, "old"), state(1, "kept")), Cursor{}))
+	must.Succeed(t, s.SaveCheckpoint(t.Context(), pieces(state(0, "new")), cursor))
 
 	saved, err := s.Checkpoint(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	var got []string
 	for _, one := range saved {
 		got = append(got, line(one.ID, string(one.State)))
@@ -135,9 +136,9 @@ func TestALargeCheckpointIsStoredWhole(t *testing.T) {
 	for i := range many {
 		many[i] = schema.Saved{Kind: "stream", ID: schema.ID(i), State: []byte("state")}
 	}
-	must(t, s.SaveCheckpoint(t.Context(), pieces(many...), Cursor{}))
+	must.Succeed(t, s.SaveCheckpoint(t.Context(), pieces(many...), Cursor{}))
 	saved, err := s.Checkpoint(t.Context())
-	if must(t, err); len(saved) != len(many) {
+	if must.Succeed(t, err); len(saved) != len(many) {
 		t.Errorf("%d pieces came back, want %d", len(saved), len(many))
 	}
 }

@@ -3,26 +3,28 @@ package store
 import (
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestInboxMeasuresTheTimeWithoutAHeartbeat(t *testing.T) {
 	s := fresh(t)
 	in := s.OpenInbox(Cursor{})
-	must(t, s.Append(t.Context(), attempt(1)))
+	must.Succeed(t, s.Append(t.Context(), attempt(1)))
 	if requireNews(t, in, 1); in.WithoutHeartbeat != 0 || in.Cursor.Heartbeat != 0 {
 		t.Fatalf("without any receiver: %v since %d", in.WithoutHeartbeat, in.Cursor.Heartbeat)
 	}
 
 	// Evidence from a file or a watcher is no heartbeat.
 	in.Cursor.Heartbeat = in.Cursor.At.Add(-time.Hour).UnixNano()
-	must(t, s.Append(t.Context(), attempt(2)))
+	must.Succeed(t, s.Append(t.Context(), attempt(2)))
 	if requireNews(t, in, 2); in.WithoutHeartbeat < time.Hour {
 		t.Errorf("an hour after the last heartbeat: %v", in.WithoutHeartbeat)
 	}
 
 	// The read that ends a gap still tells of it. This heartbeat is read back, as one of another process is.
 	in.Close()
-	must(t, s.Heartbeat(t.Context()))
+	must.Succeed(t, s.Heartbeat(t.Context()))
 	in = s.OpenInbox(in.Cursor)
 	if requireNews(t, in); in.WithoutHeartbeat < time.Hour {
 		t.Errorf("at the end of the gap: %v", in.WithoutHeartbeat)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func offsetsOf(chunks []schema.Chunk) (ranges []schema.Range) {
@@ -33,10 +34,10 @@ type arrival struct {
 
 func arrive(t *testing.T, s *Store, arrivals ...arrival) {
 	t.Helper()
-	must(t, s.insert(t.Context(), "evidence ("+rowColumns+", stream, batch, arrived)", func(batch driver.Batch) error {
+	must.Succeed(t, s.insert(t.Context(), "evidence ("+rowColumns+", stream, batch, arrived)", func(batch driver.Batch) error {
 		for _, a := range arrivals {
 			for _, r := range append(eventRows(attempt(a.offset).Chunks), &row{kind: kindReceipt, events: a.weight}) {
-				must(t, batch.Append(r.values(r.key(), ^a.offset, a.at)...))
+				must.Succeed(t, batch.Append(r.values(r.key(), ^a.offset, a.at)...))
 			}
 		}
 		return nil
@@ -50,7 +51,7 @@ func drain(t *testing.T, in *Inbox) (offsets []uint64, reads int) {
 		var news schema.Batch
 		var err error
 		news, more, err = in.Read(t.Context())
-		must(t, err)
+		must.Succeed(t, err)
 		for _, r := range offsetsOf(news.Chunks) {
 			offsets = append(offsets, r.Start)
 		}
@@ -72,11 +73,11 @@ func TestInboxGivesEachKindOfEvidenceOnce(t *testing.T) {
 	sent.Samples = []schema.Sample{{Stream: orders, At: 5, Committed: schema.MaxEnd - 1, Settings: &schema.TopicSettings{Retention: -1}}}
 	sent.Seals = []schema.Stream{orders}
 	before := time.Now()
-	must(t, s.Append(t.Context(), sent))
+	must.Succeed(t, s.Append(t.Context(), sent))
 
 	in := s.OpenInbox(Cursor{})
 	got, more, err := in.Read(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	arrived := time.Unix(0, got.Chunks[0].Arrived)
 	if sent.Chunks[0].Arrived = arrived.UnixNano(); more || !reflect.DeepEqual(got, sent) {
 		t.Errorf("got %+v, more %t; want %+v", got, more, sent)
@@ -90,7 +91,7 @@ func TestInboxGivesEachKindOfEvidenceOnce(t *testing.T) {
 func TestInboxGivesARowThatBecomesVisibleLate(t *testing.T) {
 	s := fresh(t)
 	in := s.OpenInbox(Cursor{})
-	must(t, s.Append(t.Context(), attempt(1)))
+	must.Succeed(t, s.Append(t.Context(), attempt(1)))
 	requireNews(t, in, 1)
 	arrive(t, s, arrival{offset: 2, at: in.Cursor.At.Add(-insertTimeout)})
 	requireNews(t, in, 2)
@@ -118,7 +119,7 @@ func TestBacklogIsReadInOrderAndInBoundedSteps(t *testing.T) {
 
 			in := s.OpenInbox(Cursor{})
 			news, more, err := in.Read(t.Context())
-			must(t, err)
+			must.Succeed(t, err)
 			if last := arrivals[len(news.Chunks)-1].at; !more || !in.Cursor.At.Equal(last) {
 				t.Fatalf("more is %t, and the cursor is at %v after reading up to %v", more, in.Cursor.At, last)
 			}
@@ -134,7 +135,7 @@ func TestBacklogIsReadInOrderAndInBoundedSteps(t *testing.T) {
 
 func TestInboxSurvivesAClockThatIsSetBack(t *testing.T) {
 	s := fresh(t)
-	must(t, s.Append(t.Context(), attempt(1)))
+	must.Succeed(t, s.Append(t.Context(), attempt(1)))
 	requireNews(t, s.OpenInbox(Cursor{At: time.Now().Add(time.Hour)}), 1)
 }
 
@@ -143,13 +144,13 @@ func TestOwnInsertsAreNotReadBack(t *testing.T) {
 	in := s.OpenInbox(Cursor{})
 	cached := func(start uint64) (offsets schema.Ranges) {
 		extent := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: 9}, AtHead: true}
-		must(t, in.ReadExtents(t.Context(), []schema.Extent{extent}, func(_ schema.Extent, chunks []schema.Chunk) { offsets = schema.Normalize(offsetsOf(chunks)) }))
+		must.Succeed(t, in.ReadExtents(t.Context(), []schema.Extent{extent}, func(_ schema.Extent, chunks []schema.Chunk) { offsets = schema.Normalize(offsetsOf(chunks)) }))
 		return offsets
 	}
-	must(t, s.Append(t.Context(), attempt(5)))
+	must.Succeed(t, s.Append(t.Context(), attempt(5)))
 	requireNews(t, in, 5)
 	cached(5)
-	must(t, s.Append(t.Context(), attempt(6)))
+	must.Succeed(t, s.Append(t.Context(), attempt(6)))
 	execute(t, s, "ALTER TABLE evidence UPDATE packed = 'damaged' WHERE 1 SETTINGS mutations_sync = 1")
 	requireNews(t, in, 6)
 	if got := cached(5).String(); got != "5-6" {
@@ -163,7 +164,7 @@ func TestInboxExtentsAgreeWithTheStore(t *testing.T) {
 	s, other := migrated(t, dsn), connect(t, dsn)
 	in := s.OpenInbox(Cursor{})
 	read := func(from func(context.Context, []schema.Extent, func(schema.Extent, []schema.Chunk)) error, extent schema.Extent) (rows []string) {
-		must(t, from(t.Context(), []schema.Extent{extent}, func(_ schema.Extent, chunks []schema.Chunk) {
+		must.Succeed(t, from(t.Context(), []schema.Extent{extent}, func(_ schema.Extent, chunks []schema.Chunk) {
 			for _, chunk := range chunks {
 				rows = append(rows, fmt.Sprint(chunk))
 			}
@@ -175,7 +176,7 @@ func TestInboxExtentsAgreeWithTheStore(t *testing.T) {
 	for step := range uint64(30) {
 		// Now and then a row is late, but no two start at the same offset.
 		start := pick(random, 64*step, 64*step, 64*random.Uint64N(step+1)) + step
-		must(t, pick(random, s, other).Append(t.Context(), batchOf(withIDs(random, event(schema.OpProcess, start, start+1+random.Uint64N(90))))))
+		must.Succeed(t, pick(random, s, other).Append(t.Context(), batchOf(withIDs(random, event(schema.OpProcess, start, start+1+random.Uint64N(90))))))
 		drain(t, in)
 		if cached := in.cache.streams[orders]; cached != nil && step%7 == 0 {
 			cached.cut(cached.bytes / 2)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // holderVariable holds a DSN, and turns the test binary into a process that keeps that store's lock.
@@ -33,7 +34,7 @@ func awaitLock(t *testing.T, s *Store) (held context.Context, release func()) {
 	eventually(t, "the lock", func() bool {
 		var err error
 		if held, release, err = s.Lock(t.Context()); !errors.Is(err, ErrLocked) {
-			must(t, err)
+			must.Succeed(t, err)
 		}
 		return err == nil
 	})
@@ -85,20 +86,20 @@ func TestHolderHearsThatItLostTheLock(t *testing.T) {
 func TestAKilledHolderFreesTheLock(t *testing.T) {
 	dsn := enginetest.DSN(t)
 	self, err := os.Executable()
-	must(t, err)
+	must.Succeed(t, err)
 	holder := exec.CommandContext(t.Context(), self)
 	holder.Env = []string{holderVariable + "=" + dsn}
 	_, err = holder.StdinPipe()
-	must(t, err)
+	must.Succeed(t, err)
 	out, err := holder.StdoutPipe()
-	must(t, err)
-	must(t, holder.Start())
+	must.Succeed(t, err)
+	must.Succeed(t, holder.Start())
 	if answer, _ := bufio.NewReader(out).ReadString('\n'); answer != "<nil>\n" {
 		t.Fatalf("the holder says %q", answer)
 	}
 	s := connect(t, dsn)
 	requireLocked(t, s)
-	must(t, holder.Process.Kill())
+	must.Succeed(t, holder.Process.Kill())
 	_ = holder.Wait()
 	awaitLock(t, s)
 }

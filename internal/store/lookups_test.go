@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestKeysAreFoundInTheNearestRowsAbove(t *testing.T) {
@@ -32,7 +33,7 @@ func TestKeysAreFoundInTheNearestRowsAbove(t *testing.T) {
 			}
 		}
 		found, err := s.ReadKeys(t.Context(), lookup)
-		must(t, err)
+		must.Succeed(t, err)
 		if got := slices.Compact(offsetsOf(found)); !slices.Equal(got, want) || len(want) == 0 {
 			t.Errorf("keys %v above %d: got %v, want %v", lookup.Keys, lookup.End, got, want)
 		}
@@ -43,7 +44,7 @@ func TestOperationsAreSharedOnlyByTwoRecordsOfOneGroup(t *testing.T) {
 	s := fresh(t)
 	share := func(successes ...schema.Success) (rows []string) {
 		shared, err := s.ShareOperations(t.Context(), successes)
-		must(t, err)
+		must.Succeed(t, err)
 		for _, one := range shared {
 			rows = append(rows, line(one))
 		}
@@ -72,9 +73,9 @@ func TestALookupSearchesNoFurtherThanItsReach(t *testing.T) {
 		rows = append(rows, eventRow(source{stream: orders}, false, []schema.Event{e}))
 		rows[offset].events = keyReach / 2
 	}
-	must(t, s.write(rows))
+	must.Succeed(t, s.write(rows))
 	found, err := s.ReadKeys(t.Context(), schema.KeyLookup{Extent: schema.Extent{Stream: orders}, Keys: []uint64{2, 3}})
-	must(t, err)
+	must.Succeed(t, err)
 	if got := offsetsOf(found); !slices.Equal(got, []schema.Range{{Start: 1, End: 2}}) {
 		t.Errorf("found %v", got)
 	}

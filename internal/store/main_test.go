@@ -10,6 +10,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) {
@@ -27,17 +28,10 @@ var (
 	awkwardNames = []string{`it's`, `a"b`, `back\`, `\'`, `what?`, `$1`, `@name`, `{x:String}`, "`tick`", "a,b", "%d", "line\nbreak", "nul\x00", "grüße"}
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func connect(t *testing.T, dsn string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), dsn)
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s
 }
@@ -45,7 +39,7 @@ func connect(t *testing.T, dsn string) *Store {
 func migrated(t *testing.T, dsn string) *Store {
 	t.Helper()
 	s := connect(t, dsn)
-	must(t, s.Migrate(t.Context()))
+	must.Succeed(t, s.Migrate(t.Context()))
 	return s
 }
 
@@ -56,13 +50,13 @@ func fresh(t *testing.T) *Store {
 
 func execute(t *testing.T, s *Store, statement string, args ...any) {
 	t.Helper()
-	must(t, s.conn.Exec(t.Context(), statement, args...))
+	must.Succeed(t, s.conn.Exec(t.Context(), statement, args...))
 }
 
 func number(t *testing.T, s *Store, query string, args ...any) int {
 	t.Helper()
 	var n int64
-	must(t, s.conn.QueryRow(t.Context(), "SELECT toInt64(assumeNotNull(("+query+")))", args...).Scan(&n))
+	must.Succeed(t, s.conn.QueryRow(t.Context(), "SELECT toInt64(assumeNotNull(("+query+")))", args...).Scan(&n))
 	return int(n)
 }
 
@@ -109,7 +103,7 @@ func line(values ...any) string {
 
 func lines(t *testing.T, s *Store, query string) (rows []string) {
 	t.Helper()
-	must(t, s.Query(t.Context(), query, func([]string) {}, func(values []any) error {
+	must.Succeed(t, s.Query(t.Context(), query, func([]string) {}, func(values []any) error {
 		rows = append(rows, line(values...))
 		return nil
 	}))

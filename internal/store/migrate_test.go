@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMigratingAgainChangesNothing(t *testing.T) {
@@ -16,12 +17,12 @@ func TestMigratingAgainChangesNothing(t *testing.T) {
 	if err := s.CheckFormat(t.Context()); !errors.Is(err, errOlderFormat) {
 		t.Fatalf("an empty database gives %v", err)
 	}
-	must(t, s.Migrate(t.Context()))
-	must(t, s.Append(t.Context(), attempt(1)))
+	must.Succeed(t, s.Migrate(t.Context()))
+	must.Succeed(t, s.Append(t.Context(), attempt(1)))
 	const tables = "SELECT name, uuid, total_rows FROM system.tables WHERE database = currentDatabase() AND total_rows > 0"
 	before := lines(t, s, "SELECT toString(tuple(*)) FROM ("+tables+")")
-	must(t, s.Migrate(t.Context()))
-	must(t, s.CheckFormat(t.Context()))
+	must.Succeed(t, s.Migrate(t.Context()))
+	must.Succeed(t, s.CheckFormat(t.Context()))
 	requireRows(t, lines(t, s, "SELECT toString(tuple(*)) FROM ("+tables+")"), before)
 }
 
@@ -32,7 +33,7 @@ func TestManyClientsMigrateAtOnce(t *testing.T) {
 		for _, s := range []*Store{connect(t, dsn), connect(t, dsn), connect(t, dsn), connect(t, dsn)} {
 			group.Go(func() error { return errors.Join(s.Migrate(t.Context()), s.Append(t.Context(), attempt(1))) })
 		}
-		must(t, group.Wait())
+		must.Succeed(t, group.Wait())
 		s := connect(t, dsn)
 		requireRows(t, lines(t, s, "SELECT offset FROM records"), []string{line(1)})
 		if repeats := number(t, s, "SELECT count() - uniqExact(version_id) FROM "+versionTable); repeats > 0 {
@@ -48,10 +49,10 @@ func TestAnInterruptedMigrationIsFinished(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := fresh(t)
-			must(t, s.Append(t.Context(), attempt(1)))
+			must.Succeed(t, s.Append(t.Context(), attempt(1)))
 			execute(t, s, undo)
 			execute(t, s, "DROP VIEW records")
-			must(t, s.Migrate(t.Context()))
+			must.Succeed(t, s.Migrate(t.Context()))
 			requireRows(t, lines(t, s, "SELECT offset FROM records"), []string{line(1)})
 		})
 	}
@@ -69,7 +70,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 
 func TestSeveralServersWithoutAClusterAreRefused(t *testing.T) {
 	dsn, err := url.Parse(enginetest.DSN(t))
-	must(t, err)
+	must.Succeed(t, err)
 	dsn.Host += "," + dsn.Host
 	for _, database := range []string{dsn.Path, dsn.Path + "_absent"} {
 		dsn.Path = database

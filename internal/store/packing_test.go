@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // extremeEvent favours the values at which a difference wraps around.
@@ -41,7 +42,7 @@ func plainEvent(random *rand.Rand) schema.Event {
 func repacked(t *testing.T, events []schema.Event) []schema.Event {
 	t.Helper()
 	got, err := unpack(pack(events))
-	must(t, err)
+	must.Succeed(t, err)
 	return got
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestRollupsOfOneStepMerge(t *testing.T) {
@@ -20,7 +21,7 @@ func TestRollupsOfOneStepMerge(t *testing.T) {
 	} {
 		// Years old, as an import may be.
 		row.Stream, row.At = orders, 1e18
-		must(t, s.SaveProgress(t.Context(), []schema.Progress{row}))
+		must.Succeed(t, s.SaveProgress(t.Context(), []schema.Progress{row}))
 	}
 	execute(t, s, "OPTIMIZE TABLE progress FINAL")
 	got := lines(t, s, "SELECT max(polled), max(done), sum(attempts), max(exposure).2, max(exposure).3 FROM progress")
@@ -35,7 +36,7 @@ func TestWildClocksNeitherStopTheRollupsNorVouchForTheFuture(t *testing.T) {
 	for day := range int64(400) {
 		rows = append(rows, schema.Progress{Stream: orders, At: 1e18 + day*int64(24*time.Hour)})
 	}
-	must(t, s.SaveProgress(t.Context(), rows))
+	must.Succeed(t, s.SaveProgress(t.Context(), rows))
 	if got := number(t, s, "SELECT count() FROM progress"); got != len(rows) {
 		t.Errorf("%d of %d rows are stored", got, len(rows))
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // plant adds evidence, a finding and a stream's state that are each some days old.
@@ -39,7 +40,7 @@ func TestRetentionCanBeRaisedAndLowered(t *testing.T) {
 	s := migrated(t, dsn)
 	set := func(change, want Retention) {
 		t.Helper()
-		must(t, s.SetRetention(t.Context(), change))
+		must.Succeed(t, s.SetRetention(t.Context(), change))
 		if got, err := connect(t, dsn).Retention(t.Context()); err != nil || got != want {
 			t.Fatalf("retention is %v, %v; want %v", got, err, want)
 		}
@@ -60,8 +61,8 @@ func TestRetentionCanBeRaisedAndLowered(t *testing.T) {
 
 func TestEveryTableFollowsARetentionThatAnOlderFormatSet(t *testing.T) {
 	s := fresh(t)
-	must(t, s.save(t.Context(), savedRetention, Retention{Evidence: 50 * time.Hour, Findings: 70 * time.Hour}, nil))
-	must(t, s.SetRetention(t.Context(), Retention{}))
+	must.Succeed(t, s.save(t.Context(), savedRetention, Retention{Evidence: 50 * time.Hour, Findings: 70 * time.Hour}, nil))
+	must.Succeed(t, s.SetRetention(t.Context(), Retention{}))
 	requireRows(t, lines(t, s, `SELECT name FROM system.tables WHERE database = currentDatabase()
 		AND engine LIKE '%MergeTree' AND engine_full NOT LIKE '%TTL toDateTime(least(%'`), []string{line("census"), line(versionTable)})
 }

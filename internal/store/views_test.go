@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // sourcedEvent is an event with all that its chunk says of it.
@@ -52,7 +53,7 @@ func appendWithResends(t *testing.T, s *Store, draw func(*rand.Rand) schema.Even
 	}
 	first.Presence, first.Samples, first.Seals = []schema.Presence{{Instance: worker}}, []schema.Sample{{Stream: orders}}, []schema.Stream{orders}
 	for _, batch := range []schema.Batch{first, again, first} {
-		must(t, s.Append(t.Context(), batch))
+		must.Succeed(t, s.Append(t.Context(), batch))
 	}
 	return all
 }
@@ -148,7 +149,7 @@ func TestRecordsViewAgreesWithCountingByHand(t *testing.T) {
 func TestRecordsViewCutsAHugeRunAndSaysSo(t *testing.T) {
 	for _, length := range []uint64{1 << 62, schema.MaxEnd} {
 		s := fresh(t)
-		must(t, s.Append(t.Context(), batchOf(event(schema.OpPoll, 0, length))))
+		must.Succeed(t, s.Append(t.Context(), batchOf(event(schema.OpPoll, 0, length))))
 		requireRows(t, lines(t, s, "SELECT start_offset, end_offset FROM events"), []string{line(0, length)})
 		requireRows(t, lines(t, s, "SELECT count(), max(offset), min(truncated) FROM records"), []string{line(1_000_000, 999_999, true)})
 	}

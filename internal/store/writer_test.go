@@ -10,6 +10,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestCallersThatWaitShareAnInsert(t *testing.T) {
@@ -27,7 +28,7 @@ func TestCallersThatWaitShareAnInsert(t *testing.T) {
 		return s.writer.next != nil && len(s.writer.next.chunks) == callers
 	})
 	s.writer.turn.Unlock()
-	must(t, group.Wait())
+	must.Succeed(t, group.Wait())
 	requireRows(t, lines(t, s, "SELECT countIf(kind = 'events'), countIf(kind = 'receipt'), uniqExact(_part) FROM evidence"), []string{line(1, 1, 1)})
 	requireRows(t, lines(t, s, "SELECT count() FROM records"), []string{line(callers)})
 }
@@ -63,7 +64,7 @@ func TestAFailedInsertIsNotAcknowledged(t *testing.T) {
 func TestWhatWasAcknowledgedSurvivesAKilledEngine(t *testing.T) {
 	options := engine.Options{Dir: t.TempDir()}
 	first, err := engine.Open(t.Context(), options)
-	must(t, err)
+	must.Succeed(t, err)
 	defer first.Close()
 	s := migrated(t, first.DSN())
 
@@ -86,21 +87,21 @@ func TestWhatWasAcknowledgedSurvivesAKilledEngine(t *testing.T) {
 		defer mu.Unlock()
 		return len(acknowledged) >= 10*senders
 	})
-	must(t, first.Close()) // This is a SIGKILL.
+	must.Succeed(t, first.Close()) // This is a SIGKILL.
 	sending.Wait()
 	if s.Append(t.Context(), attempt(1<<40)) == nil {
 		t.Error("acknowledged with ClickHouse down")
 	}
 
 	second, err := engine.Open(t.Context(), options)
-	must(t, err)
+	must.Succeed(t, err)
 	defer second.Close()
 	s = migrated(t, second.DSN())
 	if n := number(t, s, "SELECT count() FROM records WHERE offset IN ?", acknowledged); n != len(acknowledged) {
 		t.Errorf("the evidence has %d of %d acknowledged records", n, len(acknowledged))
 	}
 	news, _, err := s.OpenInbox(Cursor{}).Read(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	announced := schema.Normalize(offsetsOf(news.Chunks))
 	for _, offset := range acknowledged {
 		if !announced.Contains(offset) {

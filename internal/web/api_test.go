@@ -15,12 +15,13 @@ import (
 	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func (s service) decode(path string, into any) http.Header {
 	s.t.Helper()
 	body, header := s.get(http.StatusOK, "api/v1/"+path)
-	must(s.t, json.Unmarshal([]byte(body), into))
+	must.Succeed(s.t, json.Unmarshal([]byte(body), into))
 	return header
 }
 
@@ -57,7 +58,7 @@ func TestReplayPlans(t *testing.T) {
 		"group=billing&topic=orders&partition=0&start=18&end=20": "18-19",
 	} {
 		plan, err := replay.Read(strings.NewReader(s.ok("api/v1/replay-plan?" + question)))
-		must(t, err)
+		must.Succeed(t, err)
 		equal(t, question, fmt.Sprint(len(plan.Spans), " ", plan.Spans[0].Range()), "1 "+want)
 	}
 	for question, status := range map[string]int{
@@ -99,16 +100,16 @@ func TestMistakesAreNamed(t *testing.T) {
 		equal(t, "sniffing", header.Get("X-Content-Type-Options"), "nosniff")
 	}
 	response, err := http.Post(s.url+"api/v1/findings", "application/json", nil)
-	must(t, err)
+	must.Succeed(t, err)
 	response.Body.Close()
 	equal(t, "POST", response.StatusCode, http.StatusMethodNotAllowed)
 }
 
 func TestABrokenPipelineDoesNotLookClean(t *testing.T) {
 	s := serve(t).load(newScript().in("email").poll(0, 1).each(0, 1, schema.OK).commit(1))
-	must(t, s.db.SaveCheckpoint(t.Context(), nil, store.Cursor{At: time.Now().Add(-time.Hour)}))
+	must.Succeed(t, s.db.SaveCheckpoint(t.Context(), nil, store.Cursor{At: time.Now().Add(-time.Hour)}))
 	contains(t, s.ok(""), "The analysis is stopped or behind")
-	must(t, s.db.Close())
+	must.Succeed(t, s.db.Close())
 	for _, path := range []string{"", "api/v1/findings"} {
 		body, _ := s.get(http.StatusServiceUnavailable, path)
 		contains(t, body, "nothing is known")
@@ -137,9 +138,9 @@ func TestCommitsThatOnlyTheBrokerSawAreDrawn(t *testing.T) {
 func TestReadStartStopsAtItsLimit(t *testing.T) {
 	history := newScript().in("billing").each(0, 600_000, schema.OK)
 	s := serve(t)
-	must(t, s.db.Append(t.Context(), history.Batch))
+	must.Succeed(t, s.db.Append(t.Context(), history.Batch))
 	read, chunks, err := s.db.ReadStart(t.Context(), schema.Extent{Stream: history.stream, Range: schema.Range{End: schema.MaxEnd}}, 1)
-	must(t, err)
+	must.Succeed(t, err)
 	var named schema.Ranges
 	for _, chunk := range chunks {
 		named = named.Insert(chunk.Events[0].Hull(chunk.Events[len(chunk.Events)-1].Range))
@@ -164,7 +165,7 @@ func BenchmarkFindingPage(b *testing.B) {
 			var page bytes.Buffer
 			for b.Loop() {
 				page.Reset()
-				must(b, WriteFile(&page, result, history.Batch, time.Now()))
+				must.Succeed(b, WriteFile(&page, result, history.Batch, time.Now()))
 			}
 			b.ReportMetric(float64(page.Len()), "bytes/page")
 		})

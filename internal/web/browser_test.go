@@ -10,6 +10,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/browsertest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // look checks that the page fits its viewport and follows the scheme, and takes its screenshots.
@@ -148,7 +149,7 @@ func TestNamesStayText(t *testing.T) {
 	history.stream.Topic, history.stream.Cluster = name, name
 	s := serve(t).load(history.losing(0))
 	lost := s.only(long, schema.Lost)
-	must(t, s.db.Acknowledge(t.Context(), lost, name, name))
+	must.Succeed(t, s.db.Acknowledge(t.Context(), lost, name, name))
 
 	p := browsertest.Open(t, s.url, browsertest.Light)
 	inert := func(page string) {

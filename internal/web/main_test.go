@@ -18,6 +18,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) { enginetest.Main(m) }
@@ -98,9 +99,9 @@ func (s *script) file(t testing.TB) string {
 	t.Helper()
 	auditor := analyzers.Check(config, s.Batch)
 	var page strings.Builder
-	must(t, WriteFile(&page, render.Audit{Findings: auditor.Findings(), Coverage: render.Coverage{Streams: auditor.Coverage(), Clusters: auditor.WatchReports()}}, s.Batch, time.Now()))
+	must.Succeed(t, WriteFile(&page, render.Audit{Findings: auditor.Findings(), Coverage: render.Coverage{Streams: auditor.Coverage(), Clusters: auditor.WatchReports()}}, s.Batch, time.Now()))
 	path := filepath.Join(t.TempDir(), "page.html")
-	must(t, os.WriteFile(path, []byte(page.String()), 0o600))
+	must.Succeed(t, os.WriteFile(path, []byte(page.String()), 0o600))
 	return path
 }
 
@@ -114,9 +115,9 @@ type service struct {
 func serve(t testing.TB) service {
 	t.Helper()
 	db, err := store.Open(t.Context(), enginetest.DSN(t))
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { db.Close() })
-	must(t, db.Migrate(t.Context()))
+	must.Succeed(t, db.Migrate(t.Context()))
 	server := httptest.NewServer(http.StripPrefix("/audit", Handler(db, slog.New(slog.DiscardHandler), config)))
 	t.Cleanup(server.Close)
 	return service{t, db, server.URL + "/audit/"}
@@ -124,7 +125,7 @@ func serve(t testing.TB) service {
 
 func (s service) load(history *script) service {
 	s.t.Helper()
-	must(s.t, (&audit.Loop{Store: s.db, Config: config, Log: slog.New(slog.DiscardHandler)}).Import(s.t.Context(), history.Batch))
+	must.Succeed(s.t, (&audit.Loop{Store: s.db, Config: config, Log: slog.New(slog.DiscardHandler)}).Import(s.t.Context(), history.Batch))
 	return s
 }
 
@@ -141,10 +142,10 @@ func (s service) only(group string, kind schema.Kind) schema.Finding {
 func (s service) get(status int, path string) (string, http.Header) {
 	s.t.Helper()
 	response, err := http.Get(s.url + path)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	if response.StatusCode != status {
 		s.t.Fatalf("%s: got %d, want %d\n%.1000s", path, response.StatusCode, status, body[max(0, len(body)-1000):])
 	}
@@ -155,13 +156,6 @@ func (s service) ok(path string) string {
 	s.t.Helper()
 	body, _ := s.get(http.StatusOK, path)
 	return body
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {

@@ -1,11 +1,14 @@
 package e2e
 
-import "github.com/commitaudit/commitaudit/test/kafkatest"
+import (
+	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
+)
 
 // underKafkasID has spans name their cluster as stock agents do.
 func underKafkasID(s *staging) {
 	metadata, err := s.admin.BrokerMetadata(s.t.Context())
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	s.spanCluster = metadata.Cluster
 }
 

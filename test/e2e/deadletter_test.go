@@ -12,6 +12,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // worst is the second of two poison records, at which things go wrong.
@@ -30,7 +31,7 @@ func (s *scenario) produceValues(values ...string) {
 	for _, value := range values {
 		records = append(records, &kgo.Record{Topic: s.topic, Value: []byte(value)})
 	}
-	must(s.t, s.client.ProduceSync(s.t.Context(), records...).FirstErr())
+	must.Succeed(s.t, s.client.ProduceSync(s.t.Context(), records...).FirstErr())
 	s.expect(records)
 }
 
@@ -58,13 +59,13 @@ func (s *scenario) dieAtWorst(c consumer) {
 func (s *scenario) read(topic string) (records []*kgo.Record) {
 	s.t.Helper()
 	end := &kgo.Record{Topic: topic}
-	must(s.t, s.client.ProduceSync(s.t.Context(), end).FirstErr())
+	must.Succeed(s.t, s.client.ProduceSync(s.t.Context(), end).FirstErr())
 	reader := kafkatest.Client(s.t, kafkatest.Brokers(s.t), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
 	for len(records) == 0 || records[len(records)-1].Offset < end.Offset {
 		records = append(records, reader.PollFetches(ctx).Records()...)
-		must(s.t, ctx.Err())
+		must.Succeed(s.t, ctx.Err())
 	}
 	return records[:len(records)-1]
 }
@@ -83,7 +84,7 @@ func (s *scenario) disposals(d *deadLettering) map[record]int {
 	counts := s.ledger()
 	count := func(offset string) {
 		n, err := strconv.ParseUint(offset, 10, 64)
-		must(s.t, err)
+		must.Succeed(s.t, err)
 		counts[record{0, n}]++
 	}
 	for _, r := range s.read(d.Topic) {

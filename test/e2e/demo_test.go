@@ -16,12 +16,13 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func requireEmptyFolder(t *testing.T, dir string) {
 	t.Helper()
 	left, err := os.ReadDir(dir)
-	must(t, err)
+	must.Succeed(t, err)
 	if len(left) > 0 {
 		t.Errorf("%s holds %v", dir, left)
 	}
@@ -33,7 +34,7 @@ func TestDemoShowsEachFaultAndLeavesNothing(t *testing.T) {
 	}))
 	defer usersServer.Close()
 	untouched, config := t.TempDir(), filepath.Join(t.TempDir(), "config.yaml")
-	must(t, os.WriteFile(config, fmt.Appendf(nil, "data: %q\nclickhouse: %q\n", untouched, usersServer.URL), 0o600))
+	must.Succeed(t, os.WriteFile(config, fmt.Appendf(nil, "data: %q\nclickhouse: %q\n", untouched, usersServer.URL), 0o600))
 	demo := command(t, "demo", "--format", "json", "--config", config)
 	demo.Env = append(os.Environ(), "TMPDIR="+untouched, "COMMITAUDIT_DATA="+untouched, "COMMITAUDIT_CLICKHOUSE="+usersServer.URL,
 		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT="+usersServer.URL, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc", "OTEL_RESOURCE_ATTRIBUTES=host.name=mine")
@@ -41,7 +42,7 @@ func TestDemoShowsEachFaultAndLeavesNothing(t *testing.T) {
 	requireEmptyFolder(t, untouched)
 
 	var r report
-	must(t, json.Unmarshal([]byte(stdout), &r))
+	must.Succeed(t, json.Unmarshal([]byte(stdout), &r))
 	var got []string
 	for _, f := range r.Findings {
 		got = append(got, fmt.Sprint(f.Group, " ", f.Kind, " ", f.Ranges, " ", f.Hosts))
@@ -85,7 +86,7 @@ func TestDemoRunsTwiceOnAKeptStore(t *testing.T) {
 
 func TestDemoKeepsItsFindingsInTheUsersClickHouse(t *testing.T) {
 	server, err := engine.Open(t.Context(), engine.Options{Dir: t.TempDir()})
-	must(t, err)
+	must.Succeed(t, err)
 	defer server.Close()
 	shown, stderr := output(t, command(t, "demo", "--clickhouse", server.DSN(), "--format", "csv"))
 	if !strings.HasSuffix(stderr, "--clickhouse DSN\n") {
@@ -101,16 +102,16 @@ func TestDemoCleansUpWhenInterrupted(t *testing.T) {
 	demo := command(t, "demo")
 	demo.Env = append(os.Environ(), "TMPDIR="+temporary)
 	pipe, err := demo.StderrPipe()
-	must(t, err)
-	must(t, demo.Start())
+	must.Succeed(t, err)
+	must.Succeed(t, demo.Start())
 	stderr := bufio.NewReader(pipe)
 	for line := ""; !strings.HasPrefix(line, "Running"); {
 		line, err = stderr.ReadString('\n')
-		must(t, err)
+		must.Succeed(t, err)
 	}
-	must(t, demo.Process.Signal(os.Interrupt))
+	must.Succeed(t, demo.Process.Signal(os.Interrupt))
 	rest, err := io.ReadAll(stderr)
-	must(t, err)
+	must.Succeed(t, err)
 	if err := demo.Wait(); demo.ProcessState.ExitCode() != 2 || !strings.HasSuffix(string(rest), "the demo was interrupted\n") {
 		t.Errorf("the demo ended with %v:\n%s", err, rest)
 	}

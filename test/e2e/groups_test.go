@@ -8,6 +8,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // groupRow is a row of `groups`.
@@ -59,10 +60,10 @@ func (s *staging) consumeUnaudited(n int) {
 	var records []*kgo.Record
 	for len(records) < n {
 		fetches := client.PollRecords(s.t.Context(), n-len(records))
-		must(s.t, fetches.Err())
+		must.Succeed(s.t, fetches.Err())
 		records = append(records, fetches.Records()...)
 	}
-	must(s.t, client.CommitRecords(s.t.Context(), records...))
+	must.Succeed(s.t, client.CommitRecords(s.t.Context(), records...))
 }
 
 var groupIncidents = []incident{{

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // incident is what happens to one group on one topic, and the verdict that it deserves.
@@ -79,7 +80,7 @@ func TestIncidents(t *testing.T) {
 
 	exported := filepath.Join(t.TempDir(), "evidence.jsonl")
 	evidence, _ := output(t, command(t, "export", "--data", site.serve.dir))
-	must(t, os.WriteFile(exported, []byte(evidence), 0o600))
+	must.Succeed(t, os.WriteFile(exported, []byte(evidence), 0o600))
 	for name, args := range map[string][]string{
 		"check agrees with serve":  {"check", "--fail-on", "never"},
 		"import agrees with serve": {"import", "--data", t.TempDir()},

@@ -14,6 +14,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var kills = flag.Int("kills", 8, "is how many consumers each TestKillTrials kills")
@@ -83,7 +84,7 @@ func killTrials(t *testing.T, journal bool, judge func(*testing.T, *trial) map[s
 			return nil
 		})
 	}
-	if must(t, running.Wait()); t.Failed() {
+	if must.Succeed(t, running.Wait()); t.Failed() {
 		return
 	}
 	topic.awaitSample()

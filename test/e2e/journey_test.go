@@ -13,6 +13,7 @@ import (
 	"github.com/commitaudit/commitaudit/exporters/franzaudit"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // journey is the JSON of `trace`, with the copies.
@@ -36,14 +37,14 @@ func (s *scenario) keyedMember(group string, topics ...string) (client *franzaud
 	s.t.Helper()
 	client, err := franzaudit.NewClientWith(franzaudit.Options{Endpoint: s.serve.endpoint(), Instance: group, HashKeys: true, CloseTimeout: time.Minute},
 		kgo.SeedBrokers(kafkatest.Brokers(s.t)...), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...), kgo.DisableAutoCommit(), kgo.FetchMaxWait(100*time.Millisecond))
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	s.t.Cleanup(client.Close)
 	return client, func(n int) (records []*kgo.Record) {
 		ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 		defer cancel()
 		for len(records) < n {
 			records = append(records, client.PollRecords(ctx, n-len(records)).Records()...)
-			must(s.t, ctx.Err())
+			must.Succeed(s.t, ctx.Err())
 		}
 		return records
 	}
@@ -52,7 +53,7 @@ func (s *scenario) keyedMember(group string, topics ...string) (client *franzaud
 func (s *scenario) produceKeys(keys ...string) {
 	s.t.Helper()
 	for _, key := range keys {
-		must(s.t, s.client.ProduceSync(s.t.Context(), &kgo.Record{Topic: s.topic, Key: []byte(key), Value: []byte("order")}).FirstErr())
+		must.Succeed(s.t, s.client.ProduceSync(s.t.Context(), &kgo.Record{Topic: s.topic, Key: []byte(key), Value: []byte("order")}).FirstErr())
 	}
 }
 
@@ -67,18 +68,18 @@ func TestRetryTopicReordersAKey(t *testing.T) {
 	for _, r := range next(5) {
 		if r.Offset < 2 {
 			client.Done(r, errPoison)
-			must(t, client.Defer(ctx, r, retries, inHandler))
+			must.Succeed(t, client.Defer(ctx, r, retries, inHandler))
 		} else {
 			applied = append(applied, fmt.Sprint(string(r.Key), r.Offset))
 			client.Done(r, nil)
 		}
 	}
-	must(t, client.CommitUncommittedOffsets(ctx))
+	must.Succeed(t, client.CommitUncommittedOffsets(ctx))
 	for _, r := range next(2) {
 		applied = append(applied, string(r.Key)+headersOf(r)[schema.AttrOriginOffset])
 		client.Done(r, nil)
 	}
-	must(t, client.CommitUncommittedOffsets(ctx))
+	must.Succeed(t, client.CommitUncommittedOffsets(ctx))
 	client.Close()
 
 	if got := fmt.Sprint(applied); got != "[c2 a3 c4 a0 b1]" {
@@ -96,24 +97,24 @@ func TestTraceFollowsARecordThroughItsCopies(t *testing.T) {
 	records := next(3)
 	client.Done(records[0], nil)
 	client.Done(records[1], errPoison)
-	must(t, client.Defer(ctx, records[1], retries, franzaudit.Failure{Stage: "charge", Attempts: 1}))
+	must.Succeed(t, client.Defer(ctx, records[1], retries, franzaudit.Failure{Stage: "charge", Attempts: 1}))
 	client.Done(records[2], nil)
 	retry := next(1)[0]
 	client.Done(retry, errPoison)
 	client.Done(retry, errPoison)
-	must(t, client.DeadLetter(ctx, retry, deadLetters, franzaudit.Failure{Stage: "ship", Attempts: 2}))
-	must(t, client.CommitUncommittedOffsets(ctx))
+	must.Succeed(t, client.DeadLetter(ctx, retry, deadLetters, franzaudit.Failure{Stage: "ship", Attempts: 2}))
+	must.Succeed(t, client.CommitUncommittedOffsets(ctx))
 	slowly(t, "the dead letter", func() bool { return s.journey(s.group, s.topic, 1).Verdict == "dead_lettered" })
 
 	operators := kafkatest.Name("redrive")
 	redriver, nextDeadLetter := s.keyedMember(operators, deadLetters)
 	deadLetter := nextDeadLetter(1)[0]
-	must(t, redriver.Redrive(ctx, deadLetter))
-	must(t, redriver.CommitUncommittedOffsets(ctx))
+	must.Succeed(t, redriver.Redrive(ctx, deadLetter))
+	must.Succeed(t, redriver.CommitUncommittedOffsets(ctx))
 	redriver.Close()
 	redriven := next(1)[0]
 	client.Done(redriven, nil)
-	must(t, client.CommitUncommittedOffsets(ctx))
+	must.Succeed(t, client.CommitUncommittedOffsets(ctx))
 	client.Close()
 
 	want := map[string]string{

@@ -8,6 +8,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // lookAlikes are healthy, though a lag monitor or the spans alone would suggest otherwise.
@@ -60,7 +61,7 @@ var logLookAlikes = []incident{{
 			if key == 'd' {
 				record.Timestamp = time.Now()
 			}
-			must(s.t, s.client.ProduceSync(s.t.Context(), record).FirstErr())
+			must.Succeed(s.t, s.client.ProduceSync(s.t.Context(), record).FirstErr())
 		}
 		await(s.t, "the cleaner", func() string {
 			time.Sleep(time.Second)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var (
@@ -87,7 +88,7 @@ var build = sync.OnceValues(func() (string, error) {
 func command(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
 	binary, err := build()
-	must(t, err)
+	must.Succeed(t, err)
 	return exec.Command(binary, args...)
 }
 
@@ -109,11 +110,4 @@ func slowly(t *testing.T, what string, done func() bool) {
 		time.Sleep(500 * time.Millisecond)
 		return done()
 	})
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

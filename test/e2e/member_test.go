@@ -16,6 +16,7 @@ import (
 	"github.com/commitaudit/commitaudit/exporters/franzaudit"
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // link carries one instance's spans to serve.
@@ -48,7 +49,7 @@ func (l *link) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) e
 func (s *staging) newInstance() (*link, recorder.Options) {
 	s.t.Helper()
 	exporter, err := otlptracehttp.New(s.t.Context(), otlptracehttp.WithEndpointURL(s.serve.endpoint()+"/v1/traces"))
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	s.instances++
 	l := &link{SpanExporter: exporter}
 	return l, recorder.Options{Exporter: l, Instance: fmt.Sprint("worker-", s.instances), Cluster: s.spanCluster, CloseTimeout: *patience}
@@ -84,7 +85,7 @@ func (s *staging) joinAutoCommitting(options ...kgo.Opt) *member {
 	s.t.Helper()
 	link, audit := s.newInstance()
 	client, err := franzaudit.NewClientWith(audit, s.memberOptions(options...)...)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	m := &member{staging: s, link: link, kafka: client}
 	s.t.Cleanup(m.vanish)
 	return m
@@ -128,7 +129,7 @@ func (m *member) awaitLatest() (first int64) {
 	await(m.t, "a new record", func() string {
 		if got = m.take(1); len(got) == 0 {
 			record := &kgo.Record{Topic: m.topic, Partition: m.partition}
-			must(m.t, m.client.ProduceSync(m.t.Context(), record).FirstErr())
+			must.Succeed(m.t, m.client.ProduceSync(m.t.Context(), record).FirstErr())
 			last = record.Offset
 		}
 		return unless(len(got) > 0, last)
@@ -165,7 +166,7 @@ func (m *member) tryCommit(offset int64) (err error) {
 
 func (m *member) commit(offset int64) *member {
 	m.t.Helper()
-	must(m.t, m.tryCommit(offset))
+	must.Succeed(m.t, m.tryCommit(offset))
 	return m
 }
 
@@ -197,8 +198,8 @@ func (m *member) evict() *member {
 	request := kmsg.NewPtrLeaveGroupRequest()
 	request.Group, request.Members = m.group, []kmsg.LeaveGroupRequestMember{{MemberID: id}}
 	response, err := request.RequestWith(m.t.Context(), m.client)
-	must(m.t, err)
-	must(m.t, kerr.ErrorForCode(response.Members[0].ErrorCode))
+	must.Succeed(m.t, err)
+	must.Succeed(m.t, kerr.ErrorForCode(response.Members[0].ErrorCode))
 	return m
 }
 
@@ -206,7 +207,7 @@ func (m *member) flush() *member {
 	m.t.Helper()
 	ctx, cancel := context.WithTimeout(m.t.Context(), *patience)
 	defer cancel()
-	must(m.t, m.kafka.FlushEvidence(ctx))
+	must.Succeed(m.t, m.kafka.FlushEvidence(ctx))
 	return m
 }
 

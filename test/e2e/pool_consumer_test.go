@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/commitaudit/commitaudit/exporters/franzaudit"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // share deals a batch out to the workers. A record's effect comes in the middle of its handler, so a kill can fall on either side.
@@ -62,14 +63,14 @@ func (c consumer) share(client *franzaudit.Client, batch []*kgo.Record, ledger i
 func (p *process) lastStarts() set {
 	p.t.Helper()
 	files, err := filepath.Glob(p.ledger + ".starts*")
-	must(p.t, err)
+	must.Succeed(p.t, err)
 	last := set{}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
-		must(p.t, err)
+		must.Succeed(p.t, err)
 		if lines := bytes.Fields(text); len(lines) > 0 {
 			var e effect
-			must(p.t, json.Unmarshal(lines[len(lines)-1], &e))
+			must.Succeed(p.t, json.Unmarshal(lines[len(lines)-1], &e))
 			last[e.record] = true
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // process is a consumer that was started.
@@ -31,16 +32,16 @@ func (s *scenario) start(c consumer) *process {
 	c.Name, c.Ledger = fmt.Sprint("worker-", len(s.processes)+1), filepath.Join(t.TempDir(), "ledger")
 	c.Endpoint = cmp.Or(c.Endpoint, s.serve.endpoint())
 	settings, err := json.Marshal(c)
-	must(t, err)
-	must(t, os.WriteFile(c.Ledger, nil, 0o600))
+	must.Succeed(t, err)
+	must.Succeed(t, os.WriteFile(c.Ledger, nil, 0o600))
 	self, err := os.Executable()
-	must(t, err)
+	must.Succeed(t, err)
 
 	p := &process{t: t, name: c.Name, ledger: c.Ledger, cmd: exec.CommandContext(t.Context(), self)}
 	p.cmd.Env, p.cmd.Stderr = append(os.Environ(), consumerVariable+"="+string(settings)), t.Output()
 	p.stdin, err = p.cmd.StdinPipe()
-	must(t, err)
-	must(t, p.cmd.Start())
+	must.Succeed(t, err)
+	must.Succeed(t, p.cmd.Start())
 	t.Cleanup(func() { _ = p.cmd.Wait() }) // The end of the test's context kills one that still runs.
 	s.processes = append(s.processes, p)
 	return p
@@ -49,12 +50,12 @@ func (s *scenario) start(c consumer) *process {
 func (p *process) effects() []effect {
 	p.t.Helper()
 	text, err := os.ReadFile(p.ledger)
-	must(p.t, err)
+	must.Succeed(p.t, err)
 	var effects []effect
 	// The last line may still be under way.
 	for line := range bytes.Lines(text[:bytes.LastIndexByte(text, '\n')+1]) {
 		var e effect
-		must(p.t, json.Unmarshal(line, &e))
+		must.Succeed(p.t, json.Unmarshal(line, &e))
 		effects = append(effects, e)
 	}
 	return effects
@@ -68,13 +69,13 @@ func (p *process) awaitEffects(n int) {
 // stop lets the consumer finish its batch and close.
 func (p *process) stop() {
 	p.t.Helper()
-	must(p.t, p.stdin.Close())
-	must(p.t, p.cmd.Wait())
+	must.Succeed(p.t, p.stdin.Close())
+	must.Succeed(p.t, p.cmd.Wait())
 }
 
 func (p *process) kill() {
 	p.t.Helper()
-	must(p.t, p.cmd.Process.Signal(syscall.SIGKILL))
+	must.Succeed(p.t, p.cmd.Process.Signal(syscall.SIGKILL))
 	p.awaitKill()
 }
 

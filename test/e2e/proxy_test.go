@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // endTxnProxy stands before a broker. While it is armed, no EndTxn is answered.
@@ -22,7 +24,7 @@ type endTxnProxy struct {
 func newEndTxnProxy(t *testing.T, broker string, lands bool) *endTxnProxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	p := &endTxnProxy{Listener: listener, lands: lands}
 	go func() {

@@ -20,6 +20,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // walk is the incident of docs/guides/replay.md.
@@ -63,7 +64,7 @@ func TestTheRunbookRecoversAnIncident(t *testing.T) {
 	requireSame(t, "planned, against the records missing from the ledger", planned, missing)
 	requireSame(t, "said to run again, against the ledger", succeeded, atLeast(1, w.effects).within(spanned))
 	topics, err := w.admin.ListTopics(t.Context(), w.topic)
-	must(t, err)
+	must.Succeed(t, err)
 	if id := topics[w.topic].ID; plan.Source.TopicID != base64.RawURLEncoding.EncodeToString(id[:]) {
 		t.Errorf("the plan is for the topic id %s, and Kafka has %s", plan.Source.TopicID, id)
 	}
@@ -113,26 +114,26 @@ func TestTheRunbookRecoversAnIncident(t *testing.T) {
 	}
 	requireSame(t, "repeats that are info", graded(schema.Info), ranAgain)
 	requireSame(t, "repeats that are warnings", graded(schema.Warning), between(0, losses.End, losses.End+1))
-	must(t, w.serve.stop())
+	must.Succeed(t, w.serve.stop())
 	w.verify(planned, replay.Done)
 }
 
 func (w *walk) declare(replays string) {
-	must(w.t, os.WriteFile(w.config, fmt.Appendf(nil, walkPolicies, w.topic, w.group, replays), 0o600))
+	must.Succeed(w.t, os.WriteFile(w.config, fmt.Appendf(nil, walkPolicies, w.topic, w.group, replays), 0o600))
 }
 
 func (w *walk) join(instance, group, topic string) *franzaudit.Client {
 	client, err := franzaudit.NewClientWith(franzaudit.Options{Endpoint: w.serve.endpoint(), Instance: instance, CloseTimeout: *patience},
 		kgo.SeedBrokers(kafkatest.Brokers(w.t)...), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(200*time.Millisecond))
-	must(w.t, err)
+	must.Succeed(w.t, err)
 	w.t.Cleanup(client.Close)
 	return client
 }
 
 func (w *walk) apply(client *franzaudit.Client, r *kgo.Record) {
 	var source record
-	must(w.t, json.Unmarshal(r.Value, &source))
+	must.Succeed(w.t, json.Unmarshal(r.Value, &source))
 	w.effects[source]++
 	client.Done(r, nil)
 }
@@ -140,7 +141,7 @@ func (w *walk) apply(client *franzaudit.Client, r *kgo.Record) {
 // consume handles the next n records, and commits them.
 func (w *walk) consume(client *franzaudit.Client, n int, handle func(*kgo.Record)) {
 	w.poll(client, n, handle)
-	must(w.t, client.CommitUncommittedOffsets(w.t.Context()))
+	must.Succeed(w.t, client.CommitUncommittedOffsets(w.t.Context()))
 }
 
 func (w *walk) poll(client *franzaudit.Client, n int, handle func(*kgo.Record)) {
@@ -148,7 +149,7 @@ func (w *walk) poll(client *franzaudit.Client, n int, handle func(*kgo.Record)) 
 	defer cancel()
 	for n > 0 {
 		fetches := client.PollRecords(ctx, n)
-		must(w.t, fetches.Err())
+		must.Succeed(w.t, fetches.Err())
 		fetches.EachRecord(handle)
 		n -= fetches.NumRecords()
 	}
@@ -159,10 +160,10 @@ func (w *walk) breakOn(failing ...record) {
 	var records []*kgo.Record
 	for i := range uint64(2 * walkRecords) {
 		value, err := json.Marshal(record{int32(i % 2), i / 2})
-		must(w.t, err)
+		must.Succeed(w.t, err)
 		records = append(records, &kgo.Record{Topic: w.topic, Partition: int32(i % 2), Value: value})
 	}
-	must(w.t, w.client.ProduceSync(w.t.Context(), records...).FirstErr())
+	must.Succeed(w.t, w.client.ProduceSync(w.t.Context(), records...).FirstErr())
 	w.expect(records)
 	faulty := w.join("faulty", w.group, w.topic)
 	defer faulty.Close()
@@ -170,7 +171,7 @@ func (w *walk) breakOn(failing ...record) {
 		if !slices.Contains(failing, record{r.Partition, uint64(r.Offset)}) {
 			w.apply(faulty, r)
 		} else if faulty.Done(r, errors.New("cannot decode")); r.Partition == 1 {
-			must(w.t, faulty.DeadLetter(w.t.Context(), r, w.letters, franzaudit.Failure{}))
+			must.Succeed(w.t, faulty.DeadLetter(w.t.Context(), r, w.letters, franzaudit.Failure{}))
 		}
 	})
 }
@@ -180,7 +181,7 @@ func (w *walk) reread(member *franzaudit.Client, offsets schema.Range) {
 	kafkatest.Eventually(w.t, "the member's partitions", func() bool { return len(member.CommittedOffsets()[w.topic]) == 2 })
 	member.SetOffsets(map[string]map[int32]kgo.EpochOffset{w.topic: {0: {Epoch: -1, Offset: int64(offsets.Start)}}})
 	w.poll(member, int(offsets.Len()), func(r *kgo.Record) { w.apply(member, r) })
-	must(w.t, member.FlushEvidence(w.t.Context()))
+	must.Succeed(w.t, member.FlushEvidence(w.t.Context()))
 }
 
 // awaitPlan saves the first plan that is a candidate. Reading it checks it against the published schema.
@@ -192,9 +193,9 @@ func (w *walk) awaitPlan() (plan replay.Plan) {
 		if err != nil {
 			return err.Error()
 		}
-		must(w.t, os.WriteFile(w.planFile, saved, 0o600))
+		must.Succeed(w.t, os.WriteFile(w.planFile, saved, 0o600))
 		plan, err = replay.Read(bytes.NewReader(saved))
-		must(w.t, err)
+		must.Succeed(w.t, err)
 		return unless(plan.Verdict == replay.Candidate && len(plan.Spans) == 2, plan)
 	})
 	text, _ := output(w.t, command(w.t, args...))
@@ -210,7 +211,7 @@ func (w *walk) verify(planned set, outcome string) (result replay.Verification) 
 	cmd := command(w.t, "replay-plan", "--verify", w.planFile, "--config", w.config, "--skew", walkSkew.String(), "--data", w.serve.dir, "--format", "json")
 	cmd.Stderr = w.t.Output()
 	answer, _ := cmd.Output() // The exit status is checked below.
-	must(w.t, json.Unmarshal(answer, &result))
+	must.Succeed(w.t, json.Unmarshal(answer, &result))
 	if status := cmd.ProcessState.ExitCode(); result.Outcome != outcome || status != map[string]int{replay.Incomplete: 1}[outcome] {
 		w.t.Errorf("the outcome is %s with exit status %d, want %s", result.Outcome, status, outcome)
 	}

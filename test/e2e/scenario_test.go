@@ -12,6 +12,7 @@ import (
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // scenario is one group on one topic.
@@ -49,7 +50,7 @@ func (s *scenario) write(client *kgo.Client, n int, at time.Time) []*kgo.Record 
 	for i := range records {
 		records[i] = &kgo.Record{Topic: s.topic, Partition: int32(i / n), Value: []byte("order"), Timestamp: at}
 	}
-	must(s.t, client.ProduceSync(s.t.Context(), records...).FirstErr())
+	must.Succeed(s.t, client.ProduceSync(s.t.Context(), records...).FirstErr())
 	return records
 }
 
@@ -64,8 +65,8 @@ func (s *scenario) expect(records []*kgo.Record) {
 func (s *scenario) deleteBelow(offset int64) {
 	s.t.Helper()
 	deleted, err := s.admin.DeleteRecords(s.t.Context(), s.at(offset))
-	must(s.t, err)
-	must(s.t, deleted.Error())
+	must.Succeed(s.t, err)
+	must.Succeed(s.t, deleted.Error())
 }
 
 func (s *scenario) at(offset int64) (offsets kadm.Offsets) {
@@ -129,7 +130,7 @@ func (s *scenario) awaitSample() {
 	sentinel := newScenario(s.t, s.serve, 1, nil)
 	sentinel.produce(5)
 	sentinel.deleteBelow(3)
-	must(s.t, s.admin.CommitAllOffsets(s.t.Context(), sentinel.group, sentinel.at(0)))
+	must.Succeed(s.t, s.admin.CommitAllOffsets(s.t.Context(), sentinel.group, sentinel.at(0)))
 	sentinel.awaitFinding(schema.ReplayExpired)
 }
 
@@ -139,13 +140,13 @@ func (s *scenario) awaitGrace() {
 	s.t.Helper()
 	group, at := kafkatest.Name("sentinel"), recorder.Partition{Topic: "sentinel"}
 	sentinel, err := recorder.New(recorder.Consumer{Group: group}, recorder.Options{Endpoint: s.serve.endpoint()})
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	defer sentinel.Close()
 	sentinel.Polled(at, 0, 0)
 	sentinel.StartCommit(map[recorder.Partition]int64{at: 1}).End(func(recorder.Partition) schema.Outcome { return schema.OK })
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
-	must(s.t, sentinel.Flush(ctx))
+	must.Succeed(s.t, sentinel.Flush(ctx))
 	slowly(s.t, "the sentinel's loss", func() bool {
 		r := s.serve.findings(s.t, group)
 		return len(r.records(schema.Lost)) == 1 && len(r.Coverage.Streams) == 1 && r.Coverage.Streams[0].Delivered == 1

@@ -15,6 +15,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // grace is long enough for a loaded machine to export spans in.
@@ -50,7 +51,7 @@ func ownServe(t *testing.T, sampleInterval string, flags ...string) *serve {
 	t.Helper()
 	s := &serve{dir: t.TempDir(), sampleInterval: sampleInterval, flags: flags}
 	s.showLogOnFailure(t)
-	t.Cleanup(func() { must(t, s.stop()) })
+	t.Cleanup(func() { must.Succeed(t, s.stop()) })
 	s.start(t)
 	return s
 }
@@ -64,10 +65,10 @@ func (s *serve) start(t *testing.T) {
 	health := freeAddress(t)
 	process.Args = slices.Concat(process.Args, []string{"--otlp-http", s.otlp, "--otlp-grpc", "127.0.0.1:0", "--http", health}, s.flags)
 	log, err := os.OpenFile(s.logFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	must(t, err)
+	must.Succeed(t, err)
 	defer log.Close()
 	process.Stderr = log
-	must(t, process.Start())
+	must.Succeed(t, process.Start())
 	s.process = process
 	kafkatest.Eventually(t, "serve to be ready", func() bool {
 		response, err := http.Get("http://" + health + "/readyz")
@@ -93,7 +94,7 @@ func (s *serve) stop() error {
 
 func (s *serve) restart(t *testing.T) {
 	t.Helper()
-	must(t, s.stop())
+	must.Succeed(t, s.stop())
 	s.start(t)
 }
 
@@ -112,7 +113,7 @@ func (s *serve) showLogOnFailure(t *testing.T) {
 func freeAddress(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	defer listener.Close()
 	return listener.Addr().String()
 }
@@ -126,7 +127,7 @@ func (s *serve) ask(t *testing.T, answer any, args ...string) {
 func decode(t *testing.T, answer any, args ...string) {
 	t.Helper()
 	stdout, _ := output(t, command(t, append(args, "--format", "json")...))
-	must(t, json.Unmarshal([]byte(stdout), answer))
+	must.Succeed(t, json.Unmarshal([]byte(stdout), answer))
 }
 
 // report is the JSON of `findings` and `demo`.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // The clusters besides the shared broker.
@@ -58,7 +59,7 @@ var stallSentinel = incident{name: "stall sentinel", policy: fmt.Sprint("stall-a
 func newSite(t *testing.T, incidents []incident) *site {
 	t.Helper()
 	inMemory, err := kfake.NewCluster(kfake.NumBrokers(3))
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(inMemory.Close)
 	s := &site{prefix: kafkatest.Name("incident") + ".", answers: map[string]answer{}}
 	s.fragile = kafkatest.Dedicated(t, kafkatest.Options{Properties: kafkatest.ShortOffsetsRetention})
@@ -70,7 +71,7 @@ func newSite(t *testing.T, incidents []incident) *site {
 	}
 
 	config := filepath.Join(t.TempDir(), "config.yaml")
-	must(t, os.WriteFile(config, []byte(s.config(append(slices.Clip(incidents), stallSentinel))), 0o600))
+	must.Succeed(t, os.WriteFile(config, []byte(s.config(append(slices.Clip(incidents), stallSentinel))), 0o600))
 	s.verdictFlags = []string{"--config", config, "--stall-after", stallLimit.String()}
 	s.serve = ownServe(t, "1s", append([]string{"--grace", "10s"}, s.verdictFlags...)...)
 	await(t, "the watchers", func() string {
@@ -119,7 +120,7 @@ func (s *site) ask(t *testing.T, into any, args ...string) {
 		stdout, _ := output(t, command(t, append(args, "--data", s.serve.dir, "--format", "json")...))
 		s.answers[key] = answer{asked, stdout}
 	}
-	must(t, json.Unmarshal([]byte(s.answers[key].json), into))
+	must.Succeed(t, json.Unmarshal([]byte(s.answers[key].json), into))
 }
 
 func (s *site) findings(t *testing.T) (r report) {

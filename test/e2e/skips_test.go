@@ -9,6 +9,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // wantSkipped adds to the verdict a skip whose end only the run decides.
@@ -92,8 +93,8 @@ var skipFaults = []incident{{
 		s.history(10)
 		s.awaitWatcher()
 		added, err := s.admin.CreatePartitions(s.t.Context(), 1, s.topic)
-		must(s.t, err)
-		must(s.t, added.Error())
+		must.Succeed(s.t, err)
+		must.Succeed(s.t, added.Error())
 		s.connect()
 		s.awaitEnd(1, 0)
 		kafkatest.Produce(s.t, s.client, s.topic, 1, 5)
@@ -127,7 +128,7 @@ func startAt(offset int64) kgo.Opt {
 func (s *staging) recreateTopic() {
 	s.t.Helper()
 	_, err := s.admin.DeleteTopic(s.t.Context(), s.topic)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	s.createTopic()
 }
 

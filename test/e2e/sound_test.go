@@ -8,6 +8,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestRebalancesRaiseNothing(t *testing.T) {
@@ -61,9 +62,9 @@ func TestTransactionMarkersRaiseNothing(t *testing.T) {
 	s := newScenario(t, sharedServe(t), 1, nil)
 	producer := kafkatest.Client(t, kafkatest.Brokers(t), kgo.TransactionalID(kafkatest.Name("producer")))
 	for _, ending := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort, kgo.TryCommit} {
-		must(t, producer.BeginTransaction())
+		must.Succeed(t, producer.BeginTransaction())
 		records := s.write(producer, 10, time.Now())
-		must(t, producer.EndTransaction(t.Context(), ending))
+		must.Succeed(t, producer.EndTransaction(t.Context(), ending))
 		if ending == kgo.TryCommit {
 			s.expect(records)
 		}
@@ -83,7 +84,7 @@ func TestCollectorOutageIsABlindSpot(t *testing.T) {
 	p := s.start(consumer{Batch: 10, BufferBytes: 4096})
 	slowly(t, "evidence from before the outage", func() bool { return len(s.selectRecords("successes = 1")) == len(s.produced) })
 
-	must(t, s.serve.stop())
+	must.Succeed(t, s.serve.stop())
 	s.produce(300)
 	s.awaitCommits()
 	s.serve.start(t)

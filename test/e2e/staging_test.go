@@ -10,6 +10,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // staging is an incident under way.
@@ -49,7 +50,7 @@ func (s *staging) createTopic() {
 		settings[key] = &value
 	}
 	_, err := s.admin.CreateTopic(s.t.Context(), 1, 1, settings, s.topic)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	s.awaitEnd(0, 0)
 }
 
@@ -74,7 +75,7 @@ func (s *staging) produceAged(n int, age time.Duration) time.Time {
 func (s *staging) begin(n int) *kgo.Client {
 	s.t.Helper()
 	producer := kafkatest.Client(s.t, s.brokers, kgo.TransactionalID(kafkatest.Name("producer")), kgo.TransactionTimeout(15*time.Minute))
-	must(s.t, producer.BeginTransaction())
+	must.Succeed(s.t, producer.BeginTransaction())
 	s.write(producer, n, time.Now())
 	return producer
 }
@@ -82,7 +83,7 @@ func (s *staging) begin(n int) *kgo.Client {
 // transact appends n records and their marker, which has this offset.
 func (s *staging) transact(n int, ending kgo.TransactionEndTry, marker int64) {
 	s.t.Helper()
-	must(s.t, s.begin(n).EndTransaction(s.t.Context(), ending))
+	must.Succeed(s.t, s.begin(n).EndTransaction(s.t.Context(), ending))
 	s.awaitEnd(0, marker+1)
 }
 
@@ -96,11 +97,11 @@ func (s *staging) history(n int64, options ...kgo.Opt) {
 // moveOffset commits from outside the group, as an operator's tool does.
 func (s *staging) moveOffset(offset int64) {
 	s.t.Helper()
-	must(s.t, s.admin.CommitAllOffsets(s.t.Context(), s.group, s.at(offset)))
+	must.Succeed(s.t, s.admin.CommitAllOffsets(s.t.Context(), s.group, s.at(offset)))
 }
 
 func (s *staging) deleteGroup() {
 	s.t.Helper()
 	_, err := s.admin.DeleteGroup(s.t.Context(), s.group)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // standalone is a consumer that joins no group, and keeps its own position. It reports through the recorder.
@@ -21,7 +22,7 @@ func (s *staging) assign() *standalone {
 	s.t.Helper()
 	link, options := s.newInstance()
 	audit, err := recorder.New(recorder.Consumer{Group: s.group}, options)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	c := &standalone{s, link, audit}
 	s.t.Cleanup(c.vanish)
 	return c
@@ -37,7 +38,7 @@ func (c *standalone) process(first, last int64) *standalone {
 	at := recorder.Partition{Topic: c.topic}
 	for offset := first; offset <= last; offset++ {
 		fetches := reader.PollRecords(ctx, 1)
-		must(c.t, fetches.Err())
+		must.Succeed(c.t, fetches.Err())
 		if got := fetches.Records()[0].Offset; got != offset {
 			c.t.Fatalf("got offset %d, want %d", got, offset)
 		}
@@ -60,7 +61,7 @@ func (c *standalone) crash() {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(c.t.Context(), *patience)
 	defer cancel()
-	must(c.t, c.audit.Flush(ctx))
+	must.Succeed(c.t, c.audit.Flush(ctx))
 	c.vanish()
 }
 

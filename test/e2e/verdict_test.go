@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func (s *staging) owns(stream schema.Stream) bool {
@@ -102,7 +103,7 @@ func (s *staging) requireVerdict(first, last report) {
 
 	// A report has only the last revision of each finding. The log has each change of state.
 	log, err := os.ReadFile(s.serve.logFile())
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	for _, f := range last.Findings {
 		if !s.owns(f.Stream) {
 			continue

@@ -10,6 +10,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // clocks holds the states of those that differ from a live group's without any limit or policy.
@@ -151,6 +152,6 @@ var windowIncidents = []incident{{
 func (s *staging) alterTopic(key, value string) {
 	s.t.Helper()
 	altered, err := s.admin.AlterTopicConfigs(s.t.Context(), []kadm.AlterConfig{{Name: key, Value: &value}}, s.topic)
-	must(s.t, err)
-	must(s.t, altered[0].Err)
+	must.Succeed(s.t, err)
+	must.Succeed(s.t, altered[0].Err)
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestCopyOfAStoppedFolderIsABackup(t *testing.T) {
@@ -24,7 +26,7 @@ func TestCopyOfAStoppedFolderIsABackup(t *testing.T) {
 	time.Sleep(2 * time.Second)
 	tr.serve.stop()
 	tar("-cf", archive, "-C", dir, ".")
-	must(t, os.RemoveAll(dir))
+	must.Succeed(t, os.RemoveAll(dir))
 	tar("-xf", archive, "-C", restored)
 	tr.serve.flags = []string{"--data", restored}
 	tr.serve.start()
@@ -37,7 +39,7 @@ func serverWithBackups(t *testing.T) (db database, backups string) {
 	dir := t.TempDir()
 	home := filepath.Join(dir, "commitaudit-engine", "clickhouse")
 	backups = filepath.Join(home, "backups")
-	must(t, errors.Join(os.MkdirAll(backups, 0o700), os.Mkdir(filepath.Join(home, "config.d"), 0o700),
+	must.Succeed(t, errors.Join(os.MkdirAll(backups, 0o700), os.Mkdir(filepath.Join(home, "config.d"), 0o700),
 		os.WriteFile(filepath.Join(home, "config.d", "backups.xml"), []byte("<clickhouse><backups><allowed_path>"+backups+"</allowed_path></backups></clickhouse>"), 0o600)))
 	return openDatabase(t, dir), backups
 }
@@ -53,7 +55,7 @@ func TestBackupOfARunningServerIsRestoredOnAnother(t *testing.T) {
 	tr.load.stop()
 	tr.serve.stop()
 
-	must(t, os.Rename(filepath.Join(oldBackups, "audit.tar"), filepath.Join(freshBackups, "audit.tar")))
+	must.Succeed(t, os.Rename(filepath.Join(oldBackups, "audit.tar"), filepath.Join(freshBackups, "audit.tar")))
 	fresh.run("RESTORE DATABASE commitaudit FROM File('audit.tar')")
 	tr.serve.flags = []string{"--clickhouse", fresh.dsn}
 	tr.serve.start()

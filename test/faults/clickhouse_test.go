@@ -8,6 +8,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // database is an administrator's connection to ClickHouse.
@@ -24,24 +25,24 @@ func ownServer(t *testing.T) database { return openDatabase(t, t.TempDir()) }
 func openDatabase(t *testing.T, dir string) database {
 	t.Helper()
 	server, err := engine.Open(t.Context(), engine.Options{Dir: dir})
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, server.Close()) })
 	options, err := clickhouse.ParseDSN(server.DSN())
-	must(t, err)
+	must.Succeed(t, err)
 	conn, err := clickhouse.Open(options)
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	return database{conn, t, server.DSN()}
 }
 
 func (d database) run(statement string) {
 	d.t.Helper()
-	must(d.t, d.Exec(d.t.Context(), statement))
+	must.Succeed(d.t, d.Exec(d.t.Context(), statement))
 }
 
 func (d database) count(query string) int {
 	d.t.Helper()
 	var n uint64
-	must(d.t, d.QueryRow(d.t.Context(), query).Scan(&n))
+	must.Succeed(d.t, d.QueryRow(d.t.Context(), query).Scan(&n))
 	return int(n)
 }

@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // uptime is mostly short. Now and then it spans a later checkpoint than the first, or a grace.
@@ -41,7 +43,7 @@ func TestEngineIsKilled(t *testing.T) {
 	tr := newTrial(t, "--data", t.TempDir())
 	for round := range times(2, 20) {
 		tr.uptime(round)
-		must(t, syscall.Kill(tr.serve.engine(), syscall.SIGKILL))
+		must.Succeed(t, syscall.Kill(tr.serve.engine(), syscall.SIGKILL))
 		eventually(t, func() string { return unless(tr.serve.hasEnded(), "serve goes on without its engine") })
 		if tr.serve.cmd.ProcessState.Success() || !tr.serve.logged("the embedded ClickHouse ended") {
 			t.Fatal("serve did not report the end of its engine as an error")

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const namespaceVariable = "FAULTS_IN_NAMESPACE"
@@ -20,12 +22,12 @@ func smallDisk(t *testing.T) string {
 	t.Helper()
 	if os.Getenv(namespaceVariable) != "" {
 		dir := t.TempDir()
-		must(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=256m"))
-		t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+		must.Succeed(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=256m"))
+		t.Cleanup(func() { must.Succeed(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
 		return dir
 	}
 	self, err := os.Executable()
-	must(t, err)
+	must.Succeed(t, err)
 	cmd := exec.CommandContext(t.Context(), self, "-test.v", "-test.run", "^"+t.Name()+"$",
 		"-binary", *binary, "-patience", patience.String(), "-full="+strconv.FormatBool(*full), "-seed", strconv.FormatUint(*seed, 10))
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), namespaceVariable+"=1"), t.Output(), t.Output()
@@ -42,7 +44,7 @@ func smallDisk(t *testing.T) string {
 		}
 		leave("this test mounts a tmpfs, which needs user namespaces: %v", err)
 	}
-	must(t, cmd.Wait())
+	must.Succeed(t, cmd.Wait())
 	return ""
 }
 
@@ -50,7 +52,7 @@ func smallDisk(t *testing.T) string {
 func fillDisk(t *testing.T, dir string) (free func()) {
 	t.Helper()
 	ballast, err := os.Create(filepath.Join(dir, "ballast"))
-	must(t, err)
+	must.Succeed(t, err)
 	block := make([]byte, 1<<20)
 	fill := func() {
 		var err error
@@ -65,7 +67,7 @@ func fillDisk(t *testing.T, dir string) (free func()) {
 	stop := repeat(t, stepInterval/5, fill)
 	return func() {
 		stop()
-		must(t, errors.Join(ballast.Close(), os.Remove(ballast.Name())))
+		must.Succeed(t, errors.Join(ballast.Close(), os.Remove(ballast.Name())))
 	}
 }
 

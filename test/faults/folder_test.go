@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // engines lists the processes that work under a folder and have loaded ClickHouse, whatever locks they hold.
@@ -36,9 +38,9 @@ func engines(dir string) []int {
 func aliases(t *testing.T) []string {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
-	must(t, err)
+	must.Succeed(t, err)
 	data, inner := filepath.Join(root, "data"), "commitaudit-engine"
-	must(t, errors.Join(
+	must.Succeed(t, errors.Join(
 		os.MkdirAll(filepath.Join(data, inner), 0o700),
 		os.Symlink("data", filepath.Join(root, "link")),
 		os.Symlink(root, filepath.Join(root, "parent")),
@@ -100,7 +102,7 @@ func TestDeletedLockFilesLetNoSecondEngineIn(t *testing.T) {
 	first, second := newServe(t, "--data", dir), newServe(t, "--data", dir)
 	first.start()
 	// People do this when a program says that its folder is in use, and so do cleaners of old files.
-	must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+	must.Succeed(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
 		if strings.HasSuffix(path, ".lock") {
 			return os.Remove(path)
 		}

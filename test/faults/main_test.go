@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var (
@@ -68,7 +69,7 @@ func run(m *testing.M) (code int, err error) {
 
 // The test cache watches the folders that a test lists, so a change to the product runs the tests again.
 func watchSources(t *testing.T) {
-	must(t, filepath.WalkDir("../..", func(_ string, entry fs.DirEntry, err error) error {
+	must.Succeed(t, filepath.WalkDir("../..", func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && entry.Name() == ".git" {
 			return fs.SkipDir
 		}
@@ -124,11 +125,4 @@ func unless(done bool, complaint string) string {
 		return ""
 	}
 	return complaint
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // In these outages the analysis meets no error, so nothing restarts it.
@@ -86,8 +88,8 @@ func TestServeIsFrozen(t *testing.T) {
 	tr := newTrial(t, "--data", t.TempDir())
 	for _, pid := range []int{tr.serve.cmd.Process.Pid, tr.serve.engine()} {
 		tr.interrupt(1, requestTimeout+time.Second,
-			func() { must(t, syscall.Kill(pid, syscall.SIGSTOP)) },
-			func() { must(t, syscall.Kill(pid, syscall.SIGCONT)) })
+			func() { must.Succeed(t, syscall.Kill(pid, syscall.SIGSTOP)) },
+			func() { must.Succeed(t, syscall.Kill(pid, syscall.SIGCONT)) })
 	}
 	tr.verify()
 }

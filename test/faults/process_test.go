@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strconv"
 	"testing"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // engine returns the process id of serve's only child.
@@ -41,12 +43,12 @@ func procFile(pid int, name string) string { return filepath.Join("/proc", strco
 func mebibytes(t *testing.T, pid int, field string) int {
 	t.Helper()
 	status, err := os.ReadFile(procFile(pid, "status"))
-	must(t, err)
+	must.Succeed(t, err)
 	found := regexp.MustCompile(field + `:\s+(\d+) kB`).FindSubmatch(status)
 	if found == nil {
 		t.Fatalf("process %d has no %s", pid, field)
 	}
 	size, err := strconv.Atoi(string(found[1]))
-	must(t, err)
+	must.Succeed(t, err)
 	return size >> 10
 }

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"sync"
 	"testing"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // proxy stands before a ClickHouse server.
@@ -24,9 +26,9 @@ type proxy struct {
 func newProxy(t *testing.T, dsn string) *proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	address, err := url.Parse(dsn)
-	must(t, err)
+	must.Succeed(t, err)
 	server := address.Host
 	address.Host = listener.Addr().String()
 	p := &proxy{dsn: address.String(), flowing: make(chan struct{})}

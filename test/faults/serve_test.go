@@ -20,6 +20,7 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // serve is a `commitaudit serve` that may be started many times. Its senders follow it to each new address.
@@ -58,8 +59,8 @@ func (s *serve) launch() {
 	cmd := exec.Command(*binary, slices.Concat([]string{"serve", "--grace", grace.String(), "--otlp-grpc", anyPort, "--otlp-http", anyPort, "--http", anyPort}, s.flags)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	log, err := cmd.StderrPipe()
-	must(s.t, err)
-	must(s.t, cmd.Start())
+	must.Succeed(s.t, err)
+	must.Succeed(s.t, cmd.Start())
 	ended := make(chan struct{})
 	s.cmd, s.ended = cmd, ended
 	go func() {

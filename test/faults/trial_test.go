@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const (
@@ -145,7 +146,7 @@ func (tr *trial) requireNoFalseLoss(undisturbed audit) (streams int) {
 	t.Helper()
 	seen := tr.stopWatching()
 	everything, err := tr.analyst.audit(t.Context(), "kind=lost&state=all")
-	must(t, err)
+	must.Succeed(t, err)
 	seen.addLosses(everything.Findings)
 	var actual verdicts
 	actual.addLosses(undisturbed.Findings)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const (
@@ -45,13 +46,6 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	return self + ".bin", nil
 })
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // await polls until problem returns "".
 func await(t *testing.T, what string, problem func() string) {
@@ -99,7 +93,7 @@ func contains(t *testing.T, text, part string) {
 func write(t *testing.T, text string) string {
 	t.Helper()
 	name := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(name, []byte(text), 0o600))
+	must.Succeed(t, os.WriteFile(name, []byte(text), 0o600))
 	return name
 }
 
@@ -112,7 +106,7 @@ type user struct {
 func (u user) command(args ...string) *exec.Cmd {
 	u.t.Helper()
 	binary, err := build()
-	must(u.t, err)
+	must.Succeed(u.t, err)
 	ctx, cancel := context.WithTimeout(u.t.Context(), 4*patience)
 	u.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, binary, args...)
@@ -148,7 +142,7 @@ func (u user) fails(want string, args ...string) {
 
 func (u user) audit(args ...string) (result render.Audit) {
 	u.t.Helper()
-	must(u.t, json.Unmarshal([]byte(u.ok(append(args, "--format", "json")...)), &result))
+	must.Succeed(u.t, json.Unmarshal([]byte(u.ok(append(args, "--format", "json")...)), &result))
 	return result
 }
 
@@ -167,11 +161,11 @@ func (u user) launch(flags ...string) *service {
 	t.Helper()
 	s := &service{t: t, logFile: write(t, "")}
 	log, err := os.Create(s.logFile)
-	must(t, err)
+	must.Succeed(t, err)
 	defer log.Close()
 	s.cmd = u.command(append([]string{"serve", "--otlp-grpc", "127.0.0.1:0", "--otlp-http", "127.0.0.1:0", "--http", "127.0.0.1:0"}, flags...)...)
 	s.cmd.Stderr = log
-	must(t, s.cmd.Start())
+	must.Succeed(t, s.cmd.Start())
 	t.Cleanup(func() {
 		_ = s.cmd.Wait() // The end of the test's context kills one that still runs.
 		if log := s.log(); t.Failed() {
@@ -210,7 +204,7 @@ func (u user) serve(flags ...string) *service {
 
 func (s *service) log() string {
 	text, err := os.ReadFile(s.logFile)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	return string(text)
 }
 
@@ -218,10 +212,10 @@ func (s *service) log() string {
 func (s *service) get(path string) string {
 	s.t.Helper()
 	response, err := http.Get("http://" + s.address + path)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	return fmt.Sprint(response.StatusCode, " ", string(body))
 }
 
@@ -241,12 +235,12 @@ func post(address string, body []byte) error {
 
 func (s *service) stop() {
 	s.t.Helper()
-	must(s.t, s.cmd.Process.Signal(syscall.SIGTERM))
-	must(s.t, s.cmd.Wait())
+	must.Succeed(s.t, s.cmd.Process.Signal(syscall.SIGTERM))
+	must.Succeed(s.t, s.cmd.Wait())
 }
 
 func (s *service) kill() {
 	s.t.Helper()
-	must(s.t, s.cmd.Process.Kill())
+	must.Succeed(s.t, s.cmd.Process.Kill())
 	_ = s.cmd.Wait()
 }

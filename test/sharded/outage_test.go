@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.T) {
@@ -76,11 +77,11 @@ func TestParkedEvidenceIsNoLoss(t *testing.T) {
 	collector := u.serve("--roles", "receive")
 	groups := []string{"a", "b", "c", "d", "e", "f"}
 	for _, group := range groups {
-		must(t, post(collector.otlp, spans(group, poll(0, 10), done(0, 4), commit(10))))
+		must.Succeed(t, post(collector.otlp, spans(group, poll(0, 10), done(0, 4), commit(10))))
 	}
 	second.kill()
 	for _, group := range groups {
-		must(t, post(collector.otlp, spans(group, done(4, 10))))
+		must.Succeed(t, post(collector.otlp, spans(group, done(4, 10))))
 	}
 	start(second)
 	equal(t, "attempts have reached the second shard", second.rows("audit_shard", "SELECT max(end_offset) FROM events WHERE op = 'process'"), "4")
@@ -100,11 +101,11 @@ func TestAShardWaitsForTheOneThatKeepsItsEvidence(t *testing.T) {
 	collector := u.serve("--roles", "receive")
 	groups := []string{"a", "b", "c", "d", "e", "f"}
 	for _, group := range groups {
-		must(t, post(collector.otlp, spans(group, poll(0, 10), done(0, 4), commit(10))))
+		must.Succeed(t, post(collector.otlp, spans(group, poll(0, 10), done(0, 4), commit(10))))
 	}
 	second.kill()
 	for _, group := range groups {
-		must(t, post(collector.otlp, spans(group, done(4, 10))))
+		must.Succeed(t, post(collector.otlp, spans(group, done(4, 10))))
 	}
 	first.kill()
 	start(second)

@@ -15,6 +15,7 @@ import (
 	"github.com/commitaudit/commitaudit/dashboards"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/grafanasql"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // The same file goes into a sharded store and into a plain one.
@@ -102,7 +103,7 @@ var rawSQL = regexp.MustCompile(`"(?:rawSql|query)": ("(?:SELECT|WITH)(?:[^"\\]|
 // testDashboards runs each query of the panels, variables and alert rules as an account that can change no setting.
 func testDashboards(t *testing.T, s *server, f schema.Finding) {
 	files, err := dashboards.Files(dashboards.Options{Host: "clickhouse", Port: 9000, Database: "audit", Folder: "/dashboards"})
-	must(t, err)
+	must.Succeed(t, err)
 	view := grafanasql.View{From: f.FirstAt.Add(-time.Hour), To: f.LastAt.Add(time.Hour), Interval: time.Minute, Variables: map[string]string{
 		"cluster": f.Cluster, "group": f.Group, "topic": f.Topic, "partition": fmt.Sprint(f.Partition),
 		"first": fmt.Sprint(f.Ranges[0].Start), "last": fmt.Sprint(f.Ranges[0].End),
@@ -123,9 +124,9 @@ func testDashboards(t *testing.T, s *server, f schema.Finding) {
 	for _, text := range files {
 		for _, match := range rawSQL.FindAllSubmatch(text, -1) {
 			var query string
-			must(t, json.Unmarshal(match[1], &query))
+			must.Succeed(t, json.Unmarshal(match[1], &query))
 			query, err := view.Expand(query)
-			must(t, err)
+			must.Succeed(t, err)
 			want := answer("audit", "alone", query)
 			equal(t, query, strings.Join(answer("viewer", "audit", query), "\n"), strings.Join(want, "\n"))
 			queries, filled = queries+1, filled+min(len(want), 1)

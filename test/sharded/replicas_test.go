@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const zooKeeperJar = "/usr/share/java/zookeeper.jar"
@@ -28,7 +29,7 @@ func startZooKeeper(t *testing.T) int {
 	config := write(t, fmt.Sprintf("dataDir=%s\nclientPort=%d\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\nforceSync=no\n", t.TempDir(), port))
 	java := exec.CommandContext(t.Context(), "java", "-Xmx128m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
 		"-cp", zooKeeperJar, "org.apache.zookeeper.server.ZooKeeperServerMain", config)
-	must(t, java.Start())
+	must.Succeed(t, java.Start())
 	t.Cleanup(func() { _ = java.Wait() })
 	await(t, "ZooKeeper", func() string {
 		conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
@@ -88,25 +89,25 @@ func TestAShardWithTwoReplicas(t *testing.T) {
 	start(twin)
 	open := func() *store.Store {
 		db, err := store.Open(t.Context(), strings.Replace(dsn("audit", twin), "password-env="+passwordVariable, "password-file="+write(t, password), 1))
-		must(t, err)
+		must.Succeed(t, err)
 		t.Cleanup(func() { db.Close() })
 		return db.Shards()[0]
 	}
 
 	// The first replica is down, and the second takes its place.
 	collector := user{t, dsn("audit", first, twin)}.serve("--roles", "receive")
-	must(t, post(collector.otlp, spans("billing", poll(0, 10))))
+	must.Succeed(t, post(collector.otlp, spans("billing", poll(0, 10))))
 	equal(t, "records on the second replica", twin.rows("audit_shard", "SELECT count() FROM records"), "10")
 	holder, rival := open(), open()
 	held, release, err := holder.LockWatcher(t.Context(), "east")
-	must(t, err)
+	must.Succeed(t, err)
 	defer release()
 
 	// Its return lets in no second holder, and the holder goes on reading its own writes.
 	start(first)
 	_, _, err = rival.LockWatcher(t.Context(), "east")
 	equal(t, "a rival's error", err, store.ErrLocked)
-	must(t, holder.PostQuestions(held, nil))
+	must.Succeed(t, holder.PostQuestions(held, nil))
 	const posted = "SELECT count() FROM checkpoints"
 	equal(t, "rows on each replica", first.rows("audit_shard", posted)+twin.rows("audit_shard", posted), "01")
 

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestAnalyzersShareTheShardsAndTakeOverWithNoSecondFinding(t *testing.T) {
@@ -58,16 +59,16 @@ func TestAFrozenAnalyzerIsReplacedAndWakesToNoSecondFinding(t *testing.T) {
 	frozen := u.serve("--roles", "analyze", "--grace", "0s")
 	other := u.serve("--grace", "0s")
 	const losses = "SELECT starts, ends, state FROM finding_revisions FINAL"
-	must(t, post(other.otlp, spans("billing", poll(0, 10), done(0, 4), commit(10))))
+	must.Succeed(t, post(other.otlp, spans("billing", poll(0, 10), done(0, 4), commit(10))))
 	await(t, "the loss", func() string { return differs(only.rows("audit", losses), "[4],[10],open") })
 	holder := only.analyzer()
 
-	must(t, frozen.cmd.Process.Signal(syscall.SIGSTOP))
-	must(t, post(other.otlp, spans("billing", done(4, 7))))
+	must.Succeed(t, frozen.cmd.Process.Signal(syscall.SIGSTOP))
+	must.Succeed(t, post(other.otlp, spans("billing", done(4, 7))))
 	await(t, "the other process's verdict", func() string { return differs(only.rows("audit", losses), "[7],[10],open") })
 	equal(t, "the lock has moved", only.analyzer() != holder, true)
 
-	must(t, frozen.cmd.Process.Signal(syscall.SIGCONT))
+	must.Succeed(t, frozen.cmd.Process.Signal(syscall.SIGCONT))
 	await(t, "the old holder to stand by", func() string { return lacks(frozen.log(), "another process is analyzing") })
 	frozen.stop()
 	equal(t, "findings", only.rows("audit", losses), "[7],[10],open")
@@ -78,7 +79,7 @@ func TestWatchersInOtherProcessesAnswerTheAnalysis(t *testing.T) {
 	t.Parallel()
 	first, second := twoShards(t)
 	kafka, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"))
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(kafka.Close)
 	producer := kafkatest.Client(t, kafka.ListenAddrs())
 	kafkatest.Produce(t, producer, "orders", 0, 40)
@@ -95,8 +96,8 @@ func TestWatchersInOtherProcessesAnswerTheAnalysis(t *testing.T) {
 	skip := func(from int) {
 		t.Helper()
 		for _, group := range groups {
-			must(t, post(collector.otlp, spans(group, poll(from, from+3), done(from, from+3), poll(from+7, from+10), done(from+7, from+10), commit(from+10))))
-			must(t, kadm.NewClient(producer).CommitAllOffsets(t.Context(), group, kadm.Offsets{"orders": {0: {Topic: "orders", At: int64(from + 10), LeaderEpoch: -1}}}))
+			must.Succeed(t, post(collector.otlp, spans(group, poll(from, from+3), done(from, from+3), poll(from+7, from+10), done(from+7, from+10), commit(from+10))))
+			must.Succeed(t, kadm.NewClient(producer).CommitAllOffsets(t.Context(), group, kadm.Offsets{"orders": {0: {Topic: "orders", At: int64(from + 10), LeaderEpoch: -1}}}))
 		}
 		await(t, "the watcher's answers", func() string {
 			return differs(first.rows("audit", fmt.Sprintf("SELECT uniqExact(`group`) FROM events WHERE op = 'logged' AND start_offset = %d AND end_offset = %d", from+3, from+7)), "6")

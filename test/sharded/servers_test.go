@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const (
@@ -75,13 +76,13 @@ func start(servers ...*server) {
 			return err
 		})
 	}
-	must(t, starting.Wait())
+	must.Succeed(t, starting.Wait())
 }
 
 // kill is a SIGKILL.
 func (s *server) kill() {
 	if s.running != nil {
-		must(s.t, s.running.Close())
+		must.Succeed(s.t, s.running.Close())
 		s.running = nil
 	}
 }
@@ -162,7 +163,7 @@ func (s *server) execute(statement string) {
 	conn := clickhouse.OpenDB(&clickhouse.Options{Addr: []string{s.address()}, Auth: clickhouse.Auth{Username: "audit", Password: password}})
 	defer conn.Close()
 	_, err := conn.ExecContext(s.t.Context(), statement)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 }
 
 // analyzer is the port from which the analysis lock is held, or "".

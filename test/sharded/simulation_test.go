@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
@@ -85,5 +86,5 @@ func send(t *testing.T, address string, requests [][]byte, midway func()) {
 		}
 		sending.Go(func() error { return post(address, request) })
 	}
-	must(t, sending.Wait())
+	must.Succeed(t, sending.Wait())
 }

@@ -12,20 +12,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/commitaudit/commitaudit/test/must"
+)
 
 func create(t *testing.T, size int) (w *Writer, path string, reports chan error) {
 	t.Helper()
 	path, reports = filepath.Join(t.TempDir(), "j"), make(chan error, 9)
 	w, err := Create(path, size, "owner", func(err error) { reports <- err })
-	must(t, err)
+	must.Succeed(t, err)
 	return w, path, reports
 }
 
@@ -53,10 +48,10 @@ func TestEntriesReadBackWhilePagesAreReused(t *testing.T) {
 	if _, err := Read(path); !errors.Is(err, ErrLive) || !errors.Is(Shrink(path), ErrLive) {
 		t.Errorf("reading a live journal: %v", err)
 	}
-	must(t, w.Close(true))
-	must(t, Shrink(path))
+	must.Succeed(t, w.Close(true))
+	must.Succeed(t, Shrink(path))
 	c, err := Read(path)
-	must(t, err)
+	must.Succeed(t, err)
 	model = slices.DeleteFunc(model, func(entry []byte) bool { return entry == nil })
 	if !slices.EqualFunc(sorted(c.Entries), sorted(model), bytes.Equal) || c.Word(Clock) != 7 || c.Doubt != "" || string(c.Owner) != `"owner"` {
 		t.Errorf("got %d entries, want %d; clock %d, doubt %q, owner %s", len(c.Entries), len(model), c.Word(Clock), c.Doubt, c.Owner)
@@ -70,10 +65,10 @@ func TestEntriesReadBackWhilePagesAreReused(t *testing.T) {
 func left(t *testing.T) (path string, whole []byte) {
 	w, path, _ := create(t, 4<<10)
 	w.Append(&Entry{}, bytes.Repeat([]byte("x"), 3*payloadBytes))
-	must(t, w.Close(true))
-	must(t, Shrink(path))
+	must.Succeed(t, w.Close(true))
+	must.Succeed(t, Shrink(path))
 	whole, err := os.ReadFile(path)
-	must(t, err)
+	must.Succeed(t, err)
 	return path, whole
 }
 
@@ -85,19 +80,19 @@ func TestOnlyTheOriginalOnTheSameBootIsBeyondDoubt(t *testing.T) {
 		}
 	}
 	path, whole := left(t)
-	must(t, os.WriteFile(path+".copy", whole, 0o600))
+	must.Succeed(t, os.WriteFile(path+".copy", whole, 0o600))
 	requireDoubt(path+".copy", "a copy")
 
 	text := whole[labelAt:][:uint32(binary.NativeEndian.Uint64(whole[labelSealAt:]))]
 	text[bytes.Index(text, []byte(bootID()))] = 'z'
 	binary.NativeEndian.PutUint64(whole[labelSealAt:], sealOf(text))
-	must(t, os.WriteFile(path, whole, 0o600))
+	must.Succeed(t, os.WriteFile(path, whole, 0o600))
 	requireDoubt(path, "before this one last started")
 
 	w, path, reports := create(t, 2*pageBytes)
 	w.Append(&Entry{}, []byte("fits"))
 	w.Append(&Entry{}, make([]byte, 2*pageBytes))
-	must(t, w.Close(true))
+	must.Succeed(t, w.Close(true))
 	requireDoubt(path, "ran full")
 	if err := <-reports; !strings.Contains(err.Error(), "is full") {
 		t.Error(err)
@@ -107,15 +102,15 @@ func TestOnlyTheOriginalOnTheSameBootIsBeyondDoubt(t *testing.T) {
 func TestDamageIsAnErrorOrChangesNothing(t *testing.T) {
 	path, whole := left(t)
 	want, err := Read(path)
-	must(t, err)
+	must.Succeed(t, err)
 	for at := range whole {
-		must(t, os.WriteFile(path, whole[:at], 0o600))
+		must.Succeed(t, os.WriteFile(path, whole[:at], 0o600))
 		if _, err := Read(path); err == nil {
 			t.Fatalf("read a journal that was cut at byte %d of %d", at, len(whole))
 		}
 		flipped := slices.Clone(whole)
 		flipped[at] ^= 0x10
-		must(t, os.WriteFile(path, flipped, 0o600))
+		must.Succeed(t, os.WriteFile(path, flipped, 0o600))
 		if got, err := Read(path); err == nil && !slices.EqualFunc(got.Entries, want.Entries, bytes.Equal) {
 			t.Fatalf("a flipped bit in byte %d changed the entries", at)
 		}
@@ -123,7 +118,7 @@ func TestDamageIsAnErrorOrChangesNothing(t *testing.T) {
 	for text, want := range map[string]string{
 		"{}": "not a commitaudit journal", string(whole[:100]): "cut short", magic[:15] + "2" + string(whole[16:]): "another version",
 	} {
-		must(t, os.WriteFile(path, []byte(text), 0o600))
+		must.Succeed(t, os.WriteFile(path, []byte(text), 0o600))
 		if _, err := Read(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -135,7 +130,7 @@ func TestAFaultInTheMappingEndsTheJournalAndNotTheProcess(t *testing.T) {
 	w, path, reports := create(t, 1<<20)
 	var e Entry
 	w.Append(&e, []byte("before"))
-	must(t, os.Truncate(path, 0))
+	must.Succeed(t, os.Truncate(path, 0))
 	w.Append(&e, make([]byte, 100<<10))
 	w.Set(Count, 1)
 	w.Free(&e)
@@ -145,5 +140,5 @@ func TestAFaultInTheMappingEndsTheJournalAndNotTheProcess(t *testing.T) {
 	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("the file could pass for whole: %v", err)
 	}
-	must(t, w.Close(false))
+	must.Succeed(t, w.Close(false))
 }

@@ -24,6 +24,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
@@ -47,11 +48,11 @@ func TestTheFanOutLosesNothing(t *testing.T) {
 	audited := newTap(t, proxy)
 
 	page, err := os.ReadFile("../../../docs/guides/collector.md")
-	must(t, err)
+	must.Succeed(t, err)
 	_, config, _ := strings.Cut(string(page), "```yaml\n")
 	config, _, _ = strings.Cut(config, "```")
-	must(t, os.WriteFile(filepath.Join(dir, "page.yaml"), []byte(config), 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "here.yaml"),
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "page.yaml"), []byte(config), 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "here.yaml"),
 		fmt.Appendf(nil, overrides, collectorAddress, backend.URL, audited.URL, filepath.Join(dir, "queue")), 0o600))
 	startCollector := func() *process {
 		return start(t, dir, "Everything is ready", otelcol, "--config", "page.yaml", "--config", "here.yaml")
@@ -86,7 +87,7 @@ func TestTheFanOutLosesNothing(t *testing.T) {
 	var result struct{ Findings []schema.Finding }
 	eventually(t, func() (diffs string) {
 		result.Findings = nil
-		must(t, json.Unmarshal(output(t, dir, commitaudit, "findings", "--data", "data", "--format", "json"), &result))
+		must.Succeed(t, json.Unmarshal(output(t, dir, commitaudit, "findings", "--data", "data", "--format", "json"), &result))
 		for _, history := range histories {
 			diffs += history.Diff(result.Findings)
 		}
@@ -116,7 +117,7 @@ func traffic(t *testing.T) (histories []simulator.History, requests [][]byte, ne
 		histories = append(histories, history)
 		for _, request := range history.Requests(0) {
 			traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(request.Proto())
-			must(t, err)
+			must.Succeed(t, err)
 			for span := range spansOf(traces) {
 				needed[span.SpanID()], all[span.SpanID()] = true, true
 				// The span contract lets these go without a system.
@@ -131,13 +132,13 @@ func traffic(t *testing.T) (histories []simulator.History, requests [][]byte, ne
 				span := spans.AppendEmpty()
 				span.SetTraceID(pcommon.TraceID(id[:16]))
 				span.SetSpanID(pcommon.SpanID(id[16:]))
-				must(t, span.Attributes().FromRaw(other.attributes))
+				must.Succeed(t, span.Attributes().FromRaw(other.attributes))
 				if all[span.SpanID()] = true; other.needed {
 					needed[span.SpanID()] = true
 				}
 			}
 			body, err := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
-			must(t, err)
+			must.Succeed(t, err)
 			requests = append(requests, body)
 		}
 	}
@@ -162,7 +163,7 @@ func spansOf(traces ptrace.Traces) func(func(ptrace.Span) bool) {
 func send(t *testing.T, address string, requests [][]byte) {
 	for _, body := range requests {
 		response, err := http.Post("http://"+address+"/v1/traces", "application/x-protobuf", bytes.NewReader(body))
-		must(t, err)
+		must.Succeed(t, err)
 		response.Body.Close()
 		if response.StatusCode != http.StatusOK {
 			t.Fatal("the Collector answered", response.Status)

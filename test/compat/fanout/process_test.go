@@ -12,17 +12,12 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // patience bounds every wait. A first run of serve fetches its engine.
 const patience = 2 * time.Minute
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // eventually waits until there is no complaint.
 func eventually(t *testing.T, complaint func() string) {
@@ -38,7 +33,7 @@ func eventually(t *testing.T, complaint func() string) {
 
 func freeAddress(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	defer listener.Close()
 	return listener.Addr().String()
 }
@@ -57,7 +52,7 @@ func output(t *testing.T, dir, program string, args ...string) []byte {
 	cmd := command(dir, program, args...)
 	cmd.Stderr = t.Output()
 	text, err := cmd.Output()
-	must(t, err)
+	must.Succeed(t, err)
 	return text
 }
 
@@ -73,15 +68,15 @@ type process struct{ *exec.Cmd }
 func start(t *testing.T, dir, ready, program string, args ...string) *process {
 	t.Helper()
 	log, err := os.CreateTemp(dir, "*.log")
-	must(t, err)
+	must.Succeed(t, err)
 	defer log.Close()
 	p := &process{command(dir, program, args...)}
 	p.Stderr = log
-	must(t, p.Start())
+	must.Succeed(t, p.Start())
 	t.Cleanup(p.stop)
 	eventually(t, func() string {
 		text, err := os.ReadFile(log.Name())
-		must(t, err)
+		must.Succeed(t, err)
 		if strings.Contains(string(text), ready) {
 			return ""
 		}

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // capture is an OTLP receiver that reads with the OpenTelemetry Collector's decoder.
@@ -60,7 +62,7 @@ func (c *capture) json(t *testing.T) (file []byte) {
 	defer c.mu.Unlock()
 	for _, request := range c.requests {
 		line, err := new(ptrace.JSONMarshaler).MarshalTraces(request)
-		must(t, err)
+		must.Succeed(t, err)
 		file = append(append(file, line...), '\n')
 	}
 	return file

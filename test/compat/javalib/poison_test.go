@@ -10,6 +10,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // A poisoned topic has one partition, with each order's number as its offset and value.
@@ -94,7 +95,7 @@ func TestSavedPoisonings(t *testing.T) {
 func (p poisoning) judge(t *testing.T, dir string) {
 	spans, ledgerFile := p.files(dir)
 	var ledger poisonLedger
-	must(t, json.Unmarshal(read(t, ledgerFile), &ledger))
+	must.Succeed(t, json.Unmarshal(read(t, ledgerFile), &ledger))
 	want := ledger.faults()
 	if kinds := fmt.Sprint(slices.Collect(maps.Values(want))); kinds != "["+string(p.fault)+"]" || count(ledger.Attempts, poison) != p.attempts {
 		t.Fatalf("the program should show [%s] after %d attempts, and its ledger has %s: %+v", p.fault, p.attempts, kinds, ledger)

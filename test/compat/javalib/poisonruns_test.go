@@ -21,6 +21,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // incident is one poisoning on Kafka.
@@ -69,14 +70,14 @@ func (in *incident) prepare() {
 			configs["max.message.bytes"] = new("100")
 		}
 		_, err := in.admin.CreateTopic(in.Context(), 1, 1, configs, in.Topic+suffix)
-		must(in.T, err)
+		must.Get(in.T, err)
 	}
 	var records []*kgo.Record
 	for order := range orders {
 		records = append(records, &kgo.Record{Topic: in.Topic, Key: fmt.Append(nil, "customer-", order), Value: fmt.Append(nil, order)})
 	}
 	records[flaky].Key = records[flaky+1].Key
-	must(in.T, client.ProduceSync(in.Context(), records...).FirstErr())
+	must.Get(in.T, client.ProduceSync(in.Context(), records...).FirstErr())
 	in.Cleanup(func() {
 		if in.Failed() {
 			in.Log(regexp.MustCompile(`(?m)^\t.*\n`).ReplaceAllString(in.printed(), ""))
@@ -101,7 +102,7 @@ func (in *incident) play() {
 		first, _ := in.start("mishap="+in.mishap, "producer.brokers="+proxy.address)
 		kafkatest.Eventually(in, "the commit's answer", proxy.swallowed.Load)
 		if in.mishap == "unanswered" {
-			must(in.T, first.Wait())
+			must.Get(in.T, first.Wait())
 		} else {
 			in.awaitSpan([2]string{schema.AttrOperation, schema.OperationReceive})
 			in.kill(first)
@@ -131,17 +132,17 @@ func (in *incident) start(properties ...string) (*exec.Cmd, func()) {
 	program := java(in.Context(), in.T, in.program, properties)
 	program.Env = append(program.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+in.audit.URL)
 	output, err := os.OpenFile(in.output, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	must(in.T, err)
+	must.Get(in.T, err)
 	defer func() { _ = output.Close() }()
 	program.Stdout, program.Stderr = output, output
 	input, err := program.StdinPipe()
-	must(in.T, err)
-	must(in.T, program.Start())
+	must.Get(in.T, err)
+	must.Get(in.T, program.Start())
 	return program, func() { _ = input.Close() }
 }
 
 func (in *incident) kill(program *exec.Cmd) {
-	must(in.T, program.Process.Kill())
+	must.Get(in.T, program.Process.Kill())
 	_ = program.Wait()
 }
 
@@ -167,16 +168,16 @@ func (in *incident) awaitCommit(suffix string, offset int64) {
 // committedIn reads up to a record of its own, which marks the end.
 func (in *incident) committedIn(suffix string) (entries []entry) {
 	client := kafkatest.Client(in, in.brokers, kgo.ConsumeTopics(in.Topic+suffix), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
-	must(in.T, client.ProduceSync(in.Context(), &kgo.Record{Topic: in.Topic + suffix}).FirstErr())
+	must.Get(in.T, client.ProduceSync(in.Context(), &kgo.Record{Topic: in.Topic + suffix}).FirstErr())
 	for {
 		fetches := client.PollFetches(in.Context())
-		must(in.T, fetches.Err())
+		must.Get(in.T, fetches.Err())
 		for record := range fetches.RecordsAll() {
 			if record.Value == nil {
 				return entries
 			}
 			order, err := strconv.ParseUint(string(record.Value), 10, 64)
-			must(in.T, err)
+			must.Get(in.T, err)
 			entries = append(entries, entry{uint64(record.Offset), order})
 		}
 	}
@@ -185,9 +186,9 @@ func (in *incident) committedIn(suffix string) (entries []entry) {
 func (in *incident) save(dir string) {
 	spans, ledger := in.files(dir)
 	text, err := json.Marshal(in.poisonLedger)
-	must(in.T, err)
-	must(in.T, os.WriteFile(ledger, append(text, '\n'), 0o600))
-	must(in.T, os.WriteFile(spans, in.audit.json(in.T), 0o600))
+	must.Get(in.T, err)
+	must.Get(in.T, os.WriteFile(ledger, append(text, '\n'), 0o600))
+	must.Get(in.T, os.WriteFile(spans, in.audit.json(in.T), 0o600))
 }
 
 // trace requires the poison's story, asked for at its source, to lead through both retry topics to the dead letter.

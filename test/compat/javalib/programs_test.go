@@ -16,6 +16,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestPrograms(t *testing.T) {
@@ -30,20 +31,20 @@ func TestPrograms(t *testing.T) {
 			t.Parallel()
 			spans, ledger := s.files(t.TempDir())
 			audit := s.consume(t, "brokers="+brokers[0], "topic="+topic, "ledger="+ledger)
-			must(t, os.WriteFile(spans, audit.json(t), 0o600))
+			must.Succeed(t, os.WriteFile(spans, audit.json(t), 0o600))
 
 			var result struct {
 				Findings []schema.Finding
 				Coverage struct{ Streams []schema.Coverage }
 			}
-			must(t, json.Unmarshal(run(t, exec.Command(binaryPath(t), "check", spans, "--format=json", "--fail-on=never")), &result))
+			must.Succeed(t, json.Unmarshal(run(t, exec.Command(binaryPath(t), "check", spans, "--format=json", "--fail-on=never")), &result))
 			s.judge(t, ledger, result.Findings, result.Coverage.Streams)
 			s.checkSpans(t, audit)
 
 			if *update && s.saved && !t.Failed() {
 				savedSpans, savedLedger := s.files("testdata")
-				must(t, os.WriteFile(savedSpans, read(t, spans), 0o600))
-				must(t, os.WriteFile(savedLedger, read(t, ledger), 0o600))
+				must.Succeed(t, os.WriteFile(savedSpans, read(t, spans), 0o600))
+				must.Succeed(t, os.WriteFile(savedLedger, read(t, ledger), 0o600))
 			}
 		})
 	}

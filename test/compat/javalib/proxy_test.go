@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // deafProxy stands before one broker. It passes on every EndTxn, and none of their answers.
@@ -23,7 +25,7 @@ type deafProxy struct {
 
 func newDeafProxy(t *testing.T, broker string) *deafProxy {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	p := &deafProxy{address: listener.Addr().String()}
 	go func() {

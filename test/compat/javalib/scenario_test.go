@@ -11,6 +11,7 @@ import (
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // Each program runs until it has committed all of a topic of this size.
@@ -110,7 +111,7 @@ func faultsIn(t *testing.T, ledger string) map[fault]bool {
 			Partition         int32
 			Offset, Committed uint64
 		}
-		must(t, json.Unmarshal(line, &effect))
+		must.Succeed(t, json.Unmarshal(line, &effect))
 		as := func(kind schema.Kind) fault { return fault{kind, effect.Partition, effect.Offset} }
 		if !faults[as(schema.Lost)] {
 			faults[as(schema.Duplicate)] = true
@@ -171,13 +172,6 @@ func (s scenario) judge(t *testing.T, ledger string, findings []schema.Finding, 
 func read(t *testing.T, name string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(name)
-	must(t, err)
+	must.Succeed(t, err)
 	return data
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

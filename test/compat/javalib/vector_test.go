@@ -8,16 +8,17 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // HashesTest in exporters/java requires the library to write the same file.
 func TestPackedAttemptsVector(t *testing.T) {
 	packed, err := hex.AppendDecode(nil, bytes.TrimSpace(read(t, "../../../exporters/java/src/test/resources/attempts.hex")))
-	must(t, err)
+	must.Succeed(t, err)
 	var got []schema.Attempt
 	for entry := (schema.Attempt{}); len(packed) > 0; got = append(got, entry) {
 		entry, packed, err = schema.NextAttempt(packed, entry)
-		must(t, err)
+		must.Succeed(t, err)
 	}
 	want := []schema.Attempt{
 		{Offset: 1 << 40, Ended: 300, Key: schema.KeyHash([]byte("Zoë"))},

@@ -7,11 +7,12 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/collector/otlp"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestTheManualListsEveryDialect(t *testing.T) {
 	page, err := os.ReadFile("../../../docs/guides/stock.md")
-	must(t, err)
+	must.Succeed(t, err)
 	for _, d := range otlp.Dialects {
 		var kinds []string
 		for _, kind := range d.Verdicts() {

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var update = flag.Bool("update", false, "write the captured traffic to testdata")
@@ -49,7 +50,7 @@ func TestLive(t *testing.T) {
 			_, traced := s.decode(t, c)
 
 			committed, err := kadm.NewClient(kafkatest.Client(t, kafkatest.Brokers(t))).FetchOffsets(t.Context(), s.name)
-			must(t, err)
+			must.Succeed(t, err)
 			last, _ := committed.Lookup(s.topic(), 0)
 			kafkatest.Eventually(t, "serve to see every span and the last commit", func() bool {
 				time.Sleep(time.Second)
@@ -75,7 +76,7 @@ func (s *scenario) produce(t *testing.T) {
 	// kafkajs cannot read Snappy, which is the default here.
 	client := kafkatest.Client(t, kafkatest.Brokers(t), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	_, err := kadm.NewClient(client).CreateTopics(t.Context(), 1, 1, nil, s.topic(), s.topic()+"-dlt")
-	must(t, err)
+	must.Succeed(t, err)
 	records := make([]*kgo.Record, s.records)
 	for i := range records {
 		r := &kgo.Record{Topic: s.topic(), Key: []byte(strconv.Itoa(i)), Value: []byte("order")}
@@ -88,7 +89,7 @@ func (s *scenario) produce(t *testing.T) {
 		}
 		records[i] = r
 	}
-	must(t, client.ProduceSync(t.Context(), records...).FirstErr())
+	must.Succeed(t, client.ProduceSync(t.Context(), records...).FirstErr())
 }
 
 func (s *scenario) consume(t *testing.T, endpoint string, run int) ledger {
@@ -103,7 +104,7 @@ func (s *scenario) consume(t *testing.T, endpoint string, run int) ledger {
 	}, s.env)
 	var output strings.Builder
 	cmd.Stdout, cmd.Stderr = &output, &output
-	must(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
@@ -112,7 +113,7 @@ func (s *scenario) consume(t *testing.T, endpoint string, run int) ledger {
 			t.Logf("%s printed:\n%s", p.run, &output)
 		}
 	})
-	must(t, cmd.Wait())
+	must.Succeed(t, cmd.Wait())
 	return readLedger(output.String())
 }
 
@@ -120,7 +121,7 @@ func (s *scenario) consume(t *testing.T, endpoint string, run int) ledger {
 func anonymous(t *testing.T, requests []byte) []byte {
 	t.Helper()
 	var data tracepb.TracesData
-	must(t, proto.Unmarshal(requests, &data))
+	must.Succeed(t, proto.Unmarshal(requests, &data))
 	for _, resource := range data.ResourceSpans {
 		resource.Resource.Attributes = slices.DeleteFunc(resource.Resource.Attributes, func(kv *commonpb.KeyValue) bool {
 			return !strings.HasPrefix(kv.Key, "service.") && !strings.HasPrefix(kv.Key, "telemetry.")
@@ -132,7 +133,7 @@ func anonymous(t *testing.T, requests []byte) []byte {
 		}
 	}
 	requests, err := proto.Marshal(&data)
-	must(t, err)
+	must.Succeed(t, err)
 	return requests
 }
 
@@ -140,7 +141,7 @@ func anonymous(t *testing.T, requests []byte) []byte {
 func withoutHost(t *testing.T, export []byte) []byte {
 	t.Helper()
 	host, err := os.Hostname()
-	must(t, err)
+	must.Succeed(t, err)
 	return []byte(strings.NewReplacer(
 		`,{"key":"host.name","value":{"stringValue":"`+host+`"}}`, "", `,\"host\":\"`+host+`\"`, "").Replace(string(export)))
 }
@@ -148,7 +149,7 @@ func withoutHost(t *testing.T, export []byte) []byte {
 func (s *scenario) save(t *testing.T, c capture) {
 	t.Helper()
 	for name, content := range map[string][]byte{"ledger.txt": []byte(c.ledger.String()), "requests.pb": c.requests, "export.jsonl": c.export} {
-		must(t, os.MkdirAll(filepath.Dir(s.file(name)), 0o750))
-		must(t, os.WriteFile(s.file(name), content, 0o600))
+		must.Succeed(t, os.MkdirAll(filepath.Dir(s.file(name)), 0o750))
+		must.Succeed(t, os.WriteFile(s.file(name), content, 0o600))
 	}
 }

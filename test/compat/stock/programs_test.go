@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/gofrs/flock"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // program is built in a copy of its folder under programs/, and then run there.
@@ -55,31 +57,31 @@ func (p program) built(t *testing.T) string {
 	t.Helper()
 	sources, sum := os.DirFS(filepath.Join("programs", p.folder)), sha256.New()
 	names, err := fs.Glob(sources, "*")
-	must(t, err)
+	must.Succeed(t, err)
 	for _, name := range names {
 		content, err := fs.ReadFile(sources, name)
-		must(t, err)
+		must.Succeed(t, err)
 		fmt.Fprintln(sum, p.build, name, string(content))
 	}
 	cache, err := os.UserCacheDir()
-	must(t, err)
+	must.Succeed(t, err)
 	dir := filepath.Join(cache, "commitaudit", fmt.Sprintf("stock-%s-%.6x", p.folder, sum.Sum(nil)))
-	must(t, os.MkdirAll(filepath.Dir(dir), 0o750))
+	must.Succeed(t, os.MkdirAll(filepath.Dir(dir), 0o750))
 	lock := flock.New(dir + ".lock")
-	must(t, lock.Lock())
-	defer func() { must(t, lock.Unlock()) }()
+	must.Succeed(t, lock.Lock())
+	defer func() { must.Succeed(t, lock.Unlock()) }()
 
 	done := filepath.Join(dir, "built")
 	if _, err := os.Stat(done); err == nil {
 		return dir
 	}
-	must(t, os.RemoveAll(dir))
-	must(t, os.CopyFS(dir, sources))
+	must.Succeed(t, os.RemoveAll(dir))
+	must.Succeed(t, os.CopyFS(dir, sources))
 	for _, line := range p.build {
 		if output, err := commandIn(t, dir, line).CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", line, err, output)
 		}
 	}
-	must(t, os.WriteFile(done, nil, 0o600))
+	must.Succeed(t, os.WriteFile(done, nil, 0o600))
 	return dir
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // capture is what one run of a scenario left.
@@ -25,7 +26,7 @@ func TestCapturedTraffic(t *testing.T) {
 		t.Run(s.name, func(t *testing.T) {
 			read := func(name string) []byte {
 				content, err := os.ReadFile(s.file(name))
-				must(t, err)
+				must.Succeed(t, err)
 				return content
 			}
 			s.replay(t, capture{readLedger(string(read("ledger.txt"))), read("requests.pb"), read("export.jsonl")})
@@ -48,7 +49,7 @@ func (s *scenario) replay(t *testing.T, c capture) {
 		history.Add(batch)
 		return nil
 	})
-	must(t, err)
+	must.Succeed(t, err)
 	s.judge(t, c.ledger, traced, analyzers.Check(analyzers.Config{Skew: skew}, history).Findings())
 }
 
@@ -86,10 +87,3 @@ func (s *scenario) decode(t *testing.T, c capture) (batch schema.Batch, traced s
 
 // topic has dots, as Python's message ids have between their parts.
 func (s *scenario) topic() string { return "orders.v1." + s.name }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -79,14 +79,14 @@ func (s *scenario) judge(t *testing.T, l ledger, traced schema.Ranges, findings 
 	}
 
 	may := faults[s.finds]
-	must := may.Intersect(s.traceable(l))
+	sure := may.Intersect(s.traceable(l))
 	switch s.finds {
 	case schema.EarlyCommit:
 		// A record begun just after its commit cannot be told from clocks that disagree.
-		must = l.begunAfterCommit(surelyLate)
+		sure = l.begunAfterCommit(surelyLate)
 	case schema.BlindSpot:
 		// Records before the first span may be older than the audit.
-		must = must.Subtract(schema.SetOf(schema.Range{End: traced.Hull().Start}))
+		sure = sure.Subtract(schema.SetOf(schema.Range{End: traced.Hull().Start}))
 	}
 	var found schema.Ranges
 	for _, f := range findings {
@@ -94,10 +94,10 @@ func (s *scenario) judge(t *testing.T, l ledger, traced schema.Ranges, findings 
 			t.Errorf("unexpected finding: %+v", f)
 		}
 	}
-	if s.finds != "" && (len(findings) != 1 || len(must) == 0) {
-		t.Errorf("want one %s for [%v], got %+v", s.finds, must, findings)
+	if s.finds != "" && (len(findings) != 1 || len(sure) == 0) {
+		t.Errorf("want one %s for [%v], got %+v", s.finds, sure, findings)
 	}
-	if missed, wrong := must.Subtract(found), found.Subtract(may); len(missed)+len(wrong) > 0 {
+	if missed, wrong := sure.Subtract(found), found.Subtract(may); len(missed)+len(wrong) > 0 {
 		t.Errorf("the findings miss [%v], and wrongly name [%v]", missed, wrong)
 	}
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const grace = 3 * time.Second
@@ -43,7 +44,7 @@ func startServe(t *testing.T) *serve {
 	process := exec.Command(s.binary, "serve", "--data", s.data, "--brokers", brokers, "--sample-interval", "200ms",
 		"--grace", grace.String(), "--skew", skew.String(), "--otlp-http", s.otlp, "--otlp-grpc", "127.0.0.1:0", "--http", health)
 	process.Stderr = &log
-	must(t, process.Start())
+	must.Succeed(t, process.Start())
 	t.Cleanup(func() {
 		_ = process.Process.Signal(syscall.SIGTERM) // Wait tells how it ended.
 		if err := process.Wait(); err != nil {
@@ -64,7 +65,7 @@ func startServe(t *testing.T) *serve {
 func freeAddress(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	defer listener.Close()
 	return listener.Addr().String()
 }
@@ -89,7 +90,7 @@ type report struct {
 
 func (s *serve) findings(t *testing.T, group string) (r report) {
 	t.Helper()
-	must(t, json.Unmarshal(s.run(t, "findings", "--group", group, "--format", "json"), &r))
+	must.Succeed(t, json.Unmarshal(s.run(t, "findings", "--group", group, "--format", "json"), &r))
 	return r
 }
 

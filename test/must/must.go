@@ -1,0 +1,20 @@
+// Package must ends a test at an error that the test is not about.
+package must
+
+import "testing"
+
+// Succeed fails the test on an error.
+func Succeed(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Get panics on an error. It is for fixtures, which have no test at hand.
+func Get[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
