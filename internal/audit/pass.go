@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"math"
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
@@ -105,14 +106,20 @@ func (t *turn) postpones(news schema.Batch, more bool) bool {
 	return false
 }
 
-// noteOutage holds grace back while the backlog is still with its senders.
+// noteOutage holds grace back while evidence is still with its senders, or parked out of reach.
 func (t *turn) noteOutage(now time.Time) {
-	outage := t.auditor.NoteUnreachable(t.inbox.WithoutHeartbeat, now)
-	if outage && !t.warnAt.IsZero() {
-		if time.Now().Before(t.warnAt) {
-			return
-		}
-		t.Log.Warn("no receiver is storing spans, so no silence is judged", "for", t.inbox.WithoutHeartbeat.Round(time.Second))
+	length := t.inbox.WithoutHeartbeat
+	if t.inbox.MayLackParked {
+		length = math.MaxInt64
+	}
+	switch outage := t.auditor.NoteUnreachable(length, now); {
+	case !outage || t.warnAt.IsZero():
+	case time.Now().Before(t.warnAt):
+		return
+	case t.inbox.MayLackParked:
+		t.Log.Warn("a shard that may keep parked evidence does not answer, so no silence is judged")
+	default:
+		t.Log.Warn("no receiver is storing spans, so no silence is judged", "for", length.Round(time.Second))
 	}
 	t.warnAt = time.Now().Add(time.Minute)
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"time"
 )
@@ -34,11 +33,6 @@ func (in *Inbox) followHeartbeats(now time.Time) (last int64) {
 		}
 	}
 	until(now.UnixNano())
-	// Spans that are parked out of reach cannot get in either.
-	if in.store.mayLackParked() {
-		in.unreachedSince = cmp.Or(in.unreachedSince, now)
-		in.WithoutHeartbeat = max(in.WithoutHeartbeat, now.Sub(in.unreachedSince))
-	}
 	// The server's clock may have been set back.
 	return min(last, now.UnixNano())
 }

@@ -46,12 +46,12 @@ type Inbox struct {
 	Cursor Cursor
 	// WithoutHeartbeat is the longest time without a heartbeat that the last read has reached into.
 	WithoutHeartbeat time.Duration
-	store            *Store
-	cache            cache
+	// MayLackParked is set where the last read may lack evidence that is parked on a shard that does not answer.
+	MayLackParked bool
+	store         *Store
+	cache         cache
 	// latest holds the rows of the last read, while they stay unpacked.
 	latest []*row
-	// unreachedSince is the first read that parked evidence may have been missing from.
-	unreachedSince time.Time
 }
 
 // OpenInbox starts reading at a cursor. A store has one open inbox at a time.
@@ -78,6 +78,7 @@ func (in *Inbox) Read(ctx context.Context) (news schema.Batch, more bool, err er
 		r.unpacked = nil
 	}
 	in.cache.trim()
+	in.MayLackParked = in.store.mayLackParked()
 	now, err := in.store.Now(ctx)
 	if err != nil {
 		return news, false, err

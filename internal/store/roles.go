@@ -13,6 +13,7 @@ import (
 const (
 	savedQuestions = "questions"
 	savedAnalyzer  = "analyzer"
+	savedComplete  = "complete"
 )
 
 // PostQuestions replaces the questions for watchers in other processes.

@@ -55,7 +55,7 @@ func (s *Store) collectFrom(ctx context.Context, keeper *Store) error {
 	return nil
 }
 
-// mayLackParked reports whether a shard that does not answer may keep evidence from before this one's analysis began.
+// mayLackParked reports whether a shard that does not answer may keep evidence from a time when this one had no analysis.
 func (s *Store) mayLackParked() bool {
 	for range s.unasked.Range {
 		return true

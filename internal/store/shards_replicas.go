@@ -107,8 +107,11 @@ func (s *Store) complete(ctx context.Context, tables ...string) error {
 // whileComplete narrows the analysis lock to the time in which the shard has all its evidence.
 // Outside it, a gap of ours could be taken for a consumer's silence.
 func (s *Store) whileComplete(locked context.Context, unlock func()) (held context.Context, release func(), err error) {
-	for _, keeper := range s.others() {
-		s.unasked.Store(keeper, true)
+	s.unasked.Clear()
+	if !s.leftComplete(locked) {
+		for _, keeper := range s.others() {
+			s.unasked.Store(keeper, true)
+		}
 	}
 	var began time.Time
 	for time.Since(began) > completeLease/2 {
@@ -136,5 +139,29 @@ func (s *Store) whileComplete(locked context.Context, unlock func()) (held conte
 			lease.Reset(completeLease - time.Since(began))
 		}
 	})
-	return held, func() { cancel(nil); renewing.Wait(); unlock() }, nil
+	return held, func() {
+		complete := held.Err() == nil && !s.mayLackParked()
+		cancel(nil)
+		renewing.Wait()
+		if complete {
+			s.leaveComplete(locked)
+		}
+		unlock()
+	}, nil
+}
+
+// leaveComplete tells the next analysis that no other shard keeps evidence for this one. Otherwise
+// a mere change of analyzer would make this shard wait for any other that is down.
+func (s *Store) leaveComplete(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, shardPatience)
+	defer cancel()
+	_ = s.save(ctx, savedComplete, true, nil) // Without it, the next analysis asks the others.
+}
+
+// leftComplete believes the last analysis for one lease, unless the server has been down since.
+func (s *Store) leftComplete(ctx context.Context) bool {
+	var left bool
+	err := s.conn.QueryRow(ctx, "SELECT toBool(count()) FROM checkpoints WHERE kind = ? AND updated_at > now64(9) - least(?, uptime())",
+		savedComplete, int64(completeLease.Seconds())).Scan(&left)
+	return err == nil && left
 }

@@ -1,0 +1,57 @@
+package store
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+)
+
+// The other shard gives no answer while it lacks its table of parked evidence.
+func TestAnAnalysisWaitsForAShardThatIsDownUnlessItTakesOverInGoodOrder(t *testing.T) {
+	t.Parallel()
+	options, otherDSN := engine.Options{Dir: t.TempDir()}, enginetest.DSN(t)
+	server, err := engine.Open(t.Context(), options)
+	must(t, err)
+	defer func() { server.Close() }()
+	analyze := func(when string, wantWait bool) {
+		t.Helper()
+		s := migrated(t, server.DSN())
+		s.cluster, s.number = &cluster{shards: []*Store{s, connect(t, otherDSN)}}, 1
+		held, release := awaitLock(t, s)
+		defer release()
+		in := s.OpenInbox(Cursor{})
+		_, _, err := in.Read(held)
+		must(t, err)
+		if in.MayLackParked != wantWait {
+			t.Errorf("%s: the analysis waits for the other shard: %t, want %t", when, in.MayLackParked, wantWait)
+		}
+	}
+	own, other := connect(t, server.DSN()), connect(t, otherDSN)
+	otherAnswersOnce := func() {
+		t.Helper()
+		execute(t, other, fmt.Sprintf(createParked, other.options.Auth.Database))
+		analyze("while it answers", false)
+		execute(t, other, "DROP TABLE parked")
+	}
+
+	analyze("at first", true)
+	analyze("after one that waited", true)
+	eventually(t, "a whole second of uptime", func() bool { return number(t, own, "uptime()") > 0 })
+	otherAnswersOnce()
+	analyze("after one that had its answer", false)
+	analyze("after a second change of analyzer", false)
+
+	must(t, server.Close())
+	server, err = engine.Open(t.Context(), options)
+	must(t, err)
+	analyze("after its own server was down", true)
+
+	own = connect(t, server.DSN())
+	otherAnswersOnce()
+	eventually(t, "the lease to end", func() bool {
+		return number(t, own, "SELECT dateDiff('millisecond', max(updated_at), now64(9)) FROM checkpoints") > int(completeLease.Milliseconds())
+	})
+	analyze("long after the last one", true)
+}
