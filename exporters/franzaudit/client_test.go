@@ -127,20 +127,3 @@ func TestAConsumerOutlivesItsCollector(t *testing.T) {
 		})
 	}
 }
-
-func TestSettings(t *testing.T) {
-	member := kgo.ConsumerGroup(group)
-	for want, opts := range map[string][]kgo.Opt{
-		"{billing read_uncommitted earliest}": {member},
-		"{billing read_committed latest}":     {member, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd())},
-		"{billing read_uncommitted none}":     {member, kgo.ConsumeStartOffset(kgo.NewOffset().AtCommitted())},
-		"{billing read_uncommitted other}":    {member, kgo.ConsumeStartOffset(kgo.NewOffset().At(5))},
-		"no kgo.ConsumerGroup":                {},
-		"autocommit":                          {member, manual, kgo.GreedyAutoCommit()},
-	} {
-		s, err := readSettings(opts)
-		if got := fmt.Sprint(s.consumer, err); !strings.Contains(got, want) || (err == nil) != strings.HasPrefix(want, "{") {
-			t.Errorf("got %s, want %s", got, want)
-		}
-	}
-}

@@ -3,13 +3,16 @@ package franzaudit
 import (
 	"context"
 	"errors"
-	"runtime"
+	"fmt"
+	"io"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/commitaudit/commitaudit/exporters/internal/tap"
 	"github.com/commitaudit/commitaudit/exporters/recorder"
+	"github.com/commitaudit/commitaudit/schema"
 )
 
 type adjustFunc = func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error)
@@ -22,52 +25,91 @@ type settings struct {
 	adjust        adjustFunc
 }
 
-// readSettings asks a client, since kgo options are opaque. That client is
-// abandoned in its first hook, before it starts anything or the user's hooks hear of it.
+// readSettings asks an idle client, since kgo options are opaque. That client has nothing to consume and its
+// context has ended, so it never connects and its goroutines return. Close would close the user's SASL mechanisms.
 func readSettings(opts []kgo.Opt) (settings, error) {
+	if err := kgo.ValidateOpts(opts...); err != nil {
+		return settings{}, err
+	}
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	idle, err := kgo.NewClient(slices.Concat([]kgo.Opt{kgo.WithHooks(muteHooks{})}, opts, []kgo.Opt{
+		kgo.WithContext(ended), kgo.ConsumeTopics(), kgo.ConsumePartitions(nil), kgo.MetadataMaxAge(time.Hour),
+		kgo.WithLogger(kgo.BasicLogger(io.Discard, kgo.LogLevelNone, nil)),
+	})...)
+	if err != nil {
+		return settings{}, err
+	}
+	return settingsFrom(idle.OptValues)
+}
+
+// muteHooks is the idle client's first hook, and takes the place of the others before they run: no option removes
+// a hook. One that registers metrics, for example, must hear of one client only.
+type muteHooks struct{}
+
+func (muteHooks) OnNewClient(client *kgo.Client) {
+	hooks, _ := client.OptValue(kgo.WithHooks).([]kgo.Hook)
+	for i := range hooks {
+		hooks[i] = muteHooks{}
+	}
+}
+
+// optValues is kgo.Client.OptValues, whose results may change type with any version of franz-go.
+type optValues func(option any) []any
+
+func settingsFrom(values optValues) (settings, error) {
 	var s settings
-	var err error
-	abandoned := make(chan struct{})
-	go func() {
-		defer close(abandoned)
-		// With the user's context as its parent, the abandoned client's would never be freed.
-		_, err = kgo.NewClient(slices.Concat([]kgo.Opt{kgo.WithHooks(probe{&s})}, opts, []kgo.Opt{kgo.WithContext(context.Background())})...)
-	}()
-	<-abandoned
+	var hooks []kgo.Hook
+	// A guess at any of these would change what the consumer does, or whose commits are judged.
+	err := errors.Join(
+		readOption(values, "ConsumerGroup", 0, &s.consumer.Group),
+		readOption(values, "TransactionalID", 1, &s.transactional),
+		readOption(values, "Dialer", 0, &s.dial),
+		readOption(values, "AdjustFetchOffsetsFn", 0, &s.adjust),
+		readOption(values, "WithHooks", 0, &hooks),
+	)
 	switch {
 	case err != nil:
-		return s, err
+		return s, fmt.Errorf("franzaudit: this version of franz-go is not supported: %w", err)
+	case slices.ContainsFunc(hooks, func(h kgo.Hook) bool { return h != muteHooks{} }):
+		return s, errors.New("franzaudit: kgo.WithHooks is not supported with this version of franz-go")
 	case s.consumer.Group == "":
 		return s, errors.New("franzaudit: the options name no kgo.ConsumerGroup, so there are no commits to audit")
+	}
+	// Where these two stay unknown, the audit takes them from the group's policy.
+	var level int8
+	if readOption(values, "FetchIsolationLevel", 0, &level) == nil {
+		s.consumer.Isolation = map[int8]string{0: schema.ReadUncommitted, 1: schema.ReadCommitted}[level]
+	}
+	var start kgo.Offset
+	if readOption(values, "ConsumeStartOffset", 0, &start) == nil {
+		s.consumer.ResetPolicy = resetPolicy(start)
 	}
 	return s, nil
 }
 
-type probe struct{ *settings }
-
-func (p probe) OnNewClient(client *kgo.Client) {
-	p.consumer = recorder.Consumer{
-		Group:       client.OptValue(kgo.ConsumerGroup).(string),
-		Isolation:   "read_uncommitted",
-		ResetPolicy: resetPolicy(client.OptValue(kgo.ConsumeStartOffset).(kgo.Offset)),
+// readOption stores an option's i-th value in into.
+func readOption[T any](values optValues, option string, i int, into *T) error {
+	all := values(option)
+	if i >= len(all) {
+		return fmt.Errorf("kgo.%s has no value", option)
 	}
-	if client.OptValue(kgo.FetchIsolationLevel) == int8(1) {
-		p.consumer.Isolation = "read_committed"
+	value, ok := all[i].(T)
+	if !ok {
+		return fmt.Errorf("kgo.%s holds a %T, not a %T", option, all[i], value)
 	}
-	p.transactional = client.OptValues(kgo.TransactionalID)[1].(bool)
-	p.dial = client.OptValue(kgo.Dialer).(tap.Dial)
-	p.adjust = client.OptValue(kgo.AdjustFetchOffsetsFn).(adjustFunc)
-	runtime.Goexit()
+	*into = value
+	return nil
 }
 
 func resetPolicy(start kgo.Offset) string {
 	switch start {
 	case kgo.NewOffset().AtStart(), kgo.NoResetOffset().AtStart():
-		return "earliest"
+		return schema.ResetEarliest
 	case kgo.NewOffset().AtEnd(), kgo.NoResetOffset().AtEnd():
-		return "latest"
+		return schema.ResetLatest
 	case kgo.NewOffset().AtCommitted():
-		return "none"
+		return schema.ResetNone
 	}
 	return "other"
 }
