@@ -56,11 +56,11 @@ func NextAttempt(packed []byte, previous Attempt) (next Attempt, rest []byte, er
 	signed := func(zigzag uint64) int64 { return int64(zigzag>>1) ^ -int64(zigzag&1) }
 	next.Offset, next.Ended = previous.Offset+uint64(signed(numbers[0])), previous.Ended+signed(numbers[1])
 	next.Began = next.Ended - int64(numbers[2])
-	if len(rest) < int(has&hasKey)*KeyBytes+int(has/hasOperation)*8 {
+	if len(rest) < int(has&hasKey)*keyBytes+int(has/hasOperation)*8 {
 		return next, nil, errAttempts
 	}
 	if has&hasKey != 0 {
-		next.Key, rest = uint64(binary.LittleEndian.Uint32(rest))|uint64(binary.LittleEndian.Uint16(rest[4:]))<<32, rest[KeyBytes:]
+		next.Key, rest = uint64(binary.LittleEndian.Uint32(rest))|uint64(binary.LittleEndian.Uint16(rest[4:]))<<32, rest[keyBytes:]
 	}
 	if has&hasOperation != 0 {
 		next.Operation, rest = binary.LittleEndian.Uint64(rest), rest[8:]

@@ -8,11 +8,11 @@ type Record struct {
 	Offset uint64 `json:"offset,string"`
 }
 
-// KeyBytes is how many bytes of a key's hash are kept. With fewer, a record that
+// keyBytes is how many bytes of a key's hash are kept. With fewer, a record that
 // waits in a retry topic would now and then seem to share its key with a stranger.
-const KeyBytes = 6
+const keyBytes = 6
 
-const keyMask = 1<<(8*KeyBytes) - 1
+const keyMask = 1<<(8*keyBytes) - 1
 
 // KeyHash is the low bytes of a key's XXH64 with seed 0. It is never 0, which stands for no key.
 func KeyHash(key []byte) uint64 { return GivenKeyHash(xxhash.Sum64(key)) }

@@ -93,7 +93,7 @@ func BenchmarkPass(b *testing.B) {
 	first, rows := pass()
 	// The next few date the commits that were there already.
 	for range 5 {
-		time.Sleep(DefaultInterval)
+		time.Sleep(defaultInterval)
 		pass()
 	}
 	var slowest, idle time.Duration
@@ -109,7 +109,7 @@ func BenchmarkPass(b *testing.B) {
 	}
 	idleRows := 0
 	for range 12 {
-		time.Sleep(DefaultInterval)
+		time.Sleep(defaultInterval)
 		took, rows := pass()
 		idle, idleRows = max(idle, took), idleRows+rows
 	}

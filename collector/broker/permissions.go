@@ -21,7 +21,7 @@ type Inspection struct {
 // out of its lists what the caller may not see, so the groups and topics of expected are asked for
 // by name. The error is for a cluster that does not answer. Use it in place of Run.
 func (w *Watcher) Inspect(ctx context.Context, expected []schema.Stream) (Inspection, error) {
-	id, err := w.ClusterID(ctx)
+	id, err := w.clusterID(ctx)
 	if err != nil {
 		return Inspection{}, err
 	}

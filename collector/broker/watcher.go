@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// DefaultInterval is the time between passes, unless Config says otherwise.
-	DefaultInterval = 5 * time.Second
-	// DefaultReadBudget is in bytes a second.
-	DefaultReadBudget = 1 << 20
+	// defaultInterval is the time between passes, unless Config says otherwise.
+	defaultInterval = 5 * time.Second
+	// defaultReadBudget is in bytes a second.
+	defaultReadBudget = 1 << 20
 )
 
 // Config says what to watch.
@@ -84,8 +84,8 @@ func New(cfg Config) (*Watcher, error) {
 		return nil, fmt.Errorf("the read budget %d is negative", cfg.ReadBudget)
 	}
 	cfg.Name = cmp.Or(cfg.Name, schema.DefaultCluster)
-	cfg.Interval = cmp.Or(cfg.Interval, DefaultInterval)
-	cfg.ReadBudget = cmp.Or(cfg.ReadBudget, DefaultReadBudget)
+	cfg.Interval = cmp.Or(cfg.Interval, defaultInterval)
+	cfg.ReadBudget = cmp.Or(cfg.ReadBudget, defaultReadBudget)
 	if cfg.Watches == nil {
 		cfg.Watches = func(string, string) bool { return true }
 	}
@@ -124,8 +124,8 @@ func (w *Watcher) Run(ctx context.Context, sink collector.Sink) error {
 // Questions about streams that this watcher does not know are ignored.
 func (w *Watcher) Ask(questions []schema.Question) { w.questions.Store(&questions) }
 
-// ClusterID asks Kafka for its cluster id.
-func (w *Watcher) ClusterID(ctx context.Context) (string, error) {
+// clusterID asks Kafka for its cluster id.
+func (w *Watcher) clusterID(ctx context.Context) (string, error) {
 	metadata, err := w.kafka.metadata(ctx, nil)
 	if err != nil {
 		return "", fmt.Errorf("read the Kafka cluster id: %w", err)

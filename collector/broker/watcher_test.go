@@ -287,7 +287,7 @@ func TestClusterID(t *testing.T) {
 	onBoth(t, func(r *rig) {
 		metadata, err := r.admin.BrokerMetadata(r.Context())
 		must.Succeed(r, err)
-		if id, err := r.watcher.ClusterID(r.Context()); id == "" || id != metadata.Cluster {
+		if id, err := r.watcher.clusterID(r.Context()); id == "" || id != metadata.Cluster {
 			r.Errorf("got %q, %v; want %q", id, err, metadata.Cluster)
 		}
 	})

@@ -67,7 +67,7 @@ func (b *builder) readMarks(st *statement) error {
 	}
 	if s.present&(originFields|copyFields) != 0 && !st.laterLink {
 		b.events += maxLinks
-		st.ties = s.ties(oneRecord && (st.source != InLinks || len(s.links) == 1))
+		st.ties = s.ties(oneRecord && (st.source != inLinks || len(s.links) == 1))
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func (t *censusTaker) countSpan(s *span, st *statement) {
 	t.spans++
 	if st.consumer {
 		t.consumer++
-		if !s.has(fieldPartition) && st.source != InLinks && !s.endsInstance() {
+		if !s.has(fieldPartition) && st.source != inLinks && !s.endsInstance() {
 			t.noPartition++
 		}
 	} else if s.flaw == nil && s.ofKafka() {

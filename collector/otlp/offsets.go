@@ -33,25 +33,25 @@ func (s *span) endLink() {
 }
 
 // findOffset looks further for a stock span without an offset attribute. An offset in the message id becomes that attribute.
-func (s *span) findOffset() OffsetSource {
+func (s *span) findOffset() offsetSource {
 	if s.has(fieldOffset) || s.has(fieldPosition) || s.ownWords() {
-		return InAttribute
+		return inAttribute
 	}
 	if len(s.links) > 0 {
-		return InLinks
+		return inLinks
 	}
 	id := s.word(fieldMessageID)
 	// Topics may hold dots, so only the last one counts.
 	dot := bytes.LastIndexByte(id, '.')
 	if _, ok := parseDigits(id[dot+1:]); !ok {
-		return InAttribute
+		return inAttribute
 	}
 	s.present |= 1 << fieldOffset
 	s.keys[fieldOffset], s.values[fieldOffset] = s.keys[fieldMessageID], value{kind: textValue, text: id[dot+1:]}
 	if dot < 0 {
-		return InMessageID
+		return inMessageID
 	}
-	return InDottedID
+	return inDottedID
 }
 
 // addLinkStatements adds a statement for each of the span's links, or rejects the whole span.

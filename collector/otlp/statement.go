@@ -28,7 +28,7 @@ type statement struct {
 	// listener is set for a span with keyListener.
 	listener bool
 	// source is where the offsets were found. Outside the span's own attributes, they count only if its dialect agrees.
-	source OffsetSource
+	source offsetSource
 	// laterLink is set on all but the first of the statements of a batch span, which has one for each link.
 	laterLink bool
 	// sent marks a producer's span that may be a dead letter, and toRetry one whose topic suggests so.
@@ -99,7 +99,7 @@ func (b *builder) addSpanStatements() {
 		st.kind = statesKill
 	case st.consumer && s.is(schema.EventRunning):
 		st.kind = statesRunning
-	case st.consumer && (s.namesOffsets() || st.source == InLinks):
+	case st.consumer && (s.namesOffsets() || st.source == inLinks):
 		st.kind = statesOffsets
 	case s.flaw == nil && !s.has(fieldSeq) && !st.sent:
 		return
@@ -128,7 +128,7 @@ func (b *builder) addSpanStatements() {
 		}
 	}
 	if st.kind == statesOffsets && st.problem == nil {
-		if st.source == InLinks {
+		if st.source == inLinks {
 			b.addLinkStatements(st)
 			return
 		}
@@ -142,23 +142,23 @@ func (b *builder) addSpanStatements() {
 
 // translate makes st say what its span means in a dialect.
 func (st *statement) translate(d *Dialect) {
-	if d.Process == ProvesNothing {
+	if d.Process == provesNothing {
 		*st = statement{}
 		return
 	}
 	event := &st.event
-	if st.source != InAttribute && st.source != d.Offsets || d.Receive == ProvesNothing && event.Op == schema.OpPoll {
+	if st.source != inAttribute && st.source != d.Offsets || d.Receive == provesNothing && event.Op == schema.OpPoll {
 		st.kind, st.problem = statesNothing, nil
 		return
 	}
-	if event.Op == schema.OpPoll && d.Receive == HandlerDone {
+	if event.Op == schema.OpPoll && d.Receive == handlerDone {
 		event.Op, event.Flags = schema.OpProcess, event.Flags|schema.Stock
 	}
 	switch {
-	case event.Op == schema.OpPoll && d.Process == NoSpan:
+	case event.Op == schema.OpPoll && d.Process == noSpan:
 		event.Flags |= schema.ReceiptOnly
 	case event.Flags&schema.Stock == 0:
-	case st.source == InLinks && event.Outcome == schema.Failed:
+	case st.source == inLinks && event.Outcome == schema.Failed:
 		// The span does not say which of its records failed.
 		event.Op, event.Outcome, event.Flags, event.Ended = schema.OpPoll, schema.OK, 0, event.Began
 	default:

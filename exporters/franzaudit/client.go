@@ -103,9 +103,6 @@ func (c *Client) PollRecords(ctx context.Context, maxPollRecords int) kgo.Fetche
 	return fetches
 }
 
-// OutcomeOf is recorder.OutcomeOf.
-func OutcomeOf(err error) schema.Outcome { return recorder.OutcomeOf(err) }
-
 // FlushEvidence waits until the collector has the evidence so far, or ctx ends.
 func (c *Client) FlushEvidence(ctx context.Context) error {
 	c.releaseRevoked()

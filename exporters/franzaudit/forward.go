@@ -13,9 +13,6 @@ import (
 // Failure says why a record is sent to a dead-letter or retry topic.
 type Failure = recorder.Failure
 
-// Result is an outcome with an operation id, for DoneWith.
-type Result = recorder.Result
-
 var (
 	errNoAcks   = errors.New("franzaudit: with kgo.NoAck the broker never confirms a copy, so none was written")
 	errNoOrigin = errors.New("franzaudit: the record's headers name no origin on this cluster to redrive it to")

@@ -40,7 +40,7 @@ type Result struct {
 // a kill then leaves in doubt only the records between this call and their Done.
 func (a Attempts[R, H]) Started(record R) {
 	if at, offset, ok := a.records.Locate(record); ok {
-		a.recorder.Started(at, offset)
+		a.recorder.started(at, offset)
 	}
 }
 
@@ -62,7 +62,7 @@ func (a Attempts[R, H]) DoneInTrace(ctx context.Context, record R, outcome schem
 
 // DoneWith is DoneInTrace with an operation id.
 func (a Attempts[R, H]) DoneWith(ctx context.Context, record R, result Result) {
-	attempt := Attempt{Outcome: result.Outcome}
+	attempt := attemptReport{Outcome: result.Outcome}
 	if id := result.OperationID; id != "" {
 		attempt.Operation = schema.OperationHash(unsafe.Slice(unsafe.StringData(id), len(id))) // A copy would allocate.
 	}
@@ -73,7 +73,7 @@ func (a Attempts[R, H]) DoneWith(ctx context.Context, record R, result Result) {
 func (a Attempts[R, H]) FlushEvidence(ctx context.Context) error { return a.recorder.Flush(ctx) }
 
 // record completes an attempt with what the record itself says.
-func (a Attempts[R, H]) record(ctx context.Context, record R, attempt *Attempt) {
+func (a Attempts[R, H]) record(ctx context.Context, record R, attempt *attemptReport) {
 	var ok bool
 	if attempt.Partition, attempt.Offset, ok = a.records.Locate(record); !ok {
 		return
@@ -88,7 +88,7 @@ func (a Attempts[R, H]) record(ctx context.Context, record R, attempt *Attempt) 
 			attempt.Origin = new(origin)
 		}
 	}
-	a.recorder.Record(ctx, attempt)
+	a.recorder.record(ctx, attempt)
 }
 
 // OutcomeOf is OK for a nil error, and Failed for any other.

@@ -44,7 +44,7 @@ func (a Attempts[R, H]) CopyHeaders(record R, failure Failure) []H {
 // schema.DeadLettered, or schema.Deferred for a retry record or a redrive. If err is not nil the
 // write is recorded as failed. It is no attempt, so report the handler's failure first, with Done.
 func (a Attempts[R, H]) Forwarded(record R, outcome schema.Outcome, stored Copy, err error) {
-	attempt := Attempt{Outcome: outcome, Forwarding: true}
+	attempt := attemptReport{Outcome: outcome, Forwarding: true}
 	if err != nil {
 		attempt.Outcome = schema.Failed
 	} else if exists(Partition{stored.Topic, stored.Partition}, stored.Offset, stored.Offset) {

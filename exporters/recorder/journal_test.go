@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
+	"github.com/commitaudit/commitaudit/internal/journal"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -62,7 +63,7 @@ func journals(t *testing.T, folder string) []string {
 
 func work(r *Recorder, offsets ...int64) {
 	for _, offset := range offsets {
-		r.Started(orders, offset)
+		r.started(orders, offset)
 		r.Done(untraced, orders, offset, schema.OK)
 	}
 }
@@ -71,9 +72,9 @@ func TestTheNextStartShipsWhatAKillCaught(t *testing.T) {
 	upTo10 := map[Partition]int64{orders: 10}
 	for want, steps := range map[string]func(*Recorder){
 		"receive 0-9; running 2, 4; process ok 0-1, 3; killed": func(r *Recorder) {
-			r.Started(orders, 2)
+			r.started(orders, 2)
 			work(r, 3, 0, 1)
-			r.Started(orders, 4)
+			r.started(orders, 4)
 		},
 		"receive 0-9; settle unknown 10; process ok 0; killed": func(r *Recorder) {
 			r.StartCommit(upTo10)
@@ -89,7 +90,7 @@ func TestTheNextStartShipsWhatAKillCaught(t *testing.T) {
 			work(r, 0, 1)
 			r.cut()
 			r.Done(untraced, orders, 2, schema.Failed)
-			r.Started(orders, 3)
+			r.started(orders, 3)
 		},
 		"receive 0-9; process ok 0-1; settle unknown 10; killed; in doubt": func(r *Recorder) {
 			r.BeginTransaction()
@@ -158,16 +159,16 @@ func TestASpanIsTheSameWhoeverSendsIt(t *testing.T) {
 		traced := trace.ContextWithSpanContext(untraced, trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{2}}))
 		place := &schema.Record{Stream: schema.Stream{Group: "other", Topic: "first", Partition: 3}, Offset: 4}
 		r.Polled(orders, 0, 9)
-		r.Record(untraced, &Attempt{Partition: orders, Offset: 1, Key: 5, Operation: 6})
-		r.Record(traced, &Attempt{Partition: orders, Offset: 2, Outcome: schema.Failed, Origin: place})
+		r.record(untraced, &attemptReport{Partition: orders, Offset: 1, Key: 5, Operation: 6})
+		r.record(traced, &attemptReport{Partition: orders, Offset: 2, Outcome: schema.Failed, Origin: place})
 		synctest.Wait()
 		r.mu.Lock()
 		r.partition(orders).flush()
 		r.queue.push(span{op: schema.OpProcess, outcome: schema.Deferred, partition: orders, offsets: schema.Ranges{{Start: 2, End: 3}}, start: 9, end: 9, forwarding: true, copy: place})
 		r.mu.Unlock()
 		time.Sleep(idleInterval)
-		r.Record(untraced, &Attempt{Partition: orders, Offset: 5, Key: 7})
-		r.Record(untraced, &Attempt{Partition: orders, Offset: 3, Key: 8})
+		r.record(untraced, &attemptReport{Partition: orders, Offset: 5, Key: 7})
+		r.record(untraced, &attemptReport{Partition: orders, Offset: 3, Key: 8})
 		die(t, r)
 
 		// The first to ship it dies too, before any answer.
@@ -238,13 +239,13 @@ func TestACopyGivesOnlySpansThatCouldNotChange(t *testing.T) {
 func TestConsumersShareAFolder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		folder := filepath.Join(t.TempDir(), "made", "on demand")
-		t.Setenv(JournalVariable, folder)
+		t.Setenv(journalVariable, folder)
 		neighbour := doomed(t, Options{})
 		stranger := doomed(t, Options{Cluster: "another"})
 		neighbour.Polled(orders, 0, 9)
 		stranger.Polled(orders, 10, 19)
 		die(t, stranger)
-		foreign := filepath.Join(folder, neighbour.sender.prefix+"foreign"+JournalSuffix)
+		foreign := filepath.Join(folder, neighbour.sender.prefix+"foreign"+journal.Suffix)
 		check(t, os.WriteFile(foreign, []byte("some notes"), 0o600))
 
 		var collector spantest.Collector

@@ -77,7 +77,7 @@ func spin(t *testing.T, folder string) {
 					commit(r, at, offset)
 					r.Polled(at, offset, offset+batch-1)
 				}
-				r.Started(at, offset)
+				r.started(at, offset)
 				effects.Add(1)
 				r.Done(untraced, at, offset, schema.OK)
 			}

@@ -52,7 +52,7 @@ func (p *partition) polled(offsets schema.Range) {
 }
 
 // done reports whether it came in time to be recorded, and any misuse of Started that it shows.
-func (p *partition) done(a *Attempt, parent *trace.SpanContext) (bool, error) {
+func (p *partition) done(a *attemptReport, parent *trace.SpanContext) (bool, error) {
 	now := p.recorder.now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -63,7 +63,7 @@ func (p *partition) done(a *Attempt, parent *trace.SpanContext) (bool, error) {
 	return true, p.ended(a)
 }
 
-func (p *partition) attempt(a *Attempt, parent *trace.SpanContext, now int64) {
+func (p *partition) attempt(a *attemptReport, parent *trace.SpanContext, now int64) {
 	record := schema.Range{Start: uint64(a.Offset), End: uint64(a.Offset) + 1}
 	if p.batchFor(a).full() || p.attempted(record) {
 		p.cut()
@@ -90,7 +90,7 @@ func (p *partition) attempt(a *Attempt, parent *trace.SpanContext, now int64) {
 }
 
 // batchFor makes batches on demand, since most partitions only ever need one.
-func (p *partition) batchFor(a *Attempt) *batch {
+func (p *partition) batchFor(a *attemptReport) *batch {
 	for i := range p.attempts {
 		if b := &p.attempts[i]; b.outcome == a.Outcome && b.dense == a.dense() {
 			return &b.batch

@@ -20,7 +20,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/commitaudit/commitaudit/exporters/internal/journal"
+	"github.com/commitaudit/commitaudit/internal/journal"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -33,8 +33,8 @@ type Partition struct {
 	ID    int32
 }
 
-// Attempt is one run of a handler on a record, or the write of its copy.
-type Attempt struct {
+// attemptReport is one run of a handler on a record, or the write of its copy.
+type attemptReport struct {
 	Partition Partition
 	Offset    int64
 	Outcome   schema.Outcome
@@ -47,7 +47,7 @@ type Attempt struct {
 }
 
 // dense reports whether a has more to say than a range of offsets can.
-func (a *Attempt) dense() bool { return a.Key|a.Operation != 0 }
+func (a *attemptReport) dense() bool { return a.Key|a.Operation != 0 }
 
 // Recorder holds one consumer's evidence until it is exported. Its methods are
 // safe from any goroutine.
@@ -127,14 +127,14 @@ func (r *Recorder) Polled(at Partition, first, last int64) {
 	}
 }
 
-// Done is Record for an attempt that has only an outcome.
+// Done records an attempt that has only an outcome.
 func (r *Recorder) Done(ctx context.Context, at Partition, offset int64, outcome schema.Outcome) {
-	r.Record(ctx, &Attempt{Partition: at, Offset: offset, Outcome: outcome})
+	r.record(ctx, &attemptReport{Partition: at, Offset: offset, Outcome: outcome})
 }
 
-// Record records that an attempt has ended. It joins a batch, unless it is a forwarding
+// record notes that an attempt has ended. It joins a batch, unless it is a forwarding
 // or has an origin, or ctx holds a span, which becomes its parent.
-func (r *Recorder) Record(ctx context.Context, a *Attempt) {
+func (r *Recorder) record(ctx context.Context, a *attemptReport) {
 	if a.Outcome > schema.RolledBack {
 		r.misuse(fmt.Errorf("commitaudit: outcome %d is not that of an attempt, and is recorded as failed", a.Outcome))
 		a.Outcome = schema.Failed

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/commitaudit/commitaudit/exporters/internal/journal"
+	"github.com/commitaudit/commitaudit/internal/journal"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -22,8 +22,8 @@ type running struct {
 	entry   journal.Entry
 }
 
-// Started records that a handler is about to run. Only a journal keeps that, and only with Options.ReportsStarts.
-func (r *Recorder) Started(at Partition, offset int64) {
+// started records that a handler is about to run. Only a journal keeps that, and only with Options.ReportsStarts.
+func (r *Recorder) started(at Partition, offset int64) {
 	if r.startsKnown.Load() && r.valid(at, offset, offset) {
 		r.forgetStarts(r.partition(at).started(uint64(offset)))
 	}
@@ -55,7 +55,7 @@ func (p *partition) started(offset uint64) error {
 }
 
 // ended follows the attempt into the journal, so that a kill finds its record in at least one of the two.
-func (p *partition) ended(a *Attempt) error {
+func (p *partition) ended(a *attemptReport) error {
 	if !p.recorder.startsKnown.Load() {
 		return nil
 	}
