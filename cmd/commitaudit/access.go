@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/commitaudit/commitaudit/internal/guard"
+	"github.com/commitaudit/commitaudit/internal/secrets"
 )
 
 // accessFlags has no flag for a token itself, which would show in the process list.
@@ -37,7 +38,7 @@ func (f accessFlags) rules() (guard.Rules, error) {
 
 func (f accessFlags) door(name, tokenFile, caFile string) (door guard.Door, err error) {
 	door = guard.Door{Name: name, Open: slices.Contains(f.Open, name)}
-	if door.ClientCAs, err = guard.ReadCAs(caFile); err != nil {
+	if door.ClientCAs, err = secrets.ReadCAs(caFile); err != nil {
 		return door, fmt.Errorf("--%s-client-ca: %w", name, err)
 	}
 	source := variablePrefix + "_" + strings.ToUpper(name) + "_TOKEN"

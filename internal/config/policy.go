@@ -135,8 +135,8 @@ func (r *groupRule) addReplay(node *yaml.Node) error {
 		"partition": optional(&replay.partition, upTo(math.MaxInt32)),
 		"start":     one(&replay.Offsets.Start, upTo(schema.MaxEnd-1)),
 		"end":       one(&replay.Offsets.End, upTo(schema.MaxEnd)),
-		"from":      one(&replay.From, moment),
-		"until":     one(&replay.Until, moment),
+		"from":      one(&replay.From, ParseTime),
+		"until":     one(&replay.Until, ParseTime),
 	}.read(node, "topic")
 	switch {
 	case err != nil:

@@ -54,7 +54,8 @@ func duration(value string) (time.Duration, error) {
 	return d, nil
 }
 
-func moment(value string) (time.Time, error) {
+// ParseTime reads a date or time in UTC, or RFC 3339.
+func ParseTime(value string) (time.Time, error) {
 	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
 		if at, err := time.Parse(layout, value); err == nil {
 			return at, nil

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 )
 
@@ -95,20 +94,4 @@ func (r Rules) certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		return nil, fmt.Errorf("--tls-cert %s with --tls-key %s: %w", r.CertFile, r.KeyFile, err)
 	}
 	return &pair, nil
-}
-
-// ReadCAs reads PEM certificates. Without a path there are none.
-func ReadCAs(path string) (*x509.CertPool, error) {
-	if path == "" {
-		return nil, nil
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", path)
-	}
-	return pool, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/config"
 	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/internal/wait"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -61,7 +62,7 @@ func (c *courier) run(running, ctx context.Context, db *store.Store) error {
 	if err := c.resume(ctx, db); err != nil {
 		return err
 	}
-	for wait := time.Duration(0); pause(running, wait); {
+	for delay := time.Duration(0); wait.For(running, delay); {
 		if err := c.planAlerts(ctx); err != nil {
 			return err
 		}
@@ -69,8 +70,8 @@ func (c *courier) run(running, ctx context.Context, db *store.Store) error {
 		if err := c.save(ctx); err != nil {
 			return err
 		}
-		if wait = c.poll / 4; c.deliver(ctx) {
-			wait = 0
+		if delay = c.poll / 4; c.deliver(ctx) {
+			delay = 0
 		}
 		if err := c.save(ctx); err != nil {
 			return err

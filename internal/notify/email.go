@@ -2,17 +2,14 @@ package notify
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
-	"os"
 	"strings"
 
 	"github.com/wneessen/go-mail"
 
 	"github.com/commitaudit/commitaudit/internal/config"
 	"github.com/commitaudit/commitaudit/internal/report"
+	"github.com/commitaudit/commitaudit/internal/secrets"
 )
 
 type email struct{ *config.Email }
@@ -23,15 +20,9 @@ func (e email) check() error {
 }
 
 func (e email) client() (client *mail.Client, password string, err error) {
-	trust := &tls.Config{ServerName: e.Host}
-	if e.CAFile != "" {
-		authorities, err := os.ReadFile(e.CAFile)
-		if err != nil {
-			return nil, "", fmt.Errorf("ca-file: %w", err)
-		}
-		if trust.RootCAs = x509.NewCertPool(); !trust.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, "", fmt.Errorf("ca-file: %s holds no PEM certificate", e.CAFile)
-		}
+	trust, err := (&secrets.TLS{CAFile: e.CAFile, ServerName: e.Host}).Config()
+	if err != nil {
+		return nil, "", err
 	}
 	options := []mail.Option{mail.WithPort(e.Port), mail.WithTimeout(sendTimeout), mail.WithTLSConfig(trust), mail.WithoutRset()}
 	switch e.TLS {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/config"
 	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/internal/wait"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -77,7 +78,7 @@ func (n *Notifier) Run(ctx context.Context, db *store.Store) {
 			logged = err.Error()
 			n.log.Warn("notifications are waiting", "reason", err)
 		}
-		pause(ctx, 2*n.poll)
+		wait.For(ctx, 2*n.poll)
 	}
 }
 
@@ -108,7 +109,7 @@ func (n *Notifier) lead(stopping context.Context, db *store.Store) error {
 // follow reads the open findings whenever they have changed. An idle store answers one small query a second.
 func (n *Notifier) follow(ctx context.Context, db *store.Store) error {
 	var known string
-	for wait := time.Duration(0); pause(ctx, wait); {
+	for delay := time.Duration(0); wait.For(ctx, delay); {
 		began := time.Now()
 		version, err := db.FindingsVersion(ctx)
 		if err == nil && version != known {
@@ -123,15 +124,7 @@ func (n *Notifier) follow(ctx context.Context, db *store.Store) error {
 		}
 		n.sending.Store(true)
 		// Very many findings are read less often, so that they take a fraction of one core.
-		wait = min(max(n.poll, 4*time.Since(began)), 5*n.poll)
+		delay = min(max(n.poll, 4*time.Since(began)), 5*n.poll)
 	}
 	return nil
-}
-
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
-	return ctx.Err() == nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	str2duration "github.com/xhit/go-str2duration/v2"
+
+	"github.com/commitaudit/commitaudit/internal/config"
 )
 
 // ParseDuration also takes days and weeks, as in 30d.
@@ -22,10 +24,8 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 	if age, err := ParseDuration(text); err == nil {
 		return now.Add(-age), nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
-		if at, err := time.Parse(layout, text); err == nil {
-			return at, nil
-		}
+	if at, err := config.ParseTime(text); err == nil {
+		return at, nil
 	}
 	return time.Time{}, Mistakef("%q is not a time such as 2h, 2026-12-24 or 2026-12-24T18:00:00Z", text)
 }

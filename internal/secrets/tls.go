@@ -31,16 +31,11 @@ func (t *TLS) Config() (*tls.Config, error) {
 	if err := t.Validate(); err != nil {
 		return nil, err
 	}
-	config := &tls.Config{ServerName: t.ServerName}
-	if t.CAFile != "" {
-		authorities, err := os.ReadFile(t.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("ca-file: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("ca-file: %s holds no PEM certificate", t.CAFile)
-		}
+	authorities, err := ReadCAs(t.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("ca-file: %w", err)
 	}
+	config := &tls.Config{ServerName: t.ServerName, RootCAs: authorities}
 	if t.CertFile != "" {
 		if _, err := t.certificate(nil); err != nil {
 			return nil, err
@@ -56,4 +51,20 @@ func (t *TLS) certificate(*tls.CertificateRequestInfo) (*tls.Certificate, error)
 		return nil, fmt.Errorf("cert-file %s with key-file %s: %w", t.CertFile, t.KeyFile, err)
 	}
 	return &pair, nil
+}
+
+// ReadCAs reads PEM certificates. Without a path there are none.
+func ReadCAs(path string) (*x509.CertPool, error) {
+	if path == "" {
+		return nil, nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return pool, nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/internal/audit"
+	"github.com/commitaudit/commitaudit/internal/wait"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -31,7 +32,7 @@ func (sh *shard) analyze(ctx context.Context, passed func(error)) error {
 		if sh.only {
 			return err
 		}
-		if trouble.warn(ctx, sh.log, "analysis is waiting", err); !pause(ctx, joinInterval) {
+		if trouble.warn(ctx, sh.log, "analysis is waiting", err); !wait.For(ctx, joinInterval) {
 			return nil
 		}
 	}
@@ -51,7 +52,7 @@ func (sh *shard) analyze(ctx context.Context, passed func(error)) error {
 func (sh *shard) takeTurns(ctx context.Context, loop *audit.Loop) {
 	var running job
 	var trouble lastWarning
-	for wait := time.Duration(0); pause(ctx, wait); wait = joinInterval {
+	for delay := time.Duration(0); wait.For(ctx, delay); delay = joinInterval {
 		joining, cancel := context.WithTimeout(ctx, analyzerSilence)
 		alive, err := sh.db.JoinAnalyzers(joining, process, analyzerSilence)
 		cancel()

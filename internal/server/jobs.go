@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"log/slog"
-	"time"
 )
 
 // job is work in the background that can be stopped and started again.
@@ -42,12 +41,4 @@ func (w *lastWarning) warn(ctx context.Context, log *slog.Logger, message string
 		log.Warn(message, "reason", err)
 	}
 	w.failing = err != nil
-}
-
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
-	return ctx.Err() == nil
 }

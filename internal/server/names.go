@@ -7,6 +7,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/collector"
 	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/internal/wait"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -32,7 +33,7 @@ func (s namingSink) learn(ctx context.Context) (err error) {
 }
 
 func (s namingSink) keepLearning(ctx context.Context) {
-	for pause(ctx, namesInterval) {
+	for wait.For(ctx, namesInterval) {
 		_ = s.learn(ctx) // The names already known stay good.
 	}
 }

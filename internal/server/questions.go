@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/collector/broker"
+	"github.com/commitaudit/commitaudit/internal/wait"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -69,7 +70,7 @@ func (sh *shard) listen(ctx context.Context, cluster string, watcher *broker.Wat
 	q.mu.Lock()
 	q.watchers[cluster] = watcher
 	q.mu.Unlock()
-	for wait := time.Duration(0); pause(ctx, wait); wait = questionsInterval {
+	for delay := time.Duration(0); wait.For(ctx, delay); delay = questionsInterval {
 		q.mu.Lock()
 		analyzedHere := time.Since(q.askedAt) < askingSilence
 		q.mu.Unlock()

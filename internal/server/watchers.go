@@ -11,6 +11,7 @@ import (
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/collector/broker"
 	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/internal/wait"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -40,7 +41,7 @@ func (sh *shard) watch(ctx context.Context, config broker.Config) {
 	var running job
 	defer running.stop()
 	var trouble lastWarning
-	for refusals := 0; ctx.Err() == nil; pause(ctx, watcherRetry) {
+	for refusals := 0; ctx.Err() == nil; wait.For(ctx, watcherRetry) {
 		held, release, err := sh.db.LockWatcher(ctx, config.Name)
 		if errors.Is(err, store.ErrLocked) {
 			if refusals++; refusals == watcherYield {
