@@ -118,7 +118,8 @@ func writeSpans(path string, records int, planted faults) (size int, err error) 
 		if err == nil {
 			_, err = file.Write(append(line, '\n'))
 		}
-		if size += len(line) + 1; err != nil {
+		size += len(line) + 1
+		if err != nil {
 			return 0, err
 		}
 	}

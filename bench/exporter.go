@@ -48,7 +48,8 @@ func exporterRequests(ctx context.Context, polls iter.Seq[poll]) (requests [][]b
 	for p := range polls {
 		latest = p.instance()
 		record(ctx, recorders[latest], p)
-		if unsent[latest] += len(p.done); unsent[latest] >= recordsPerExport {
+		unsent[latest] += len(p.done)
+		if unsent[latest] >= recordsPerExport {
 			unsent[latest] = 0
 			fail(recorders[latest].Flush(ctx))
 		}

@@ -24,7 +24,8 @@ func sendSteadily(ctx context.Context, to *side, load [][]byte, rate time.Durati
 	began := time.Now()
 	return transport{}.send(ctx, to, func(yield func([]byte) bool) {
 		for i, request := range load {
-			if time.Sleep(time.Until(began.Add(time.Duration(i) * steadyRequest * time.Second / rate))); !yield(request) {
+			time.Sleep(time.Until(began.Add(time.Duration(i) * steadyRequest * time.Second / rate)))
+			if !yield(request) {
 				return
 			}
 		}

@@ -41,7 +41,8 @@ func limit(measure string, ours, most float64) result {
 func (r result) row(scenario string) string {
 	judged, other, ratio, unit := r.ours, "", "", ""
 	if r.compared {
-		if judged, unit = r.ours/r.other, "x"; r.lessIsBetter {
+		judged, unit = r.ours/r.other, "x"
+		if r.lessIsBetter {
 			judged = 1 / judged
 		}
 		if r.other > 0 {

@@ -58,7 +58,8 @@ func (r *rig) startOurs(ctx context.Context) (*side, error) {
 		if err != nil {
 			return err
 		}
-		if response.Body.Close(); response.StatusCode != http.StatusOK {
+		response.Body.Close()
+		if response.StatusCode != http.StatusOK {
 			return fmt.Errorf("serve is not ready: %s", response.Status)
 		}
 		s.store, err = store.Open(ctx, s.db.dsn.String())
@@ -86,7 +87,8 @@ func (r *rig) startPeer(ctx context.Context) (*side, error) {
 }
 
 func (s *side) close() {
-	if s.stop(); s.store != nil {
+	s.stop()
+	if s.store != nil {
 		s.store.Close()
 	}
 	s.db.drop()

@@ -50,7 +50,8 @@ func (t transport) post(ctx context.Context, to *side, body []byte) error {
 	if err != nil {
 		return err
 	}
-	if request.Header.Set("Content-Type", "application/x-protobuf"); t.json {
+	request.Header.Set("Content-Type", "application/x-protobuf")
+	if t.json {
 		request.Header.Set("Content-Type", "application/json")
 	}
 	if t.gzip {

@@ -61,14 +61,17 @@ func (s shape) polls(records int, planted faults) iter.Seq[poll] {
 			}
 			for range s.pollSize {
 				offset := next[p.partition]
-				if next[p.partition]++; s.compacted {
+				next[p.partition]++
+				if s.compacted {
 					next[p.partition]++
 				}
-				if p.delivered = append(p.delivered, offset); offset < reached[p.partition] {
+				p.delivered = append(p.delivered, offset)
+				if offset < reached[p.partition] {
 					planted.add(schema.Duplicate, p.partition, offset)
 				}
 			}
-			if p.done = slices.Clone(p.delivered); s.pool {
+			p.done = slices.Clone(p.delivered)
+			if s.pool {
 				random.Shuffle(len(p.done), func(a, b int) { p.done[a], p.done[b] = p.done[b], p.done[a] })
 			}
 			if (i+1)*s.pollSize%faultEvery < s.pollSize || i == count-1 {

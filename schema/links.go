@@ -19,7 +19,8 @@ func KeyHash(key []byte) uint64 { return GivenKeyHash(xxhash.Sum64(key)) }
 
 // GivenKeyHash is the KeyHash that an integer in AttrKeyHash stands for.
 func GivenKeyHash(hash uint64) uint64 {
-	if hash &= keyMask; hash == 0 {
+	hash &= keyMask
+	if hash == 0 {
 		return keyMask
 	}
 	return hash

@@ -16,7 +16,8 @@ func hidePasswords() []string {
 	args := make([]string, len(os.Args)-1)
 	for i, arg := range os.Args[1:] {
 		// Except on Windows, these strings are the process's own argument memory.
-		if args[i] = strings.Clone(arg); runtime.GOOS == "windows" {
+		args[i] = strings.Clone(arg)
+		if runtime.GOOS == "windows" {
 			continue
 		}
 		shown := unsafe.Slice(unsafe.StringData(arg), len(arg))

@@ -18,7 +18,8 @@ func TestAnExportIsJudgedAsItsSourceWas(t *testing.T) {
 	whole := u.write("whole", u.ok("export"))
 	got, want := u.audit("check", whole), u.audit("check", source)
 	// An export has spans of its own.
-	if got.Coverage.Spans, want.Coverage.Spans = nil, nil; !reflect.DeepEqual(got, want) {
+	got.Coverage.Spans, want.Coverage.Spans = nil, nil
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("check:\n got %+v\nwant %+v", got, want)
 	}
 	before := u.ok("findings", "--state", "all", "--format", "json")

@@ -77,7 +77,10 @@ func (w *Watcher) updateEdges(ctx context.Context, at int64) {
 			cutoff := time.Unix(0, at).Add(-age).UnixMilli() + 1
 			if !e.wanted {
 				delete(log.edges, age)
-			} else if e.wanted = false; log.current && cutoff > 0 && e.stale(log, cutoff) {
+				continue
+			}
+			e.wanted = false
+			if log.current && cutoff > 0 && e.stale(log, cutoff) {
 				if round == len(rounds) {
 					rounds = append(rounds, map[partition]search{})
 				}

@@ -72,7 +72,8 @@ func (w *Watcher) takePoll(name string, poll polled, at int64) {
 				continue
 			}
 			s, offset := w.stream(name, partition{t.Topic, p.Partition}), uint64(p.Offset)
-			switch s.missing = false; {
+			s.missing = false
+			switch {
 			case w.feedKnows(s), s.exists && s.committed == offset:
 			case !s.exists && !s.fresh && !s.sampled():
 				// The commit is older than the watch.
@@ -92,7 +93,8 @@ func (w *Watcher) take(e entry) {
 	switch e.kind {
 	case classicMembers, oneMember:
 		g := w.group(e.group)
-		if g.apply(e); len(g.members) == 0 {
+		g.apply(e)
+		if len(g.members) == 0 {
 			g.emptySince = at
 		}
 	case offsetCommit:

@@ -69,7 +69,8 @@ func (w *Watcher) readCopies(ctx context.Context) {
 		case place.Partition == schema.AnyPartition && len(d.leaders) > 0:
 			*log = copyLog{answered: true}
 		default:
-			if log.absent++; log.absent > 1 {
+			log.absent++
+			if log.absent > 1 {
 				log.answered, log.deleted, log.start = true, true, 0
 			}
 		}

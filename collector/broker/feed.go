@@ -62,7 +62,8 @@ func (f *commitFeed) start(ctx context.Context, nothingSeen bool) (atEnd bool) {
 	whole := f.unborn && nothingSeen
 	err := f.open(ctx, whole)
 	f.kafka.note(ctx, followCommits, offsetsTopic, err)
-	if f.denial = nil; denied(err) {
+	f.denial = nil
+	if denied(err) {
 		f.denial, f.deniedAt = err, f.now()
 	}
 	return f.running() && !whole
@@ -74,7 +75,8 @@ func (f *commitFeed) open(ctx context.Context, whole bool) error {
 		return err
 	}
 	err = kerr.ErrorForCode(metadata.Topics[0].ErrorCode)
-	if f.unborn = errors.Is(err, kerr.UnknownTopicOrPartition); f.unborn {
+	f.unborn = errors.Is(err, kerr.UnknownTopicOrPartition)
+	if f.unborn {
 		return nil
 	} else if err != nil {
 		return err
@@ -117,7 +119,8 @@ func (run *feedRun) receive(ctx context.Context, client *kgo.Client, now func() 
 	defer client.Close()
 	for {
 		fetches := client.PollFetches(ctx)
-		if run.err = fetches.Err(); run.err != nil {
+		run.err = fetches.Err()
+		if run.err != nil {
 			return
 		}
 		received := now()
@@ -166,7 +169,8 @@ func (f *commitFeed) drain(ctx context.Context, take func(entry)) error {
 				return f.err
 			}
 			p := partition{offsetsTopic, e.offsetsPartition}
-			if f.next[e.offsetsPartition] = e.position + 1; e.position+1 >= int64(ends[p].offset) {
+			f.next[e.offsetsPartition] = e.position + 1
+			if e.position+1 >= int64(ends[p].offset) {
 				delete(ends, p)
 			}
 			if e.kind == offsetCommit && !e.removed && e.stamped > 0 && e.position >= int64(f.began[p].offset) {

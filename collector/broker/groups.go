@@ -56,7 +56,8 @@ func (w *Watcher) readGroups(ctx context.Context) (polls map[string]polled, whol
 	}
 	for name, g := range w.groups {
 		if whole && !names[name] {
-			if g.blankAt = began; !remembered[name] {
+			g.blankAt = began
+			if !remembered[name] {
 				delete(w.groups, name)
 			}
 		}

@@ -82,7 +82,8 @@ func (q *inquiry) take(read *page) {
 		for _, r := range read.within(hole) {
 			switch {
 			case r.kind == deliverable:
-				if q.found.logged = extend(q.found.logged, r.offset); r.empty {
+				q.found.logged = extend(q.found.logged, r.offset)
+				if r.empty {
 					q.found.empty = extend(q.found.empty, r.offset)
 				}
 			case r.kind == aborted:

@@ -95,7 +95,8 @@ func (w *Watcher) updateLogs(ctx context.Context, v view) {
 		b, read := v.bounds[p]
 		d, visible := w.described[p.topic]
 		_, exists := d.leaders[p.index]
-		if log.current = read; read {
+		log.current = read
+		if read {
 			log.update(b, v.at)
 		} else if visible && !exists {
 			log.absent, log.seenAt = log.absent+1, v.at
@@ -115,8 +116,11 @@ func (w *Watcher) updateLogs(ctx context.Context, v view) {
 func (l *partitionLog) update(b bounds, at int64) {
 	if b.end >= l.end {
 		l.dipSince = 0
-	} else if l.dipSince = cmp.Or(l.dipSince, at); time.Duration(at-l.dipSince) < dipPatience {
-		b.stable, b.end = max(b.stable, l.stable), l.end
+	} else {
+		l.dipSince = cmp.Or(l.dipSince, at)
+		if time.Duration(at-l.dipSince) < dipPatience {
+			b.stable, b.end = max(b.stable, l.stable), l.end
+		}
 	}
 	if l.id != b.id || l.intactEnd == 0 || l.intactEpoch == b.epoch {
 		l.intactEpoch, l.intactEnd, l.seenAt = b.epoch, b.end, at

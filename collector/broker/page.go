@@ -107,7 +107,8 @@ func pageOf(from uint64, answer *kmsg.FetchResponseTopicPartition) (page, error)
 		inside := fetched.Attrs.IsTransactional() && len(ahead) > 0 && ahead[0].first <= r.offset
 		switch {
 		case fetched.Attrs.IsControl():
-			if r.kind = marker; inside && isAbort(fetched) {
+			r.kind = marker
+			if inside && isAbort(fetched) {
 				r.abortion, abortions[fetched.ProducerID] = ahead[0], ahead[1:]
 			}
 		case inside:

@@ -56,7 +56,8 @@ func (r *reader) probe(at position, read bool, errands map[partition][]errand) {
 		p = &probe{from: at.offset, next: at.offset, served: r.turns}
 		r.probes[at] = p
 	}
-	if p.kept = true; read && !p.queued && !p.deliverable {
+	p.kept = true
+	if read && !p.queued && !p.deliverable {
 		p.queued, errands[at.partition] = true, append(errands[at.partition], p)
 	}
 }

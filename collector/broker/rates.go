@@ -23,7 +23,8 @@ func (m *meter) add(r reading) {
 	if m.newest.at == 0 || r.offset < m.newest.offset {
 		*m = meter{r, r, r}
 	}
-	if m.newest = r; time.Duration(r.at-m.middle.at) >= ratePeriod/2 {
+	m.newest = r
+	if time.Duration(r.at-m.middle.at) >= ratePeriod/2 {
 		m.oldest, m.middle = m.middle, r
 	}
 }
@@ -47,7 +48,8 @@ func (g *growth) add(r reading) {
 	if n >= 2 && ends[n-2].offset == r.offset {
 		ends = ends[:n-1]
 	}
-	if ends = append(ends, r); len(ends) > maxEndMarks {
+	ends = append(ends, r)
+	if len(ends) > maxEndMarks {
 		// Dropping a reading leaves a gap, which matters less the longer ago it is.
 		harm := func(i int) float64 { return float64(ends[i+1].at-ends[i-1].at) / float64(r.at-ends[i].at+1) }
 		least := 1

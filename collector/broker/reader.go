@@ -88,7 +88,8 @@ func (r *reader) fetch(ctx context.Context, t description, from position, size i
 		r.balance -= float64(max(len(answer.RecordBatches), minFetch))
 		return answer
 	}
-	if r.balance -= minFetch; denied(err) {
+	r.balance -= minFetch
+	if denied(err) {
 		r.denials[from.topic] = r.at
 	}
 	// Retention may have passed the offset since the log's bounds were read.

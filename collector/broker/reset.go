@@ -23,7 +23,8 @@ func (w *Watcher) findResets(ctx context.Context, v view) map[partition]*schema.
 	}
 	for p, end := range w.kafka.epochEnds(ctx, epochs) {
 		log := w.logs[p]
-		if log.intactEpoch = v.bounds[p].epoch; 0 <= end && uint64(end) < log.intactEnd {
+		log.intactEpoch = v.bounds[p].epoch
+		if 0 <= end && uint64(end) < log.intactEnd {
 			resets[p] = &schema.LogReset{From: uint64(end), OldEnd: log.intactEnd, Truncated: true}
 		}
 	}
@@ -77,8 +78,9 @@ func (c *cluster) epochEnds(ctx context.Context, epochs map[partition]int32) map
 				if c.note(ctx, checkEpochs, t.Topic, kerr.ErrorForCode(p.ErrorCode)) {
 					continue
 				}
+				ends[key] = p.EndOffset
 				// The end of a later epoch says nothing of this one.
-				if ends[key] = p.EndOffset; p.LeaderEpoch > epochs[key] {
+				if p.LeaderEpoch > epochs[key] {
 					ends[key] = -1
 				}
 			}

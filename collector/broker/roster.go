@@ -14,7 +14,8 @@ func (r *roster) apply(e entry) {
 	if r.members == nil || e.kind == classicMembers {
 		r.members = map[string]bool{}
 	}
-	if r.changed = true; e.removed {
+	r.changed = true
+	if e.removed {
 		delete(r.members, e.member)
 	} else {
 		r.members[e.member] = true

@@ -109,7 +109,8 @@ func (w *Watcher) liveSample(at int64, s *stream, log *partitionLog) (schema.Sam
 	}
 	w.reader.probes[position{p, s.committed}].fill(&sample, log)
 
-	if s.still = true; unread(&sample) >= log.stable {
+	s.still = true
+	if unread(&sample) >= log.stable {
 		s.waitingSince = 0
 	} else {
 		s.waitingSince = cmp.Or(s.waitingSince, at)
@@ -125,7 +126,8 @@ func (w *Watcher) liveSample(at int64, s *stream, log *partitionLog) (schema.Sam
 	}
 
 	doubted := s.committed > log.end && s.beyond <= log.end
-	if s.beyond = 0; s.committed > log.end {
+	s.beyond = 0
+	if s.committed > log.end {
 		s.beyond = s.committed
 	}
 	return sample, !doubted

@@ -63,7 +63,8 @@ func (w *Watcher) readSettings(ctx context.Context) {
 				minutes, _ := strconv.ParseInt(values[configOffsetsRetention], 10, 64)
 				w.offsetsRetention = time.Duration(min(max(minutes, 0), int64(forever/time.Minute))) * time.Minute
 			} else if t := w.topics[resource.ResourceName]; t != nil {
-				if t.settings = nil; err == nil {
+				t.settings = nil
+				if err == nil {
 					t.settings, err = parseSettings(values)
 					w.kafka.note(ctx, readSettings, resource.ResourceName, err)
 				}

@@ -91,7 +91,8 @@ type bounds struct {
 func (b *bounds) reset() { *b = bounds{numbers: b.numbers[:0]} }
 
 func (b *bounds) add(element *value) {
-	if b.length++; b.length == 1 {
+	b.length++
+	if b.length == 1 {
 		b.first = *element
 	}
 	if n, ok := element.natural(schema.MaxEnd); ok && b.length <= 2*maxSpanEvents {

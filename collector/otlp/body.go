@@ -37,7 +37,8 @@ func (b *body) fill(source io.Reader, held *share) error {
 			if room > maxRequestBytes {
 				return errTooManyBytes
 			}
-			if room = max(2*room, firstBodyBytes); room >= maxRequestBytes {
+			room = max(2*room, firstBodyBytes)
+			if room >= maxRequestBytes {
 				room = maxRequestBytes + 1
 			}
 			if err := held.resize(before + room); err != nil {
@@ -48,7 +49,8 @@ func (b *body) fill(source io.Reader, held *share) error {
 			}
 		}
 		n, err := source.Read(b.bytes[len(b.bytes):room])
-		if b.bytes = b.bytes[:len(b.bytes)+n]; err != nil && len(b.bytes) <= maxRequestBytes {
+		b.bytes = b.bytes[:len(b.bytes)+n]
+		if err != nil && len(b.bytes) <= maxRequestBytes {
 			if errors.Is(err, io.EOF) {
 				return nil
 			}

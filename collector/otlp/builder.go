@@ -174,7 +174,8 @@ func (b *builder) settle(statements []statement, instance schema.Instance, badIn
 }
 
 func (b *builder) reject(st *statement) {
-	if b.tally.Rejected += 1 + st.alsoRejected; b.tally.FirstRejection != "" {
+	b.tally.Rejected += 1 + st.alsoRejected
+	if b.tally.FirstRejection != "" {
 		return
 	}
 	b.tally.FirstRejection, b.rejectedAt = st.problem.Error(), st.at

@@ -70,7 +70,8 @@ func (b *builder) countStatement(count *Count, st *statement) {
 		count.NoOffset--
 	}
 	if st.problem != nil {
-		if count.Rejected += 1 + st.alsoRejected; count.FirstRejection == "" {
+		count.Rejected += 1 + st.alsoRejected
+		if count.FirstRejection == "" {
 			count.FirstRejection = st.problem.Error()
 		}
 		return

@@ -68,7 +68,8 @@ func appendReadings(all []observation, stream schema.Stream, events []schema.Eve
 
 func clip(events []schema.Event, to schema.Range) (inside []schema.Event) {
 	for _, e := range events {
-		if e.Range = e.Intersect(to); !e.Empty() {
+		e.Range = e.Intersect(to)
+		if !e.Empty() {
 			inside = append(inside, e)
 		}
 	}

@@ -42,7 +42,8 @@ func ReadFile(name string, r io.Reader, emit func(schema.Batch) error) (Tally, e
 	var err error
 	for err == nil && !d.atEnd() {
 		request := d.readRequest(nil)
-		switch line = request.startAt; {
+		line = request.startAt
+		switch {
 		case d.err != nil && notText != nil:
 			line, err = 1, notText
 		case d.err != nil:

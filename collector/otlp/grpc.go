@@ -73,7 +73,8 @@ func (r *Receiver) exportGRPC(ctx context.Context, read func(any) error) (*coltr
 	}
 	content := newBody()
 	err = content.take(message.data, held)
-	if message.data.Free(); err != nil {
+	message.data.Free()
+	if err != nil {
 		return nil, r.unreadable(fmt.Errorf("cannot read the message: %w", err)).status.Err()
 	}
 	response, refused := r.export(ctx, content, held, decodeProto)

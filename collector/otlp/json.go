@@ -109,7 +109,8 @@ func (d *jsonDecoder) failure() (int64, error) {
 func (d *jsonDecoder) readRequest(held *share) (request jsonRequest) {
 	if d.err == nil {
 		first, err := d.tokens.ReadToken()
-		if d.fail(err); first.Kind() != '{' {
+		d.fail(err)
+		if first.Kind() != '{' {
 			d.fail(fmt.Errorf(`not an OTLP trace request: found %s, want {"resourceSpans":[...]}`, describeToken(first)))
 		}
 	}
@@ -156,12 +157,14 @@ func (d *jsonDecoder) finishInto(request *jsonRequest) {
 
 // passPart keeps a file of one huge request from being held whole. The spans so far must have their scope.
 func (d *jsonDecoder) passPart() {
-	if d.fail(d.stopped); d.err != nil || !d.full() {
+	d.fail(d.stopped)
+	if d.err != nil || !d.full() {
 		return
 	}
 	d.settleResource()
 	part := jsonRequest{startAt: d.line()}
-	if d.finishInto(&part); d.err == nil {
+	d.finishInto(&part)
+	if d.err == nil {
 		d.err = d.take(part)
 	}
 	d.restart()

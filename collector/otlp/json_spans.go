@@ -53,7 +53,8 @@ func (d *jsonDecoder) readScopeSpans() {
 		case "spans":
 			for range d.array() {
 				d.readSpan()
-				if d.fail(d.stopped); d.full() && scopeRead {
+				d.fail(d.stopped)
+				if d.full() && scopeRead {
 					d.endScope(name)
 					d.passPart()
 				}

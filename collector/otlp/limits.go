@@ -48,7 +48,8 @@ func (s *share) resize(bytes int) error {
 	if s == nil {
 		return nil
 	}
-	if bytes = min(bytes, maxInFlightBytes*3/4); bytes < s.bytes {
+	bytes = min(bytes, maxInFlightBytes*3/4)
+	if bytes < s.bytes {
 		s.inFlight.Release(int64(s.bytes - bytes))
 	} else if !s.inFlight.TryAcquire(int64(bytes - s.bytes)) {
 		return errBusy

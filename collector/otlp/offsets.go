@@ -69,7 +69,8 @@ func (b *builder) addLinkStatements(whole statement) {
 	for n, l := range s.links {
 		s.present = present
 		for i, f := range linkFields {
-			if s.keys[f], s.values[f] = l[i].key, l[i].value; l[i].key == nil {
+			s.keys[f], s.values[f] = l[i].key, l[i].value
+			if l[i].key == nil {
 				s.keys[f], s.values[f] = keys[f], values[f]
 			} else {
 				s.present |= 1 << f
@@ -84,7 +85,8 @@ func (b *builder) addLinkStatements(whole statement) {
 		}
 		b.statements = append(b.statements, st)
 		// Each link can name a new stream.
-		if b.weigh(); b.stopped != nil {
+		b.weigh()
+		if b.stopped != nil {
 			return
 		}
 	}

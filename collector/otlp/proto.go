@@ -116,7 +116,8 @@ func (d *protoDecoder) advance(f *protoFields) bool {
 	}
 	var size int
 	var content []byte
-	switch rest = rest[tagSize:]; wireType {
+	rest = rest[tagSize:]
+	switch wireType {
 	case protowire.VarintType:
 		f.number, size = protowire.ConsumeVarint(rest)
 	case protowire.Fixed64Type:

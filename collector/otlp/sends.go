@@ -68,7 +68,8 @@ func (b *builder) addSends() {
 	}
 	kept := map[schema.Instance]int{}
 	for _, s := range slices.Concat(tiers[:]...) {
-		if kept[s.instance]++; kept[s.instance] <= maxSends {
+		kept[s.instance]++
+		if kept[s.instance] <= maxSends {
 			b.presences.add(&b.batch, schema.Presence{Instance: s.instance, Sends: []schema.Send{{Trace: schema.TraceKey(s.trace), Began: s.began}}})
 		}
 	}

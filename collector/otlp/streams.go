@@ -84,7 +84,8 @@ func (t *streamTable) internNames(s *span) (err error) {
 		ends[i] = len(key)
 		key = append(key, separator)
 	}
-	if t.key = key; ends[2] == ends[1]+1 {
+	t.key = key
+	if ends[2] == ends[1]+1 {
 		return missing(fieldTopic)
 	}
 	index, known := t.nameIndex[string(key)]

@@ -66,7 +66,8 @@ type linkKey struct {
 func (b *builder) addLinks(st *statement, attempt *schema.Event) {
 	t, own, instance := st.ties, b.batch.Chunks[st.chunk].Stream, b.batch.Chunks[st.chunk].Instance
 	if t.problem != nil {
-		if b.tally.Unlinked++; b.tally.Unlinked == 1 {
+		b.tally.Unlinked++
+		if b.tally.Unlinked == 1 {
 			b.tally.FirstUnlinked = fmt.Sprintf("span %x was kept without its link: %v", attempt.SpanID, t.problem)
 		}
 	}

@@ -106,7 +106,8 @@ func (c *commits) revoke(partitions []kafka.TopicPartition, lost bool) {
 	defer c.mu.Unlock()
 	for _, at := range partitions {
 		p := c.of(partitionOf(at))
-		if p.revoked = true; lost {
+		p.revoked = true
+		if lost {
 			p.stored = 0
 		}
 	}

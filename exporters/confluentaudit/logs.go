@@ -41,7 +41,8 @@ func followLogs(config kafka.ConfigMap, chosen func(recorder.Partition, int64)) 
 		l.level, _ = strconv.Atoi(text(config, "log_level", strconv.Itoa(infoLevel)))
 	}
 	if flag(config, "go.logs.channel.enable", false) {
-		if l.user, _ = config["go.logs.channel"].(chan kafka.LogEvent); l.user == nil {
+		l.user, _ = config["go.logs.channel"].(chan kafka.LogEvent)
+		if l.user == nil {
 			l.user, l.ownsUser = make(chan kafka.LogEvent, logBuffer), true
 		}
 	}

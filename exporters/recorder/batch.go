@@ -47,7 +47,8 @@ func (b *batch) add(s step) {
 	if b.empty() {
 		b.start = s.at
 	}
-	if b.end = s.at; s.key|s.operation != 0 {
+	b.end = s.at
+	if s.key|s.operation != 0 {
 		b.pack(&s)
 	}
 	r := s.offsets

@@ -64,7 +64,8 @@ func (o Options) withDefaults() (Options, error) {
 	if o.BufferBytes < 0 || o.CloseTimeout < 0 {
 		return o, fmt.Errorf("BufferBytes (%d) and CloseTimeout (%s) cannot be negative", o.BufferBytes, o.CloseTimeout)
 	}
-	if o.Journal = cmp.Or(o.Journal, os.Getenv(journalVariable)); o.Journal != "" {
+	o.Journal = cmp.Or(o.Journal, os.Getenv(journalVariable))
+	if o.Journal != "" {
 		var err error
 		if o.Journal, err = filepath.Abs(o.Journal); err != nil {
 			return o, err

@@ -86,7 +86,8 @@ type receiver struct {
 func (s *receiver) keep(request *collectorpb.ExportTraceServiceRequest, token string) (accepted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.refusals--; s.refusals >= 0 {
+	s.refusals--
+	if s.refusals >= 0 {
 		return false
 	}
 	s.spans = append(s.spans, request.ResourceSpans[0].ScopeSpans[0].Spans...)

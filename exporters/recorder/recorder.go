@@ -149,7 +149,8 @@ func (r *Recorder) record(ctx context.Context, a *attemptReport) {
 		return
 	}
 	inTime, unstarted := r.partition(a.Partition).done(a, parent)
-	if r.forgetStarts(unstarted); !inTime {
+	r.forgetStarts(unstarted)
+	if !inTime {
 		r.misuse(ErrClosed)
 	}
 }

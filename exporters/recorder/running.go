@@ -60,7 +60,8 @@ func (p *partition) ended(a *attemptReport) error {
 		return nil
 	}
 	before := len(p.running.offsets)
-	if delete(p.running.offsets, uint64(a.Offset)); len(p.running.offsets) < before {
+	delete(p.running.offsets, uint64(a.Offset))
+	if len(p.running.offsets) < before {
 		p.saveRunning(uint64(a.Offset) << 1)
 	} else if a.Outcome == schema.OK { // A record can be filtered or given up with no handler.
 		p.recorder.queue.knowStarts(false)

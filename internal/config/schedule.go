@@ -23,7 +23,8 @@ func (s Schedule) Next(after time.Time) time.Time {
 	const longestJump = 2 * time.Hour
 	for wall := s.wall.Next(wallClock(after.In(s.Zone)).Add(-longestJump)); !wall.IsZero(); wall = s.wall.Next(wall) {
 		at := time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), 0, 0, s.Zone)
-		if at = at.Add(max(wall.Sub(wallClock(at)), 0)); at.After(after) {
+		at = at.Add(max(wall.Sub(wallClock(at)), 0))
+		if at.After(after) {
 			return at
 		}
 	}

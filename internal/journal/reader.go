@@ -143,7 +143,8 @@ func (f *deadFile) readHeader() error {
 		return errHeader
 	}
 	f.pagesAt = int64(pagesAt(int(uint32(sealed))))
-	if f.end = f.pagesAt + int64(uint32(used))*pageBytes; f.end > info.Size() {
+	f.end = f.pagesAt + int64(uint32(used))*pageBytes
+	if f.end > info.Size() {
 		return errCutShort
 	}
 	text := make([]byte, uint32(sealed))

@@ -99,7 +99,8 @@ func (c *collector) fromStore() samples {
 	cursor, errs[3] = c.Store.Cursor(ctx)
 	now, errs[4] = c.Store.Now(ctx)
 	err := cmp.Or(errs[:]...)
-	if c.stored, audit.Coverage.Live = (samples{}), true; err == nil {
+	c.stored, audit.Coverage.Live = samples{}, true
+	if err == nil {
 		c.stored.addAudit(audit, cursor.At, now)
 	} else if !c.failing {
 		c.Log.Warn("could not read the store for /metrics", "error", err)

@@ -74,7 +74,8 @@ func (c *courier) gather(open []schema.Finding) {
 			f = &fault{Alert: Alert{ID: id, Cluster: finding.Cluster, Group: finding.Group, Kind: finding.Kind, Severity: finding.Severity}, route: route}
 			c.faults[id] = f
 		}
-		if f.findings = append(f.findings, *finding); !slices.Contains(f.Causes, finding.Cause) {
+		f.findings = append(f.findings, *finding)
+		if !slices.Contains(f.Causes, finding.Cause) {
 			f.Causes = append(f.Causes, finding.Cause)
 		}
 		f.runsOut(finding.Deadline)
@@ -108,7 +109,8 @@ func (c *courier) planAlerts(ctx context.Context) error {
 		}
 		switch {
 		case event == "":
-			if t.dueSince = (time.Time{}); t.Told == nil && t.Schedule == nil && len(t.Outbox) == 0 && !c.unsaved[id] {
+			t.dueSince = time.Time{}
+			if t.Told == nil && t.Schedule == nil && len(t.Outbox) == 0 && !c.unsaved[id] {
 				delete(c.threads, id)
 			}
 		case now.Sub(t.dueSince) < c.settle:
@@ -189,7 +191,8 @@ func (t *thread) tell(event Event, f *fault, now time.Time) *Message {
 	was := t.Told
 	m.Alert.Since = was.Alert.Since
 	was.Growing, was.Spread = f.Records > was.Alert.Records, false
-	if was.Alert, was.At = *m.Alert, now; event != Reminder {
+	was.Alert, was.At = *m.Alert, now
+	if event != Reminder {
 		was.NewsAt = now
 	}
 	if f.Severity.Rank() > was.Peak.Rank() {
@@ -231,7 +234,8 @@ func (c *courier) close(ctx context.Context, id string, t *thread) error {
 			}
 			reason = unrouted
 		}
-		if m.Reasons[reason]++; f.Acknowledgement != nil {
+		m.Reasons[reason]++
+		if f.Acknowledgement != nil {
 			m.Acknowledgement = f.Acknowledgement
 		}
 	}

@@ -70,7 +70,8 @@ func (c *courier) run(running, ctx context.Context, db *store.Store) error {
 		if err := c.save(ctx); err != nil {
 			return err
 		}
-		if delay = c.poll / 4; c.deliver(ctx) {
+		delay = c.poll / 4
+		if c.deliver(ctx) {
 			delay = 0
 		}
 		if err := c.save(ctx); err != nil {
@@ -172,7 +173,8 @@ func (c *courier) succeeded(err error) bool {
 	if refusal, ok := errors.AsType[*refusal](err); ok {
 		rest = max(rest, refusal.retryAfter)
 	}
-	if c.restUntil = c.now().Add(rest); err.Error() != c.logged {
+	c.restUntil = c.now().Add(rest)
+	if err.Error() != c.logged {
 		c.logged = err.Error()
 		c.log.Warn("could not notify, and will try again", "receiver", c.Name, "error", err)
 	}
@@ -194,7 +196,8 @@ func (c *courier) refresh(ctx context.Context) {
 			firing = append(firing, alert)
 		}
 	}
-	if c.refreshAt = c.now().Add(refreshInterval); len(firing) > 0 {
+	c.refreshAt = c.now().Add(refreshInterval)
+	if len(firing) > 0 {
 		c.succeeded(manager.refresh(ctx, firing))
 	}
 }

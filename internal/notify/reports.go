@@ -45,7 +45,8 @@ func (c *courier) planReports(ctx context.Context) {
 		scope := t.Schedule.period(r, now)
 		reading, cancel := context.WithTimeout(ctx, reportTimeout)
 		result, err := report.Read(reading, c.db, scope)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			c.log.Warn("could not write a report, and will try again", "report", r.Name, "error", err)
 			c.failed.Add(1)
 			t.Schedule.next = c.now().Add(longestRetry * c.retry)

@@ -84,7 +84,8 @@ type mailbox struct {
 func (*mailbox) AuthMechanisms() []string { return []string{sasl.Plain} }
 func (b *mailbox) Auth(string) (sasl.Server, error) {
 	return sasl.NewPlainServer(func(_, user, password string) error {
-		if b.loggedIn = user == "audit" && password == "s3cr3t"; !b.loggedIn {
+		b.loggedIn = user == "audit" && password == "s3cr3t"
+		if !b.loggedIn {
 			return errors.New("wrong password " + password)
 		}
 		return nil

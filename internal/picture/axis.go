@@ -44,7 +44,8 @@ func newAxis(begins, ends []int64, left, right int) axis {
 	rest := ends[len(ends)-1] - begins[0]
 	kept := rest
 	for n, i := range longest {
-		if rest -= wait(i); wait(i) > rest {
+		rest -= wait(i)
+		if wait(i) > rest {
 			cuts, kept = longest[:n+1], rest
 		}
 	}

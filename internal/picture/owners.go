@@ -43,7 +43,8 @@ func (p *Picture) drawOwners(work []delivery, times axis) {
 		at := w.began()
 		x := times.x(at)
 		if w.by != by {
-			if by, lane = w.by, lanes[*w.by]; lane == nil {
+			by, lane = w.by, lanes[*w.by]
+			if lane == nil {
 				lane = &Lane{Instance: *by, X: x, first: at}
 				lanes[*by] = lane
 			}

@@ -54,7 +54,8 @@ func (g *grid) runs(yield func(row, x, width int)) {
 		for cell := range edges {
 			edges[cell] += g[row][cell]
 			before := depth
-			if depth += edges[cell]; before == 0 {
+			depth += edges[cell]
+			if before == 0 {
 				start = cell
 			} else if depth == 0 {
 				yield(row, start*column, (cell-start)*column)

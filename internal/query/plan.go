@@ -70,7 +70,8 @@ func (q Plan) request() (replay.Request, error) {
 	case len(q.Groups) != 1 || len(q.Topics) != 1:
 		return request, Mistake("give one --group and one --topic, or --finding")
 	}
-	if request.Group, request.Topic = q.Groups[0], q.Topics[0]; q.Start+q.End == "" {
+	request.Group, request.Topic = q.Groups[0], q.Topics[0]
+	if q.Start+q.End == "" {
 		return request, nil
 	}
 	start, startErr := strconv.ParseUint(q.Start, 10, 64)

@@ -57,7 +57,8 @@ func Coverage(ctx context.Context, db *store.Store, filter store.Filter) (covera
 	if err != nil {
 		return coverage, err
 	}
-	if coverage.Live = true; analysis.Behind(analysis.Now) {
+	coverage.Live = true
+	if analysis.Behind(analysis.Now) {
 		coverage.UnjudgedAfter = analysis.To.UTC()
 	}
 	if coverage.Streams, err = db.Coverage(ctx, filter); err == nil {

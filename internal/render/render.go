@@ -27,7 +27,8 @@ const (
 
 // UnmarshalText takes text as another name for Table.
 func (f *Format) UnmarshalText(name []byte) error {
-	if *f = Format(name); *f == "text" {
+	*f = Format(name)
+	if *f == "text" {
 		*f = Table
 	}
 	return nil
@@ -122,7 +123,8 @@ func (g csvGrid) add(cells ...any) {
 	for i, cell := range cells {
 		record[i] = fmt.Sprint(cell)
 		if text, isText := cell.(string); isText {
-			if record[i] = Plain(text); strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
+			record[i] = Plain(text)
+			if strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
 				record[i] = "'" + record[i]
 			}
 		}

@@ -154,7 +154,8 @@ func (p *planner) sortOut(era schema.Coverage, findings []schema.Finding, candid
 	owed := candidates.Subtract(fates.Succeeded).Subtract(fates.Filtered).Subtract(fates.Deferred)
 	var taken []schema.Range
 	take := func(part Planned, records schema.Ranges) {
-		if part.Offsets = offsetsOf(records); part.Count > 0 {
+		part.Offsets = offsetsOf(records)
+		if part.Count > 0 {
 			planned, taken = append(planned, part), append(taken, records...)
 		}
 	}

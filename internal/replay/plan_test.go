@@ -48,7 +48,8 @@ func TestACandidateTellsItsReviewerEverything(t *testing.T) {
 	equal(t, "isolation and commit", fmt.Sprint(span.Isolation, " ", *span.Log.Committed), "read_committed 10")
 	var clocks []string
 	for _, clock := range span.Clocks {
-		if clocks = append(clocks, clock.Keeper+" "+string(clock.State)); clock.State == schema.ClockRunning {
+		clocks = append(clocks, clock.Keeper+" "+string(clock.State))
+		if clock.State == schema.ClockRunning {
 			clocks[len(clocks)-1] += " " + clock.Deadline.Sub(r.began).String()
 		}
 	}

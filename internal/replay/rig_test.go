@@ -79,7 +79,8 @@ func (r *rig) event(op schema.Op, start, end uint64, outcome schema.Outcome) sch
 
 func (r *rig) add(on, peer schema.Stream, e schema.Event) {
 	chunks, by := r.pending.Chunks, worker
-	if by.Run = r.stream.Group; e.Op >= schema.OpVerified && !e.Op.Links() {
+	by.Run = r.stream.Group
+	if e.Op >= schema.OpVerified && !e.Op.Links() {
 		by = schema.Watcher
 	}
 	if n := len(chunks) - 1; n < 0 || chunks[n].Stream != on || chunks[n].Peer != peer || chunks[n].Instance != by || len(chunks[n].Events) == 1000 {

@@ -43,7 +43,8 @@ func (p *planner) addSpan(era schema.Coverage, planned []Planned, fates *analyze
 		}
 	}
 	if at := p.position(era); at != nil {
-		if span.Log = (&Log{SampledAt: at.SampledAt, Start: at.LogStart, End: at.LogEnd}); at.Gone == "" {
+		span.Log = &Log{SampledAt: at.SampledAt, Start: at.LogStart, End: at.LogEnd}
+		if at.Gone == "" {
 			span.Log.Committed = &at.Committed
 		}
 	}

@@ -63,9 +63,13 @@ func digest(findings []schema.Finding, fold bool) Digest {
 		if fold {
 			key = likeness{"", f.Cluster, f.Group, f.Kind, f.Severity, f.State}
 		}
-		if e := alike[key]; e == nil {
+		e := alike[key]
+		if e == nil {
 			alike[key] = &Example{Finding: *f}
-		} else if e.Similar++; worstFirst(f, &e.Finding) < 0 {
+			continue
+		}
+		e.Similar++
+		if worstFirst(f, &e.Finding) < 0 {
 			e.Finding = *f
 		}
 	}

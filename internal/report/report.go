@@ -80,7 +80,8 @@ type facts struct {
 func Read(ctx context.Context, db *store.Store, scope Scope) (*Report, error) {
 	var f facts
 	var errs [6]error
-	if f.Analysis, errs[0] = db.Analysis(ctx); errs[0] != nil {
+	f.Analysis, errs[0] = db.Analysis(ctx)
+	if errs[0] != nil {
 		return nil, errs[0]
 	}
 	until := cmp.Or(scope.Until, f.Now)
@@ -137,8 +138,10 @@ func (r *Report) count(f facts, openEnded bool) {
 		case finding.State == schema.Acknowledged:
 			r.Acknowledged++
 		case finding.State == schema.Open:
-			if r.Open++; !during(began) {
-				if older = append(older, finding); during(revised) {
+			r.Open++
+			if !during(began) {
+				older = append(older, finding)
+				if during(revised) {
 					r.Revised++
 				}
 			}

@@ -91,7 +91,8 @@ func many(n int) *facts {
 	for i := range n {
 		state := []schema.State{schema.Open, schema.Open, schema.Open, schema.Recovered, schema.Acknowledged}[i%5]
 		finding := f.add(fmt.Sprint("shop.service-", i%37), state, time.Duration(i%61)*time.Hour, time.Duration(i%61)*20*time.Minute)
-		if finding.Records = uint64(1 + i%977); i%7 > 0 {
+		finding.Records = uint64(1 + i%977)
+		if i%7 > 0 {
 			finding.Kind, finding.Severity = []schema.Kind{schema.Duplicate, schema.EarlyCommit, schema.Stalled}[i%3], schema.Warning
 		}
 		if i%100 == 0 {

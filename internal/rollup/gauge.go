@@ -93,7 +93,8 @@ func (g *gauge) countUncommitted(r schema.Range, finished int64) {
 		committed := g.probes[i].before
 		left := schema.Range{Start: max(r.Start, committed), End: r.End}.Len()
 		g.probes[i].change.Uncommitted += left - counted
-		if counted = left; left == 0 {
+		counted = left
+		if left == 0 {
 			return
 		}
 		later := g.probes[i:]

@@ -134,11 +134,13 @@ func (t *track) observe(events []schema.Event) {
 			s.polled = max(s.polled, e.End)
 			t.work.poll(e)
 		case schema.OpCommit:
-			if s.commits.Add(took); e.Covers() {
+			s.commits.Add(took)
+			if e.Covers() {
 				s.committed = max(s.committed, e.Start)
 			}
 		default:
-			if s.attempts.Add(took); e.Outcome.Disposes() {
+			s.attempts.Add(took)
+			if e.Outcome.Disposes() {
 				s.done = max(s.done, e.End)
 				t.work.finish(e)
 			} else {
@@ -199,7 +201,8 @@ func (p *Progress) changes(t *track) bool {
 // tidy unshelves one stream's workloads and brings them up to date, with their own news and with each other's.
 func (p *Progress) tidy(tracks []*track) {
 	for _, t := range tracks {
-		if t.work.unshelve(); t.heard == p.takes {
+		t.work.unshelve()
+		if t.heard == p.takes {
 			t.work.tidy()
 		}
 	}

@@ -83,7 +83,8 @@ func (w *workload) poll(e *schema.Event) {
 }
 
 func (w *workload) deliver(r schema.Range) {
-	if r.Start = max(r.Start, w.passed); r.Empty() {
+	r.Start = max(r.Start, w.passed)
+	if r.Empty() {
 		return
 	}
 	if n := len(w.unfinished); n > 0 && w.unfinished[n-1].End == r.Start {
@@ -198,7 +199,8 @@ func (w *workload) appendStint(stints []stint, s stint) []stint {
 	if s.Start < last.End && s.Start > last.Start && s.last < last.first {
 		last.End = s.Start
 	}
-	if s.Start = max(s.Start, last.End); s.Empty() {
+	s.Start = max(s.Start, last.End)
+	if s.Empty() {
 		return stints
 	}
 	if s.Start == last.End && s.first/grainNanos == last.first/grainNanos {

@@ -32,7 +32,8 @@ func (sh *shard) analyze(ctx context.Context, passed func(error)) error {
 		if sh.only {
 			return err
 		}
-		if trouble.warn(ctx, sh.log, "analysis is waiting", err); !wait.For(ctx, joinInterval) {
+		trouble.warn(ctx, sh.log, "analysis is waiting", err)
+		if !wait.For(ctx, joinInterval) {
 			return nil
 		}
 	}
@@ -84,7 +85,8 @@ func announcer(log *slog.Logger) func([]schema.Finding) {
 	return func(findings []schema.Finding) {
 		for _, f := range findings {
 			if !open[f.ID] || f.State != schema.Open {
-				if open[f.ID] = true; f.State != schema.Open {
+				open[f.ID] = true
+				if f.State != schema.Open {
 					delete(open, f.ID)
 				}
 				log.Info("finding", "id", f.ID, "kind", f.Kind, "severity", f.Severity, "state", f.State,

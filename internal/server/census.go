@@ -19,7 +19,8 @@ func keepCensus(ctx context.Context, receiver *otlp.Receiver, db *store.Store, l
 	var unsaved otlp.Census
 	failing := false
 	save := func() {
-		if unsaved.Merge(receiver.TakeCensus()); len(unsaved) == 0 {
+		unsaved.Merge(receiver.TakeCensus())
+		if len(unsaved) == 0 {
 			return
 		}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), censusTimeout)

@@ -69,7 +69,8 @@ func (s *Server) Run(ctx context.Context, db *store.Store) error {
 	health := newHealth(db, roles)
 	for i, part := range db.Shards() {
 		sh := &shard{config: &config, front: db, db: part, index: i, only: len(db.Shards()) == 1, log: log}
-		if sh.questions.watchers = map[string]*broker.Watcher{}; !sh.only {
+		sh.questions.watchers = map[string]*broker.Watcher{}
+		if !sh.only {
 			sh.log = log.With("shard", i+1)
 		}
 		for _, cluster := range config.Clusters {

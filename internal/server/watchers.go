@@ -44,13 +44,15 @@ func (sh *shard) watch(ctx context.Context, config broker.Config) {
 	for refusals := 0; ctx.Err() == nil; wait.For(ctx, watcherRetry) {
 		held, release, err := sh.db.LockWatcher(ctx, config.Name)
 		if errors.Is(err, store.ErrLocked) {
-			if refusals++; refusals == watcherYield {
+			refusals++
+			if refusals == watcherYield {
 				running.stop()
 				config.Log.Info("another process watches the cluster")
 			}
 			continue
 		}
-		if refusals = 0; err == nil {
+		refusals = 0
+		if err == nil {
 			if !running.started() {
 				err = sh.startWatcher(ctx, &running, config)
 			}

@@ -59,7 +59,8 @@ func (s *Store) Condition(ctx context.Context) (c Condition, err error) {
 	}
 	// This is the newest feature that the views use.
 	err = s.conn.Exec(ctx, "SELECT reinterpret('12345678', 'Array(UInt64)')")
-	if _, c.TooOld = errors.AsType[*clickhouse.Exception](err); err != nil && !c.TooOld {
+	_, c.TooOld = errors.AsType[*clickhouse.Exception](err)
+	if err != nil && !c.TooOld {
 		return c, err
 	}
 	if err := s.CheckFormat(ctx); errors.Is(err, errOlderFormat) {
@@ -69,7 +70,8 @@ func (s *Store) Condition(ctx context.Context) (c Condition, err error) {
 	}
 	// The id is that of Lock's query. This one ends at once, so it keeps nobody from the lock.
 	err = s.conn.Exec(clickhouse.Context(ctx, s.lockID(analysisLock)), "SELECT 1")
-	if c.Analyzing = hasCode(err, queryIDInUse); c.Analyzing {
+	c.Analyzing = hasCode(err, queryIDInUse)
+	if c.Analyzing {
 		err = nil
 	}
 	return c, err

@@ -50,9 +50,12 @@ func (s *Store) readExtents(ctx context.Context, extents []schema.Extent, until 
 		for _, part := range parts {
 			if !part.AtHead || part.Len() > extentEvents {
 				err = s.queryExtents(ctx, until, visit, part)
-			} else if heads, offsets = append(heads, part), offsets+part.Len(); len(heads) == extentsPerQuery || offsets > extentEvents {
-				err = s.queryExtents(ctx, until, visit, heads...)
-				heads, offsets = nil, 0
+			} else {
+				heads, offsets = append(heads, part), offsets+part.Len()
+				if len(heads) == extentsPerQuery || offsets > extentEvents {
+					err = s.queryExtents(ctx, until, visit, heads...)
+					heads, offsets = nil, 0
+				}
 			}
 			if err != nil {
 				return err
@@ -128,7 +131,8 @@ func (s *Store) split(ctx context.Context, extent schema.Extent) ([]schema.Exten
 		if err := rows.Scan(&high, &events); err != nil {
 			return err
 		}
-		if held += uint64(events); held >= extentEvents && high > extent.Start {
+		held += uint64(events)
+		if held >= extentEvents && high > extent.Start {
 			parts = append(parts, schema.Extent{Stream: extent.Stream, Era: extent.Era, Range: schema.Range{Start: extent.Start, End: high}})
 			extent.Start, held = high, 0
 		}

@@ -98,8 +98,10 @@ func (s *Store) Findings(ctx context.Context, filter Filter) ([]schema.Finding, 
 	source := "acknowledged_at, acknowledged_by, note FROM finding_states"
 	if slices.Equal(filter.States, EveryState) {
 		source = "CAST(NULL AS Nullable(DateTime)), '', '' FROM finding_revisions FINAL"
-	} else if where.oneOf("state", filter.States); len(filter.States) == 0 {
+	} else if len(filter.States) == 0 {
 		where.add("state != ?", string(schema.Retracted))
+	} else {
+		where.oneOf("state", filter.States)
 	}
 	if !filter.Since.IsZero() {
 		where.add("toUnixTimestamp64Micro(last_at) >= ?", filter.Since.UnixMicro())

@@ -89,7 +89,8 @@ func (in *Inbox) Read(ctx context.Context) (news schema.Batch, more bool, err er
 	}
 	for i := 0; err == nil && i < len(in.latest); i++ {
 		r := in.latest[i]
-		if err = r.addTo(&news); r.kind == kindEvents {
+		err = r.addTo(&news)
+		if r.kind == kindEvents {
 			r.unpacked = news.Chunks[len(news.Chunks)-1].Events
 			in.cache.add(r)
 		}
@@ -127,7 +128,8 @@ func (in *Inbox) unread(ctx context.Context, now time.Time) (unread []receipt, m
 		if _, read := in.Cursor.Read[batch]; read {
 			return nil
 		}
-		if more = weight >= readEvents || len(unread) == readBatches; !more {
+		more = weight >= readEvents || len(unread) == readBatches
+		if !more {
 			unread, weight = append(unread, receipt{batch, arrived.UnixNano()}), weight+uint64(events)
 		}
 		return nil
@@ -145,7 +147,8 @@ func (in *Inbox) fetch(ctx context.Context, receipts []receipt) (rows []*row, er
 		for _, r := range own {
 			r.arrived = one.arrived
 		}
-		if rows = append(rows, own...); !kept {
+		rows = append(rows, own...)
+		if !kept {
 			others, first, last = append(others, one.batch), min(first, one.arrived), one.arrived
 		}
 	}

@@ -56,7 +56,8 @@ func (c *cache) around(extent schema.Extent) (rows []*row, held bool) {
 		if r.offsets.Start > extent.End && !extent.AtHead {
 			above = append(above, r)
 		} else if r.offsets.End >= extent.Start {
-			if rows = append(rows, r); r.unpacked == nil {
+			rows = append(rows, r)
+			if r.unpacked == nil {
 				events += r.events
 			}
 		}

@@ -74,10 +74,12 @@ func (s *Store) lockAll(ctx context.Context, name string, servers []replica) (he
 			release()
 			return nil, nil, failure
 		}
-		if err = cmp.Or(err, failure); failure != nil {
+		err = cmp.Or(err, failure)
+		if failure != nil {
 			continue
 		}
-		if held, releases = next, append(releases, releaseOne); len(releases) == 1 {
+		held, releases = next, append(releases, releaseOne)
+		if len(releases) == 1 {
 			held = pin(held, s, server)
 		}
 	}

@@ -41,7 +41,8 @@ func (s *Store) ReadKeys(ctx context.Context, lookup schema.KeyLookup) (found []
 			if !needed || e.End <= lookup.End {
 				continue
 			}
-			if wanted = true; !slices.Contains(held, r.offsets) {
+			wanted = true
+			if !slices.Contains(held, r.offsets) {
 				holding[e.Key] = append(held, r.offsets)
 			}
 			if len(holding[e.Key]) == schema.ChunksAbove {
@@ -51,7 +52,8 @@ func (s *Store) ReadKeys(ctx context.Context, lookup schema.KeyLookup) (found []
 		if wanted {
 			found = append(found, chunk)
 		}
-		if searched += int(r.weight()); err == nil && (len(holding) == 0 || searched >= keyReach) {
+		searched += int(r.weight())
+		if err == nil && (len(holding) == 0 || searched >= keyReach) {
 			stop()
 			return errSearched
 		}

@@ -94,7 +94,8 @@ func line(values ...any) string {
 				value = at.UnixNano()
 			}
 		}
-		if values[i] = fmt.Sprint(value); values[i] == "<nil>" {
+		values[i] = fmt.Sprint(value)
+		if values[i] == "<nil>" {
 			values[i] = "NULL"
 		}
 	}

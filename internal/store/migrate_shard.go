@@ -88,9 +88,12 @@ func (c *cluster) copyDefinitions(ctx context.Context, leader *node, source stri
 	for _, d := range definitions {
 		create := renamed(d.create, source, c.shardDatabase())
 		if rest, isView := strings.CutPrefix(create, "CREATE VIEW "); isView {
-			create = "CREATE OR REPLACE VIEW " + rest
-		} else if create = strings.Replace(create, "CREATE TABLE ", "CREATE TABLE IF NOT EXISTS ", 1); d.name != versionTable {
-			// The format is not replicated: it says how far this server's own views and tables are.
+			statements = append(statements, "CREATE OR REPLACE VIEW "+rest)
+			continue
+		}
+		create = strings.Replace(create, "CREATE TABLE ", "CREATE TABLE IF NOT EXISTS ", 1)
+		// The format is not replicated: it says how far this server's own views and tables are.
+		if d.name != versionTable {
 			create = c.replicatedIfNeeded(create, n)
 		}
 		statements = append(statements, create)

@@ -32,7 +32,8 @@ func (s *Store) Query(ctx context.Context, sql string, header func(columns []str
 	for rows.Next() {
 		targets := make([]any, len(types))
 		for i, column := range types {
-			if targets[i] = new(any); column.ScanType() != nil {
+			targets[i] = new(any)
+			if column.ScanType() != nil {
 				targets[i] = reflect.New(column.ScanType()).Interface()
 			}
 		}

@@ -76,7 +76,8 @@ func (s *Store) deliver(ctx context.Context, keeper *Store, ids []string) error 
 		for _, chunk := range batch.Chunks {
 			events += len(chunk.Events)
 		}
-		if gathered.Add(batch); err == nil && events >= collectEvents {
+		gathered.Add(batch)
+		if err == nil && events >= collectEvents {
 			err = s.Append(ctx, gathered)
 			gathered, events = schema.Batch{}, 0
 		}

@@ -183,7 +183,8 @@ func (s *Store) writeParcels(parcels [][]byte) (err error) {
 			}
 			return err
 		})
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			break
 		}
 		keeper.outage.begun.Store(true)

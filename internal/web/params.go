@@ -29,7 +29,8 @@ func paramsOf(r *http.Request) *params {
 		p.note(query.Mistakef("bad query string: %v", err))
 	}
 	for name, given := range values {
-		if given = slices.DeleteFunc(given, func(value string) bool { return value == "" }); len(given) > 0 {
+		given = slices.DeleteFunc(given, func(value string) bool { return value == "" })
+		if len(given) > 0 {
 			p.Values[name] = given
 		}
 	}
@@ -129,7 +130,8 @@ func (p *params) filter() store.Filter {
 func (p *params) with(pairs ...string) string {
 	values := maps.Clone(p.Values)
 	for pair := range slices.Chunk(pairs, 2) {
-		if values.Set(pair[0], pair[1]); pair[1] == "" {
+		values.Set(pair[0], pair[1])
+		if pair[1] == "" {
 			values.Del(pair[0])
 		}
 	}

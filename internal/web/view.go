@@ -151,7 +151,8 @@ func (s scene) draw(e entry, record func(offset uint64) string) *incident {
 func (s scene) tell(i *incident, offset uint64, evidence []schema.Chunk) story {
 	findings := slices.DeleteFunc(slices.Clone(s.findings), func(f schema.Finding) bool { return f.Era != i.Era })
 	told := story{Story: query.Tell(schema.Record{Stream: i.Stream, Offset: offset}, s.eras, analyzers.OfEra(s.eras, i.Era, evidence), findings)}
-	if told.Untold = max(len(told.Steps)-stepsTold, 0); told.Untold > 0 {
+	told.Untold = max(len(told.Steps)-stepsTold, 0)
+	if told.Untold > 0 {
 		told.GapAt = stepsTold / 2
 		told.Steps = slices.Delete(told.Steps, told.GapAt, told.GapAt+told.Untold)
 	}

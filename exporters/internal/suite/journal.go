@@ -15,7 +15,8 @@ func journaledOutage(r *Rig, consume Consumer) {
 	for _, name := range []string{"unheard", "heard"} {
 		r.Produce(5)
 		stop := r.Start(name, func(ctx context.Context, m Member) error {
-			if m.Options.Journal = folder; name == "unheard" {
+			m.Options.Journal = folder
+			if name == "unheard" {
 				m.Options.Exporter, m.Options.CloseTimeout, m.Options.OnError = &outage, time.Millisecond, func(error) {}
 			}
 			return consume(ctx, m)

@@ -103,7 +103,8 @@ func (c *tappedConn) onRequest(message []byte) {
 		if request.ReadFrom(reader.Src) != nil {
 			return
 		}
-		if c.tap.sendingEnd(request); !request.Commit {
+		c.tap.sendingEnd(request)
+		if !request.Commit {
 			return
 		}
 	case *kmsg.OffsetCommitRequest:
