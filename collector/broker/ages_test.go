@@ -20,6 +20,7 @@ const (
 )
 
 func TestWhichRecordsAreExpiring(t *testing.T) {
+	t.Parallel()
 	// Each age stands for five records.
 	cases := map[string]struct {
 		configs map[string]string
@@ -74,6 +75,7 @@ func TestWhichRecordsAreExpiring(t *testing.T) {
 }
 
 func TestWarningPrecedesRealDeletion(t *testing.T) {
+	t.Parallel()
 	r := onKafka(t)
 	s := r.stream(anHour)
 	r.produce(s, 10, old)
@@ -94,6 +96,7 @@ func (r *rig) wantAges(s schema.Stream, want ...schema.AgeBoundary) {
 }
 
 func TestRecordIsPastAtTheExactBoundary(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		r.config.Ages = func(schema.Stream) []time.Duration { return []time.Duration{20 * time.Minute, time.Hour} }
 		r.restart()
@@ -115,6 +118,7 @@ func TestRecordIsPastAtTheExactBoundary(t *testing.T) {
 }
 
 func TestMovingBoundaryIsSampledRarelyUnlessItPassesAStamp(t *testing.T) {
+	t.Parallel()
 	r, _ := onFake(t)
 	s, base := r.stream(anHour), time.Now().Truncate(time.Second)
 	// Record i comes near its end i×10 s after base.

@@ -18,6 +18,7 @@ import (
 )
 
 func TestEveryFallIsSeenWithWhoMadeIt(t *testing.T) {
+	t.Parallel()
 	for protocol, opts := range protocols {
 		t.Run(protocol, func(t *testing.T) {
 			r := onKafka(t)
@@ -50,6 +51,7 @@ func TestEveryFallIsSeenWithWhoMadeIt(t *testing.T) {
 }
 
 func TestPollingCallsACommitMemberlessAfterTwoEmptyPasses(t *testing.T) {
+	t.Parallel()
 	r, _ := onFake(t)
 	s := r.reading(1)
 	member := r.join(s)
@@ -66,6 +68,7 @@ func TestPollingCallsACommitMemberlessAfterTwoEmptyPasses(t *testing.T) {
 }
 
 func TestMembersAndOwner(t *testing.T) {
+	t.Parallel()
 	for protocol, opts := range protocols {
 		t.Run(protocol, func(t *testing.T) {
 			onBoth(t, func(r *rig) {
@@ -117,6 +120,7 @@ func (r *rig) commitInTransaction(s schema.Stream, at int64) func(commit bool) {
 }
 
 func TestTransactionalCommitsCountOnlyOnceCommitted(t *testing.T) {
+	t.Parallel()
 	r := onKafka(t)
 	s, bystander := r.reading(1), r.reading(1)
 	r.awaitFeed()
@@ -140,6 +144,7 @@ func TestTransactionalCommitsCountOnlyOnceCommitted(t *testing.T) {
 }
 
 func TestTombstoneBetweenPassesIsNoRewind(t *testing.T) {
+	t.Parallel()
 	r := onKafka(t)
 	s := r.reading(5)
 	r.awaitFeed()
@@ -151,6 +156,7 @@ func TestTombstoneBetweenPassesIsNoRewind(t *testing.T) {
 }
 
 func TestCommitsThatRaceThePassesKeepTheirOrder(t *testing.T) {
+	t.Parallel()
 	r := onKafka(t)
 	s := r.stream(nil)
 	r.produce(s, 1000, 0)
@@ -177,6 +183,7 @@ func TestCommitsThatRaceThePassesKeepTheirOrder(t *testing.T) {
 }
 
 func TestBrokenFeedInventsNoFall(t *testing.T) {
+	t.Parallel()
 	r := onKafka(t)
 	s := r.reading(1)
 	r.awaitFeed()
@@ -200,6 +207,7 @@ func TestBrokenFeedInventsNoFall(t *testing.T) {
 }
 
 func TestCommitTimesAreOnTheWatchersClock(t *testing.T) {
+	t.Parallel()
 	for _, skew := range []time.Duration{time.Hour, -time.Hour} {
 		r := onKafka(t)
 		r.advance(-skew)
@@ -216,6 +224,7 @@ func TestCommitTimesAreOnTheWatchersClock(t *testing.T) {
 }
 
 func TestFreshAndAdded(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		found := r.reading(10)
 		r.passes(1)
@@ -243,6 +252,7 @@ func TestFreshAndAdded(t *testing.T) {
 }
 
 func TestCommitBeyondTheEndNeedsTwoPasses(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s, raced := r.reading(10), r.reading(10)
 		r.passes(1)

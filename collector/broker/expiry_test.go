@@ -42,6 +42,7 @@ func (r *rig) abandon() map[schema.Stream][2]time.Time {
 }
 
 func TestOffsetsExpireByKafkasRules(t *testing.T) {
+	t.Parallel()
 	r := onKafka(t)
 	// The commit feed comes too late for some, which the history of the offsets topic has to date.
 	bases := r.abandon()
@@ -77,6 +78,7 @@ func TestRealOffsetsExpireWhenForetold(t *testing.T) {
 }
 
 func TestExpiryIsToldOnEnteringItsHorizon(t *testing.T) {
+	t.Parallel()
 	r, _ := onFake(t)
 	undated := r.reading(10)
 	began := time.Now()
@@ -108,6 +110,7 @@ func TestExpiryIsToldOnEnteringItsHorizon(t *testing.T) {
 }
 
 func TestRepeatedCommitPutsOffTheExpiryQuietly(t *testing.T) {
+	t.Parallel()
 	r := onKafka(t)
 	s := r.reading(10)
 	r.awaitFeed()

@@ -22,6 +22,7 @@ import (
 func only(key kmsg.Key) []kmsg.Key { return []kmsg.Key{key} }
 
 func TestOneFailureLeavesTheRestGoing(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]func(schema.Stream) kfake.Fault{
 		"group denied": func(s schema.Stream) kfake.Fault {
 			return kfake.Fault{Group: s.Group, Err: kerr.GroupAuthorizationFailed}
@@ -60,6 +61,7 @@ func TestOneFailureLeavesTheRestGoing(t *testing.T) {
 }
 
 func TestOffsetsThatAreHiddenAreNotGone(t *testing.T) {
+	t.Parallel()
 	r, fake := onFake(t)
 	s := r.reading(10)
 	r.passes(1)
@@ -74,6 +76,7 @@ func TestOffsetsThatAreHiddenAreNotGone(t *testing.T) {
 }
 
 func TestFailuresChangeNoSample(t *testing.T) {
+	t.Parallel()
 	r, fake := onFake(t)
 	s := r.stream(anHour)
 	r.produce(s, 10, old)
@@ -108,6 +111,7 @@ func TestFailuresChangeNoSample(t *testing.T) {
 }
 
 func TestRefusedSamplesAreResentUpToTheLimit(t *testing.T) {
+	t.Parallel()
 	r, _ := onFake(t)
 	s := r.reading(0)
 	r.watcher.outbox.limit = 2
@@ -136,6 +140,7 @@ func TestRefusedSamplesAreResentUpToTheLimit(t *testing.T) {
 }
 
 func TestPassOnlyReadsInBatchesAndInOrder(t *testing.T) {
+	t.Parallel()
 	r, fake := onFake(t)
 	for range 20 {
 		r.reading(10)

@@ -53,6 +53,7 @@ func runs(bounds ...uint64) schema.Ranges {
 }
 
 func TestHolesMatchTheProducersLedger(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		random, log := rand.New(rand.NewPCG(1, 2)), r.stream(nil)
 		// Two transactional producers and a plain one take turns.
@@ -145,6 +146,7 @@ func TestHolesMatchTheProducersLedger(t *testing.T) {
 }
 
 func TestOnlyTheStableLogIsVerified(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s := r.reading(10)
 		r.deleteBelow(s, 3)
@@ -159,6 +161,7 @@ func TestOnlyTheStableLogIsVerified(t *testing.T) {
 }
 
 func TestCompactedOffsetsHoldNoRecord(t *testing.T) {
+	t.Parallel()
 	r, fake := onFake(t)
 	s := r.stream(map[string]string{"cleanup.policy": "compact"})
 	for range 3 {
@@ -182,6 +185,7 @@ func TestCompactedOffsetsHoldNoRecord(t *testing.T) {
 }
 
 func TestStamps(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s, stamp := r.stream(nil), time.Now().Add(-time.Minute).Truncate(time.Millisecond)
 		r.produce(s, 2, 0)
@@ -204,6 +208,7 @@ func TestStamps(t *testing.T) {
 }
 
 func TestReadsAreBudgetedFairAndShared(t *testing.T) {
+	t.Parallel()
 	r, fake := onFake(t)
 	const size, records, perPass = 100 << 10, 40, 10
 	r.config.ReadBudget, r.config.Interval = size/10, perPass*10*time.Second

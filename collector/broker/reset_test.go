@@ -37,6 +37,7 @@ func (r *rig) wantReset(s schema.Stream, want schema.LogReset) int64 {
 }
 
 func TestDeletedTopicComesBack(t *testing.T) {
+	t.Parallel()
 	for _, restart := range []bool{false, true} {
 		onBoth(t, func(r *rig) {
 			s := r.reading(10)
@@ -61,6 +62,7 @@ func TestDeletedTopicComesBack(t *testing.T) {
 }
 
 func TestTopicRecreatedBetweenPasses(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		honest, backdated, postdated := r.reading(4), r.reading(4), r.reading(4)
 		r.passes(1)
@@ -115,6 +117,7 @@ func TestRealTruncation(t *testing.T) {
 }
 
 func TestNewLeaderWithALowWatermarkChangesOnlyTheEpoch(t *testing.T) {
+	t.Parallel()
 	r, fake := onFake(t)
 	s := r.reading(10)
 	r.passes(1)

@@ -18,6 +18,7 @@ import (
 )
 
 func TestRecordsDeletedPastTheCommit(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s := r.stream(map[string]string{"retention.bytes": "5000000"})
 		r.produce(s, 10, 0)
@@ -42,6 +43,7 @@ func TestRecordsDeletedPastTheCommit(t *testing.T) {
 }
 
 func TestIdleClusterAddsOnlyTheWatchReport(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s := r.reading(10)
 		r.passes(1)
@@ -58,6 +60,7 @@ func TestIdleClusterAddsOnlyTheWatchReport(t *testing.T) {
 }
 
 func TestNameAndWatchesChooseTheStreams(t *testing.T) {
+	t.Parallel()
 	r, _ := onFake(t)
 	watched, excluded := r.reading(10), r.reading(10)
 	r.config.Name, r.config.Watches = "east", func(_, topic string) bool { return topic == watched.Topic }
@@ -71,6 +74,7 @@ func TestNameAndWatchesChooseTheStreams(t *testing.T) {
 }
 
 func TestWaitingRecordIsToldOfEverMoreRarely(t *testing.T) {
+	t.Parallel()
 	r, _ := onFake(t)
 	r.config.Interval = 5 * time.Second
 	r.restart()
@@ -89,6 +93,7 @@ func TestWaitingRecordIsToldOfEverMoreRarely(t *testing.T) {
 }
 
 func TestRatesAndTheAgeOfAMovingConsumer(t *testing.T) {
+	t.Parallel()
 	r, _ := onFake(t)
 	s, base := r.reading(10), time.Now()
 	at := func(seconds int) time.Time { return base.Add(time.Duration(seconds) * time.Second) }
@@ -120,6 +125,7 @@ func TestRatesAndTheAgeOfAMovingConsumer(t *testing.T) {
 }
 
 func TestRatesOutlastARestartUntilMeasuredAgain(t *testing.T) {
+	t.Parallel()
 	r, _ := onFake(t)
 	s := r.reading(4)
 	r.passes(1)
@@ -141,6 +147,7 @@ func TestRatesOutlastARestartUntilMeasuredAgain(t *testing.T) {
 }
 
 func TestRestartRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		idle, waiting, marker, moved, deleted := r.reading(10), r.reading(4), r.stream(anHour), r.reading(10), r.reading(10)
 		r.begin(marker, 5)(kgo.TryCommit)
@@ -168,6 +175,7 @@ func TestRestartRepeatsNothing(t *testing.T) {
 }
 
 func TestOnlyChangesAreSampled(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s := r.reading(10)
 		r.passes(4)
@@ -181,6 +189,7 @@ func TestOnlyChangesAreSampled(t *testing.T) {
 }
 
 func TestNoCommitIsNotOffsetZero(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		none := r.reading(-1)
 		zero := none
@@ -193,6 +202,7 @@ func TestNoCommitIsNotOffsetZero(t *testing.T) {
 }
 
 func TestGoneIsSaidOnce(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		group, offset, topic, stays := r.reading(10), r.reading(10), r.reading(10), r.reading(10)
 		r.passes(1)
@@ -225,6 +235,7 @@ func TestGoneIsSaidOnce(t *testing.T) {
 }
 
 func TestAskingAboutKnownStreamsCreatesNothing(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		live := r.reading(10)
 		vanished := schema.Stream{Cluster: schema.DefaultCluster, Group: kafkatest.Name(r.prefix), Topic: kafkatest.Name("topic")}
@@ -252,6 +263,7 @@ func TestAskingAboutKnownStreamsCreatesNothing(t *testing.T) {
 }
 
 func TestShareGroupsAreLeftAlone(t *testing.T) {
+	t.Parallel()
 	r := onKafka(t)
 	r.awaitFeed()
 	shared := r.stream(nil)
@@ -268,6 +280,7 @@ func TestShareGroupsAreLeftAlone(t *testing.T) {
 }
 
 func TestRunSamplesAtOnceAndEndsWithItsContext(t *testing.T) {
+	t.Parallel()
 	r, _ := onFake(t)
 	s := r.reading(4)
 	w, err := New(Config{Brokers: r.brokers, Interval: time.Hour})
@@ -284,6 +297,7 @@ func TestRunSamplesAtOnceAndEndsWithItsContext(t *testing.T) {
 }
 
 func TestClusterID(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(r *rig) {
 		metadata, err := r.admin.BrokerMetadata(r.Context())
 		must.Succeed(r, err)
