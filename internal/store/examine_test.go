@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/commitaudit/commitaudit/internal/engine"
@@ -46,20 +47,25 @@ func TestExamineNamesJustTheRightsThatServeNeeds(t *testing.T) {
 		defer s.Close()
 		return s.Migrate(t.Context())
 	}
+	// A refused migration spends seconds between its retries.
+	var trying sync.WaitGroup
+	defer trying.Wait()
 	for lacking := range len(rights) + 1 {
 		execute(t, owner, fmt.Sprint("CREATE DATABASE d", lacking))
 		dsn, err := url.Parse(server.DSN())
 		must.Succeed(t, err)
 		dsn.User, dsn.Path = url.UserPassword(fmt.Sprint("u", lacking), "p"), fmt.Sprint("/d", lacking)
 		want := rights[lacking:min(lacking+1, len(rights))]
-		condition, err := Examine(t.Context(), dsn.String(), func(*Store) error { return nil })
-		if err != nil || !slices.Equal(condition.Denied, want) {
-			t.Errorf("without %q: got %+v, %v", want, condition, err)
-		}
-		if err := serve(dsn.String()); (err == nil) != (len(want) == 0) {
-			t.Errorf("without %q, setting the store up gave %v", want, err)
-		} else if err != nil && slices.Contains(migratingRights, want[0]) && !strings.HasSuffix(err.Error(), "lacks these grants: "+want[0]) {
-			t.Errorf("without %q, the error does not name it: %v", want, err)
-		}
+		trying.Go(func() {
+			condition, err := Examine(t.Context(), dsn.String(), func(*Store) error { return nil })
+			if err != nil || !slices.Equal(condition.Denied, want) {
+				t.Errorf("without %q: got %+v, %v", want, condition, err)
+			}
+			if err := serve(dsn.String()); (err == nil) != (len(want) == 0) {
+				t.Errorf("without %q, setting the store up gave %v", want, err)
+			} else if err != nil && slices.Contains(migratingRights, want[0]) && !strings.HasSuffix(err.Error(), "lacks these grants: "+want[0]) {
+				t.Errorf("without %q, the error does not name it: %v", want, err)
+			}
+		})
 	}
 }

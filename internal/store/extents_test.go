@@ -21,6 +21,7 @@ func appendApart(t *testing.T, s *Store, batch schema.Batch) {
 }
 
 func TestExtentsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
+	t.Parallel()
 	s, random := fresh(t), rand.New(rand.NewPCG(4, 0))
 	other := schema.Stream{Group: "other"}
 	var batch schema.Batch
@@ -69,6 +70,7 @@ func TestExtentsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 }
 
 func TestEachOfManyHeadsGetsItsOwnEvidence(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	var batch schema.Batch
 	var extents []schema.Extent
@@ -94,6 +96,7 @@ func TestEachOfManyHeadsGetsItsOwnEvidence(t *testing.T) {
 }
 
 func TestAnExtentIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	whole := schema.Extent{Stream: orders, Range: schema.Range{End: schema.MaxEnd}, AtHead: true}
 	read := func() (parts []schema.Extent, inside int) {

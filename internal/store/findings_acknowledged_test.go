@@ -16,6 +16,7 @@ func loss(id string, ranges schema.Ranges) schema.Finding {
 
 // The model holds a set of eight offsets as a byte. Half of the sets end at Kafka's highest offset.
 func TestAnAcknowledgementStandsUntilItsFindingGrows(t *testing.T) {
+	t.Parallel()
 	s, random := fresh(t), rand.New(rand.NewPCG(4, 0))
 	var revised []schema.Finding
 	var want, judged []string
@@ -71,6 +72,7 @@ func TestAnAcknowledgementStandsUntilItsFindingGrows(t *testing.T) {
 }
 
 func TestAnAcknowledgementIsKeptAsLongAsItsFinding(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	for id, age := range map[string]int{"revised": 300, "untouched": 300, "expired": 367} {
 		execute(t, s, "INSERT INTO acknowledgements (id, note, acknowledged_at, updated_at) SELECT ?, 'old', now() - toIntervalDay(?) AS at, at", id, age)

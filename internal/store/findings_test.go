@@ -45,6 +45,7 @@ func saveRevisions(t *testing.T, s *Store, random *rand.Rand) []schema.Finding {
 }
 
 func TestFiltersPickAmongTheLatestRevisions(t *testing.T) {
+	t.Parallel()
 	s, random := fresh(t), rand.New(rand.NewPCG(2, 0))
 	latest := saveRevisions(t, s, random)
 	some := func(values ...string) []string {
@@ -81,6 +82,7 @@ func TestFiltersPickAmongTheLatestRevisions(t *testing.T) {
 }
 
 func TestFindingsViewShowsWhatStands(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	var want []string
 	for _, f := range saveRevisions(t, s, rand.New(rand.NewPCG(3, 0))) {
@@ -94,6 +96,7 @@ func TestFindingsViewShowsWhatStands(t *testing.T) {
 }
 
 func TestCheckpointKeepsTheLatestOfEachState(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	state := func(i int, text string) schema.Saved {
 		coverage := schema.Coverage{Stream: schema.Stream{Group: awkwardNames[i], Topic: text}, Delivered: schema.MaxEnd}
@@ -131,6 +134,7 @@ func pieces(all ...schema.Saved) func(func(schema.Saved) error) error {
 }
 
 func TestALargeCheckpointIsStoredWhole(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	many := make([]schema.Saved, 2*savedPerBlock+1)
 	for i := range many {

@@ -8,6 +8,7 @@ import (
 )
 
 func TestInboxMeasuresTheTimeWithoutAHeartbeat(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	in := s.OpenInbox(Cursor{})
 	must.Succeed(t, s.Append(t.Context(), attempt(1)))

@@ -67,6 +67,7 @@ func requireNews(t *testing.T, in *Inbox, want ...uint64) {
 }
 
 func TestInboxGivesEachKindOfEvidenceOnce(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	sent := batchOf(event(schema.OpPoll, 3, schema.MaxEnd))
 	sent.Presence = []schema.Presence{{Instance: worker, Runs: []schema.SeqRun{{Seqs: schema.Range{Start: 1, End: 9}}}, Closed: true}}
@@ -89,6 +90,7 @@ func TestInboxGivesEachKindOfEvidenceOnce(t *testing.T) {
 }
 
 func TestInboxGivesARowThatBecomesVisibleLate(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	in := s.OpenInbox(Cursor{})
 	must.Succeed(t, s.Append(t.Context(), attempt(1)))
@@ -99,6 +101,7 @@ func TestInboxGivesARowThatBecomesVisibleLate(t *testing.T) {
 }
 
 func TestBacklogIsReadInOrderAndInBoundedSteps(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		batches int
 		weight  uint32
@@ -134,12 +137,14 @@ func TestBacklogIsReadInOrderAndInBoundedSteps(t *testing.T) {
 }
 
 func TestInboxSurvivesAClockThatIsSetBack(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	must.Succeed(t, s.Append(t.Context(), attempt(1)))
 	requireNews(t, s.OpenInbox(Cursor{At: time.Now().Add(time.Hour)}), 1)
 }
 
 func TestOwnInsertsAreNotReadBack(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	in := s.OpenInbox(Cursor{})
 	cached := func(start uint64) (offsets schema.Ranges) {
@@ -160,6 +165,7 @@ func TestOwnInsertsAreNotReadBack(t *testing.T) {
 
 // Whatever comes from memory, an extent gets what it would get from ClickHouse alone.
 func TestInboxExtentsAgreeWithTheStore(t *testing.T) {
+	t.Parallel()
 	dsn, random := enginetest.DSN(t), rand.New(rand.NewPCG(2, 0))
 	s, other := migrated(t, dsn), connect(t, dsn)
 	in := s.OpenInbox(Cursor{})

@@ -50,6 +50,7 @@ func requireLocked(t *testing.T, s *Store) {
 }
 
 func TestEachStoreHasOneLock(t *testing.T) {
+	t.Parallel()
 	dsn := enginetest.DSN(t)
 	first, second := connect(t, dsn), connect(t, dsn)
 	held, release := awaitLock(t, first)
@@ -63,6 +64,7 @@ func TestEachStoreHasOneLock(t *testing.T) {
 }
 
 func TestLockOutlastsTheReadTimeout(t *testing.T) {
+	t.Parallel()
 	dsn := enginetest.DSN(t)
 	held, _ := awaitLock(t, connect(t, dsn+"?read_timeout=2s"))
 	select {
@@ -74,6 +76,7 @@ func TestLockOutlastsTheReadTimeout(t *testing.T) {
 }
 
 func TestHolderHearsThatItLostTheLock(t *testing.T) {
+	t.Parallel()
 	s := connect(t, enginetest.DSN(t))
 	held, _ := awaitLock(t, s)
 	execute(t, s, "KILL QUERY WHERE query_id = 'commitaudit-analysis-"+s.options.Auth.Database+"' FORMAT Null")
@@ -84,6 +87,7 @@ func TestHolderHearsThatItLostTheLock(t *testing.T) {
 }
 
 func TestAKilledHolderFreesTheLock(t *testing.T) {
+	t.Parallel()
 	dsn := enginetest.DSN(t)
 	self, err := os.Executable()
 	must.Succeed(t, err)

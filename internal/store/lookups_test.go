@@ -10,6 +10,7 @@ import (
 )
 
 func TestKeysAreFoundInTheNearestRowsAbove(t *testing.T) {
+	t.Parallel()
 	s, random := fresh(t), rand.New(rand.NewPCG(3, 0))
 	var batch schema.Batch
 	for offset := range uint64(500) {
@@ -41,6 +42,7 @@ func TestKeysAreFoundInTheNearestRowsAbove(t *testing.T) {
 }
 
 func TestOperationsAreSharedOnlyByTwoRecordsOfOneGroup(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	share := func(successes ...schema.Success) (rows []string) {
 		shared, err := s.ShareOperations(t.Context(), successes)
@@ -65,6 +67,7 @@ func TestOperationsAreSharedOnlyByTwoRecordsOfOneGroup(t *testing.T) {
 }
 
 func TestALookupSearchesNoFurtherThanItsReach(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	var rows []*row
 	for offset := range uint64(4) {

@@ -13,6 +13,7 @@ import (
 )
 
 func TestMigratingAgainChangesNothing(t *testing.T) {
+	t.Parallel()
 	s := connect(t, enginetest.DSN(t))
 	if err := s.CheckFormat(t.Context()); !errors.Is(err, errOlderFormat) {
 		t.Fatalf("an empty database gives %v", err)
@@ -27,6 +28,7 @@ func TestMigratingAgainChangesNothing(t *testing.T) {
 }
 
 func TestManyClientsMigrateAtOnce(t *testing.T) {
+	t.Parallel()
 	for range 3 {
 		dsn := enginetest.DSN(t)
 		var group errgroup.Group
@@ -43,6 +45,7 @@ func TestManyClientsMigrateAtOnce(t *testing.T) {
 }
 
 func TestAnInterruptedMigrationIsFinished(t *testing.T) {
+	t.Parallel()
 	for name, undo := range map[string]string{
 		"before any version was noted": "TRUNCATE TABLE " + versionTable,
 		"within the last migration":    "ALTER TABLE " + versionTable + " DELETE WHERE version_id > 1 SETTINGS mutations_sync = 1",
@@ -59,6 +62,7 @@ func TestAnInterruptedMigrationIsFinished(t *testing.T) {
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	execute(t, s, "INSERT INTO "+versionTable+" (version_id, is_applied) VALUES (999, 1)")
 	for _, err := range []error{s.CheckFormat(t.Context()), s.Migrate(t.Context())} {
@@ -69,6 +73,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 }
 
 func TestSeveralServersWithoutAClusterAreRefused(t *testing.T) {
+	t.Parallel()
 	dsn, err := url.Parse(enginetest.DSN(t))
 	must.Succeed(t, err)
 	dsn.Host += "," + dsn.Host

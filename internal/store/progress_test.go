@@ -13,6 +13,7 @@ import (
 )
 
 func TestRollupsOfOneStepMerge(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	for _, row := range []schema.Progress{
 		{Polled: 9, Attempts: schema.Timing{Count: 1}, Measured: true, Exposure: schema.Exposure{Undone: 5}},
@@ -31,6 +32,7 @@ func TestRollupsOfOneStepMerge(t *testing.T) {
 }
 
 func TestWildClocksNeitherStopTheRollupsNorVouchForTheFuture(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	rows := []schema.Progress{{Stream: orders, At: math.MinInt64}, {Stream: orders, At: math.MaxInt64}}
 	for day := range int64(400) {

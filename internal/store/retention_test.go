@@ -35,6 +35,7 @@ func awaitAges(t *testing.T, s *Store, evidence, findings, states string) {
 }
 
 func TestRetentionCanBeRaisedAndLowered(t *testing.T) {
+	t.Parallel()
 	const day = 24 * time.Hour
 	dsn := enginetest.DSN(t)
 	s := migrated(t, dsn)
@@ -60,6 +61,7 @@ func TestRetentionCanBeRaisedAndLowered(t *testing.T) {
 }
 
 func TestEveryTableFollowsARetentionThatAnOlderFormatSet(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	must.Succeed(t, s.save(t.Context(), savedRetention, Retention{Evidence: 50 * time.Hour, Findings: 70 * time.Hour}, nil))
 	must.Succeed(t, s.SetRetention(t.Context(), Retention{}))

@@ -73,6 +73,7 @@ func requireRows(t *testing.T, got, want []string) {
 }
 
 func TestEventsAndCommitsViewsShowEachSpanOnce(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	var events, commits []string
 	for _, w := range slices.Concat(appendWithResends(t, s, extremeEvent), appendWithResends(t, s, plainEvent)) {
@@ -88,6 +89,7 @@ func TestEventsAndCommitsViewsShowEachSpanOnce(t *testing.T) {
 }
 
 func TestRecordsViewAgreesWithCountingByHand(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	type record struct {
 		schema.Stream
@@ -147,6 +149,7 @@ func TestRecordsViewAgreesWithCountingByHand(t *testing.T) {
 }
 
 func TestRecordsViewCutsAHugeRunAndSaysSo(t *testing.T) {
+	t.Parallel()
 	for _, length := range []uint64{1 << 62, schema.MaxEnd} {
 		s := fresh(t)
 		must.Succeed(t, s.Append(t.Context(), batchOf(event(schema.OpPoll, 0, length))))
@@ -156,6 +159,7 @@ func TestRecordsViewCutsAHugeRunAndSaysSo(t *testing.T) {
 }
 
 func TestFilteredViewsReadFewRows(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	const partitions, offsets = 4, 5000
 	var batch schema.Batch

@@ -14,6 +14,7 @@ import (
 )
 
 func TestCallersThatWaitShareAnInsert(t *testing.T) {
+	t.Parallel()
 	const callers = 200
 	s := fresh(t)
 	// As if an insert were under way.
@@ -34,6 +35,7 @@ func TestCallersThatWaitShareAnInsert(t *testing.T) {
 }
 
 func TestEvidenceOutlivesACallerThatGivesUp(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -54,6 +56,7 @@ func TestAFullQueueRefusesMore(t *testing.T) {
 }
 
 func TestAFailedInsertIsNotAcknowledged(t *testing.T) {
+	t.Parallel()
 	s := fresh(t)
 	execute(t, s, "DROP TABLE evidence")
 	if s.Append(t.Context(), attempt(0)) == nil {
@@ -62,6 +65,7 @@ func TestAFailedInsertIsNotAcknowledged(t *testing.T) {
 }
 
 func TestWhatWasAcknowledgedSurvivesAKilledEngine(t *testing.T) {
+	t.Parallel()
 	options := engine.Options{Dir: t.TempDir()}
 	first, err := engine.Open(t.Context(), options)
 	must.Succeed(t, err)
