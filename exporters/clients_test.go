@@ -2,6 +2,7 @@ package exporters
 
 import (
 	"crypto/tls"
+	"flag"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -15,11 +16,14 @@ import (
 
 // The clients that need no cgo are tested here together, so that they share one broker.
 func TestMain(m *testing.M) {
+	// The tests mostly wait. A -parallel on the command line still wins.
+	_ = flag.Set("test.parallel", "8")
 	defer kafkatest.Stop()
 	m.Run()
 }
 
 func TestClients(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ sound, early suite.Consumer }{
 		"franz-go":           {franzGo(false), franzGo(true)},
 		"sarama":             {saramaConsumer{}.consume, saramaConsumer{early: true}.consume},
@@ -35,6 +39,7 @@ func TestClients(t *testing.T) {
 }
 
 func TestCommitsAreReadAboveTLS(t *testing.T) {
+	t.Parallel()
 	certified := httptest.NewTLSServer(nil) // for its certificate, which names 127.0.0.1
 	certified.Close()
 	trusting := &tls.Config{RootCAs: certified.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs}

@@ -8,6 +8,7 @@ import (
 )
 
 func TestConsumersCompileInNoServerCodeAndNoOtherClient(t *testing.T) {
+	t.Parallel()
 	const module = "github.com/commitaudit/commitaudit/"
 	for pattern, banned := range map[string][]string{
 		"./recorder":     {"franz-go", "sarama", "kafka-go"},

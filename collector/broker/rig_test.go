@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
-	"os"
 	"reflect"
 	"strings"
 	"sync/atomic"
@@ -23,9 +23,10 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	code := m.Run()
-	kafkatest.Stop()
-	os.Exit(code)
+	// The tests mostly wait. A -parallel on the command line still wins.
+	_ = flag.Set("test.parallel", "8")
+	defer kafkatest.Stop()
+	m.Run()
 }
 
 type sinkFunc func(schema.Batch) error

@@ -26,6 +26,7 @@ const (
 )
 
 func TestLoginsNeedAPassword(t *testing.T) {
+	t.Parallel()
 	e := open(t, Options{Dir: t.TempDir()})
 	for user, want := range map[string]int32{"default": tooManySessions, writer: authenticationFailed, reader: authenticationFailed} {
 		if _, err := connect(t, e.endpoint.dsn(user, "")).Exec("SELECT 1"); errorCode(err) != want {
@@ -35,6 +36,7 @@ func TestLoginsNeedAPassword(t *testing.T) {
 }
 
 func TestListensOnOneLoopbackAddress(t *testing.T) {
+	t.Parallel()
 	e := open(t, Options{Dir: t.TempDir()})
 	// Linux routes this address to loopback too, so a wildcard listener would answer on it.
 	conn, err := net.DialTimeout("tcp", net.JoinHostPort("127.0.0.2", strconv.Itoa(e.endpoint.Port)), time.Second)
@@ -45,6 +47,7 @@ func TestListensOnOneLoopbackAddress(t *testing.T) {
 }
 
 func TestReaderOnlySelects(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	e := open(t, Options{Dir: dir})
 	run(t, connect(t, e.DSN()), createTable, "INSERT INTO t SELECT 7",
@@ -91,6 +94,7 @@ func TestReaderOnlySelects(t *testing.T) {
 }
 
 func TestQueryIDIsExclusiveUntilKilled(t *testing.T) {
+	t.Parallel()
 	db := connect(t, open(t, Options{Dir: t.TempDir()}).DSN())
 	ctx := clickhouse.Context(t.Context(), clickhouse.WithQueryID("held"))
 	rows, err := db.QueryContext(ctx, "SELECT sleep(0.1) FROM numbers() SETTINGS max_block_size = 1")

@@ -33,6 +33,7 @@ func childRuns(t *testing.T, dir string) bool {
 }
 
 func TestDataSurvivesRestartAndKill(t *testing.T) {
+	t.Parallel()
 	dir := filepath.Join(t.TempDir(), `it's "a" <b> & c %d`)
 	first := open(t, Options{Dir: dir})
 	run(t, connect(t, first.DSN()), createTable,
@@ -55,6 +56,7 @@ func TestDataSurvivesRestartAndKill(t *testing.T) {
 }
 
 func TestPartsMergeAfterRestart(t *testing.T) {
+	t.Parallel()
 	const parts = "SELECT count() FROM system.parts WHERE table = 't' AND active"
 	dir := t.TempDir()
 	e := open(t, Options{Dir: dir})
@@ -75,6 +77,7 @@ func TestPartsMergeAfterRestart(t *testing.T) {
 }
 
 func TestChildEndsWithKilledOwner(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	owner, _ := startOwner(t, dir)
 	if !childRuns(t, dir) {
@@ -85,6 +88,7 @@ func TestChildEndsWithKilledOwner(t *testing.T) {
 }
 
 func TestOpenWaitsForPreviousChild(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	private, err := makeFolder(dir)
 	check(t, err)
@@ -110,6 +114,7 @@ func wantWait(t *testing.T, o Options, what string) {
 }
 
 func TestChildOutlastsSignalsMeantForItsOwner(t *testing.T) {
+	t.Parallel()
 	dir, err := makeFolder(t.TempDir())
 	check(t, err)
 	library, err := findLibrary(t.Context(), os.Stderr)
@@ -131,6 +136,7 @@ func TestChildOutlastsSignalsMeantForItsOwner(t *testing.T) {
 }
 
 func TestEngineSurvivesBadClients(t *testing.T) {
+	t.Parallel()
 	e := open(t, Options{Dir: t.TempDir()})
 	for _, dsn := range []string{e.endpoint.dsn(writer, "wrong"), e.DSN() + "_missing"} {
 		if _, err := connect(t, dsn).Exec("SELECT 1"); errorCode(err) == 0 {
@@ -155,6 +161,7 @@ func TestEngineSurvivesBadClients(t *testing.T) {
 }
 
 func TestCrashIsReported(t *testing.T) {
+	t.Parallel()
 	e := open(t, Options{Dir: t.TempDir()})
 	select {
 	case <-e.Done():
@@ -186,6 +193,7 @@ func TestFailedStartQuotesTheLog(t *testing.T) {
 }
 
 func TestSharedEngine(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	serve := open(t, Options{Dir: dir, Share: true})
 	guest := open(t, Options{Dir: dir})
@@ -205,6 +213,7 @@ func TestSharedEngine(t *testing.T) {
 }
 
 func TestShortLivedOwnersTakeTurns(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	first := open(t, Options{Dir: dir})
 	run(t, connect(t, first.DSN()), createTable)
@@ -229,6 +238,7 @@ func TestShortLivedOwnersTakeTurns(t *testing.T) {
 }
 
 func TestStaleEndpointIsHarmless(t *testing.T) {
+	t.Parallel()
 	other := open(t, Options{Dir: t.TempDir()})
 	dir := t.TempDir()
 	private, err := makeFolder(dir)
@@ -244,6 +254,7 @@ func TestStaleEndpointIsHarmless(t *testing.T) {
 }
 
 func TestFilesArePrivate(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	check(t, os.Chmod(dir, 0o755))
 	e := open(t, Options{Dir: dir, Share: true})

@@ -7,6 +7,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -34,6 +35,8 @@ func TestMain(m *testing.M) {
 		e.Close()
 		return
 	}
+	// The tests mostly wait. A -parallel on the command line still wins.
+	_ = flag.Set("test.parallel", "6")
 	os.Exit(m.Run())
 }
 

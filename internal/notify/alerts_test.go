@@ -11,6 +11,7 @@ import (
 )
 
 func TestOneFaultIsOneAlert(t *testing.T) {
+	t.Parallel()
 	s, h := newSite(t), newHook(t)
 	yaml := s.everythingTo("webhook", h)
 	step := s.byHand(yaml)
@@ -76,6 +77,7 @@ func TestOneFaultIsOneAlert(t *testing.T) {
 }
 
 func TestClosingSaysWhy(t *testing.T) {
+	t.Parallel()
 	s, h := newSite(t), newHook(t)
 	step := s.byHand(s.everythingTo("webhook", h))
 	a, b, c := finding("a", 0, schema.Stalled, schema.Warning, 1), finding("b", 0, schema.Lost, schema.Critical, 1), finding("c", 0, schema.Duplicate, schema.Warning, 1)
@@ -91,6 +93,7 @@ func TestClosingSaysWhy(t *testing.T) {
 }
 
 func TestPartitionsGatherBeforeTheFirstMessage(t *testing.T) {
+	t.Parallel()
 	s, h := newSite(t), newHook(t)
 	n, err := s.notifier(s.everythingTo("webhook", h))
 	must.Succeed(t, err)
@@ -108,6 +111,7 @@ func TestPartitionsGatherBeforeTheFirstMessage(t *testing.T) {
 }
 
 func TestRoutes(t *testing.T) {
+	t.Parallel()
 	s, pager, shop := newSite(t), newHook(t), newHook(t)
 	s.save(finding("shop.cart", 0, schema.Duplicate, schema.Info, 1), finding("shop.cart", 0, schema.Lost, schema.Critical, 1),
 		finding("billing", 0, schema.Lost, schema.Critical, 1), finding("billing", 0, schema.Rewind, schema.Warning, 1))
@@ -120,6 +124,7 @@ func TestRoutes(t *testing.T) {
 }
 
 func TestMissedReportsAreCaughtUpOnce(t *testing.T) {
+	t.Parallel()
 	s, h := newSite(t), newHook(t)
 	yaml := "receivers:\n" + s.receiver("ops", "webhook", h) + `reports: [{name: daily, cron: "0 9 * * *", time-zone: Asia/Kolkata, match: billing, to: ops}]`
 	day, first := 24*time.Hour, time.Date(2026, 6, 1, 3, 30, 0, 0, time.UTC)
@@ -149,6 +154,7 @@ func TestMissedReportsAreCaughtUpOnce(t *testing.T) {
 }
 
 func TestALossWaitsBrieflyForItsDeadline(t *testing.T) {
+	t.Parallel()
 	s, h := newSite(t), newHook(t)
 	timed, untimed := finding("billing", 0, schema.Lost, schema.Critical, 1), finding("shop", 0, schema.Lost, schema.Critical, 1)
 	cover := func(f schema.Finding, owed ...schema.Owed) {

@@ -17,6 +17,7 @@ func countsOf(n *Notifier, receiver int) Counts {
 }
 
 func TestADeadReceiverDelaysNoOtherAndHearsAllAfterARestart(t *testing.T) {
+	t.Parallel()
 	s, hung, failing, gone, sound := newSite(t), newHook(t), newHook(t), newHook(t), newHook(t)
 	gone.Close()
 	release := make(chan struct{})
@@ -55,6 +56,7 @@ func TestADeadReceiverDelaysNoOtherAndHearsAllAfterARestart(t *testing.T) {
 }
 
 func TestOneOfTwoProcessesSendsAndTheOtherTakesOver(t *testing.T) {
+	t.Parallel()
 	s, h := newSite(t), newHook(t)
 	yaml := s.everythingTo("webhook", h)
 	first, stop := s.start(yaml)
@@ -72,6 +74,7 @@ func TestOneOfTwoProcessesSendsAndTheOtherTakesOver(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
+	t.Parallel()
 	s, h := newSite(t), newHook(t)
 	step := s.byHand(s.everythingTo("webhook", h))
 	h.answers(func(w http.ResponseWriter, r *http.Request, body []byte) bool {

@@ -25,6 +25,7 @@ import (
 )
 
 func TestNamesStayTextInSlack(t *testing.T) {
+	t.Parallel()
 	s, h := newSite(t), newHook(t)
 	s.save(finding(hostile, 0, schema.Lost, schema.Critical, 5))
 	step := s.byHand(s.everythingTo("slack", h) + `reports: [{name: r, cron: "@hourly", to: ops}]`)
@@ -42,6 +43,7 @@ func TestNamesStayTextInSlack(t *testing.T) {
 }
 
 func TestAlertmanagerIsRefreshedAndToldOfEveryEnd(t *testing.T) {
+	t.Parallel()
 	s, h := newSite(t), newHook(t)
 	h.answers(func(_ http.ResponseWriter, r *http.Request, _ []byte) bool {
 		return r.URL.Path == "/am/api/v2/alerts" && r.Header.Get("Authorization") == "Bearer t0ken"
@@ -129,6 +131,7 @@ func (s *site) mailServer(mode, password string, letters chan string) (yaml stri
 }
 
 func TestEmail(t *testing.T) {
+	t.Parallel()
 	s, letters := newSite(t), make(chan string, 10)
 	s.save(finding(hostile, 0, schema.Lost, schema.Critical, 5))
 	next := func() *mail.Message {

@@ -26,6 +26,7 @@ func (s service) decode(path string, into any) http.Header {
 }
 
 func TestPagesHoldEveryFindingOnce(t *testing.T) {
+	t.Parallel()
 	history := newScript()
 	for n := range 7 {
 		history.in(fmt.Sprint("group-", n)).losing(0)
@@ -52,6 +53,7 @@ func TestPagesHoldEveryFindingOnce(t *testing.T) {
 }
 
 func TestReplayPlans(t *testing.T) {
+	t.Parallel()
 	s := serve(t).load(newScript().in("billing").losing(0).sampled(30, 30))
 	for question, want := range map[string]string{
 		"group=billing&topic=orders": "17-19", "finding=" + s.only("billing", schema.Lost).ID + "&rate=5": "17-19",
@@ -70,6 +72,7 @@ func TestReplayPlans(t *testing.T) {
 }
 
 func TestTheHighestOffsetStaysExact(t *testing.T) {
+	t.Parallel()
 	const last = schema.MaxEnd - 1
 	s := serve(t).load(newScript().in("billing").poll(last-1, last+1).each(last-1, last+1, schema.OK).each(last, last+1, schema.OK))
 	var story analyzers.Story
@@ -81,6 +84,7 @@ func TestTheHighestOffsetStaysExact(t *testing.T) {
 }
 
 func TestMistakesAreNamed(t *testing.T) {
+	t.Parallel()
 	s := serve(t).load(newScript().in("billing").losing(0))
 	link := "?finding=" + s.only("billing", schema.Lost).ID
 	for path, cause := range map[string]string{
@@ -106,6 +110,7 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestABrokenPipelineDoesNotLookClean(t *testing.T) {
+	t.Parallel()
 	s := serve(t).load(newScript().in("email").poll(0, 1).each(0, 1, schema.OK).commit(1))
 	must.Succeed(t, s.db.SaveCheckpoint(t.Context(), nil, store.Cursor{At: time.Now().Add(-time.Hour)}))
 	contains(t, s.ok(""), "The analysis is stopped or behind")
@@ -117,6 +122,7 @@ func TestABrokenPipelineDoesNotLookClean(t *testing.T) {
 }
 
 func TestAnOldErasPictureLeavesOutTheNewLog(t *testing.T) {
+	t.Parallel()
 	history := newScript().in("billing").sampled(0, 30).losing(0).sampled(30, 30).wait(10 * time.Minute)
 	reset := history.clock.UnixNano()
 	history.sampled(0, 30).Samples[2].Reset = &schema.LogReset{At: reset, OldEnd: 30}
@@ -128,6 +134,7 @@ func TestAnOldErasPictureLeavesOutTheNewLog(t *testing.T) {
 }
 
 func TestCommitsThatOnlyTheBrokerSawAreDrawn(t *testing.T) {
+	t.Parallel()
 	history := newScript().in("billing").sampled(0, 900).poll(0, 10).each(0, 5, schema.OK).each(4, 10, schema.OK).sampled(10, 900).sampled(500, 900).sampled(900, 900)
 	s := serve(t).load(history)
 	page := s.ok("?finding=" + s.only("billing", schema.Duplicate).ID)
@@ -136,6 +143,7 @@ func TestCommitsThatOnlyTheBrokerSawAreDrawn(t *testing.T) {
 }
 
 func TestReadStartStopsAtItsLimit(t *testing.T) {
+	t.Parallel()
 	history := newScript().in("billing").each(0, 600_000, schema.OK)
 	s := serve(t)
 	must.Succeed(t, s.db.Append(t.Context(), history.Batch))

@@ -42,6 +42,7 @@ func row(offset uint64) string {
 }
 
 func TestFromTheListToARecordsStory(t *testing.T) {
+	t.Parallel()
 	// No float64 holds these offsets.
 	const base = 1<<53 + 100
 	history := newScript().in("shipping").poll(0, 10).each(0, 5, schema.OK).by("worker-2", "node-2").poll(0, 10).each(0, 10, schema.OK).commit(10)
@@ -93,6 +94,7 @@ func TestFromTheListToARecordsStory(t *testing.T) {
 }
 
 func TestAnEmptyListSaysWhatWasAudited(t *testing.T) {
+	t.Parallel()
 	s := serve(t)
 	p := browsertest.Open(t, s.url, browsertest.Light)
 	contains(t, p.Text("main"), "The analysis has not run yet", "No consumer's span has arrived", "Nothing is audited")
@@ -115,6 +117,7 @@ func TestAnEmptyListSaysWhatWasAudited(t *testing.T) {
 }
 
 func TestTenThousandFindings(t *testing.T) {
+	t.Parallel()
 	history := newScript()
 	for n := range 10_000 {
 		history.in(fmt.Sprint("service-", n%40)).by(fmt.Sprint("worker-", n%7), fmt.Sprint("node-", n%7))
@@ -143,6 +146,7 @@ func TestTenThousandFindings(t *testing.T) {
 }
 
 func TestNamesStayText(t *testing.T) {
+	t.Parallel()
 	const name = `</title></text>"'><img src=x onerror=alert(1)><script>alert(2)</script>&amp;{{.}}\`
 	long := name + "\u202e\x1b[2J" + strings.Repeat("w", 250)
 	history := newScript().in(long).by(name, name)
@@ -186,6 +190,7 @@ func repeated(records uint64) *script {
 }
 
 func TestAMillionRecordsZoomDownToOne(t *testing.T) {
+	t.Parallel()
 	history := repeated(1_000_000)
 	s := serve(t).load(history)
 	link := "?finding=" + s.only("billing", schema.Duplicate).ID

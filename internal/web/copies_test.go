@@ -27,6 +27,7 @@ func (s *script) record(topic string, offset uint64) schema.Record {
 }
 
 func TestARecordIsFollowedThroughItsCopies(t *testing.T) {
+	t.Parallel()
 	var none schema.Record
 	h := newScript().in("billing")
 	h.poll(5, 15).each(5, 10, schema.OK).commit(10).keyed(10, 0, schema.DeadLettered, none, h.record("orders.dlt", 70))

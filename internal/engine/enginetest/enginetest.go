@@ -4,6 +4,7 @@ package enginetest
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net/url"
 	"os"
@@ -34,6 +35,8 @@ var shared = sync.OnceValue(func() (err error) {
 // Main is the whole TestMain of a package whose tests start an engine.
 func Main(m *testing.M) {
 	engine.RunIfChild()
+	// The tests mostly wait. A -parallel on the command line still wins.
+	_ = flag.Set("test.parallel", "6")
 	code, err := run(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
