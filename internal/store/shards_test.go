@@ -6,6 +6,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // The other shard gives no answer while it lacks its table of parked evidence.
@@ -13,7 +14,7 @@ func TestAnAnalysisWaitsForAShardThatIsDownUnlessItTakesOverInGoodOrder(t *testi
 	t.Parallel()
 	options, otherDSN := engine.Options{Dir: t.TempDir()}, enginetest.DSN(t)
 	server, err := engine.Open(t.Context(), options)
-	must(t, err)
+	must.Succeed(t, err)
 	defer func() { server.Close() }()
 	analyze := func(when string, wantWait bool) {
 		t.Helper()
@@ -23,7 +24,7 @@ func TestAnAnalysisWaitsForAShardThatIsDownUnlessItTakesOverInGoodOrder(t *testi
 		defer release()
 		in := s.OpenInbox(Cursor{})
 		_, _, err := in.Read(held)
-		must(t, err)
+		must.Succeed(t, err)
 		if in.MayLackParked != wantWait {
 			t.Errorf("%s: the analysis waits for the other shard: %t, want %t", when, in.MayLackParked, wantWait)
 		}
@@ -43,9 +44,9 @@ func TestAnAnalysisWaitsForAShardThatIsDownUnlessItTakesOverInGoodOrder(t *testi
 	analyze("after one that had its answer", false)
 	analyze("after a second change of analyzer", false)
 
-	must(t, server.Close())
+	must.Succeed(t, server.Close())
 	server, err = engine.Open(t.Context(), options)
-	must(t, err)
+	must.Succeed(t, err)
 	analyze("after its own server was down", true)
 
 	own = connect(t, server.DSN())
