@@ -10,7 +10,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// The limits on input. docs/reference/spans.md states them.
+// The limits on input. docs/limits.md states them.
 const (
 	// maxRequestBytes caps a request both before and after decompression, and one span of a file.
 	maxRequestBytes = 64 << 20
