@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/commitaudit/commitaudit/collector/otlp"
-	"github.com/commitaudit/commitaudit/internal/journal"
+	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -66,7 +66,7 @@ func readFile(ctx context.Context, name string, emit func(schema.Batch) error) (
 	}
 	text := bufio.NewReader(file)
 	// A read error comes again with the next read.
-	if head, _ := text.Peek(16); journal.Begins(head) || strings.HasSuffix(name, journal.Suffix) {
+	if head, _ := text.Peek(16); recorder.IsJournal(head) || strings.HasSuffix(name, recorder.JournalSuffix) {
 		return readJournal(ctx, name, emit)
 	}
 	return otlp.ReadFile(name, text, emit)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/exporters/recorder"
-	"github.com/commitaudit/commitaudit/internal/journal"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -23,13 +22,13 @@ func readJournalFolder(ctx context.Context, folder string, emit func(schema.Batc
 	}
 	found := false
 	for _, file := range files {
-		if !strings.HasSuffix(file.Name(), journal.Suffix) {
+		if !strings.HasSuffix(file.Name(), recorder.JournalSuffix) {
 			continue
 		}
 		found = true
 		tally, err := readJournal(ctx, filepath.Join(folder, file.Name()), emit)
 		// One that is gone has just been shipped.
-		if errors.Is(err, journal.ErrLive) || errors.Is(err, journal.ErrEmpty) || errors.Is(err, os.ErrNotExist) {
+		if errors.Is(err, recorder.ErrLiveJournal) || errors.Is(err, recorder.ErrEmptyJournal) || errors.Is(err, os.ErrNotExist) {
 			fmt.Fprintln(os.Stderr, "commitaudit: skipped", render.Plain(err.Error()))
 		} else if err != nil {
 			return total, err
@@ -37,7 +36,7 @@ func readJournalFolder(ctx context.Context, folder string, emit func(schema.Batc
 		total.Add(tally)
 	}
 	if !found {
-		return total, fmt.Errorf("%s is a directory with no *%s file; name each OTLP JSON file", folder, journal.Suffix)
+		return total, fmt.Errorf("%s is a directory with no *%s file; name each OTLP JSON file", folder, recorder.JournalSuffix)
 	}
 	return total, nil
 }

@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/resource"
 
-	"github.com/commitaudit/commitaudit/internal/journal"
+	"github.com/commitaudit/commitaudit/exporters/internal/journal"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -21,6 +21,8 @@ import (
 const (
 	// journalVariable stands in for Options.Journal.
 	journalVariable = "COMMITAUDIT_JOURNAL"
+	// JournalSuffix ends the name of every journal.
+	JournalSuffix = ".journal"
 
 	// journalSlack is the room for what waits outside the queue.
 	journalSlack = 4 << 20
@@ -92,7 +94,7 @@ func newJournal(r *run, options Options) (*journal.Writer, error) {
 	err := os.MkdirAll(options.Journal, 0o700)
 	if err == nil {
 		size := options.BufferBytes + options.BufferBytes/4 + journalSlack
-		w, err = journal.Create(filepath.Join(options.Journal, r.journalPrefix()+r.ID+journal.Suffix), size, r, report)
+		w, err = journal.Create(filepath.Join(options.Journal, r.journalPrefix()+r.ID+JournalSuffix), size, r, report)
 	}
 	switch {
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):

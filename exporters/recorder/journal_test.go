@@ -17,7 +17,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
-	"github.com/commitaudit/commitaudit/internal/journal"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -245,7 +244,7 @@ func TestConsumersShareAFolder(t *testing.T) {
 		neighbour.Polled(orders, 0, 9)
 		stranger.Polled(orders, 10, 19)
 		die(t, stranger)
-		foreign := filepath.Join(folder, neighbour.sender.prefix+"foreign"+journal.Suffix)
+		foreign := filepath.Join(folder, neighbour.sender.prefix+"foreign"+JournalSuffix)
 		check(t, os.WriteFile(foreign, []byte("some notes"), 0o600))
 
 		var collector spantest.Collector

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/commitaudit/commitaudit/internal/journal"
+	"github.com/commitaudit/commitaudit/exporters/internal/journal"
 	"github.com/commitaudit/commitaudit/schema"
 )
 

@@ -20,7 +20,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/commitaudit/commitaudit/internal/journal"
+	"github.com/commitaudit/commitaudit/exporters/internal/journal"
 	"github.com/commitaudit/commitaudit/schema"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/commitaudit/commitaudit/internal/journal"
+	"github.com/commitaudit/commitaudit/exporters/internal/journal"
 	"github.com/commitaudit/commitaudit/schema"
 )
 

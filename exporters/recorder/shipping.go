@@ -13,11 +13,17 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/commitaudit/commitaudit/internal/journal"
+	"github.com/commitaudit/commitaudit/exporters/internal/journal"
 )
 
 // sweepInterval is how soon a running consumer finds the journal of one that has died beside it.
 const sweepInterval = 5 * time.Second
+
+// ReadJournal's errors for a file that has nothing to give, yet or ever.
+var (
+	ErrLiveJournal  = journal.ErrLive
+	ErrEmptyJournal = journal.ErrEmpty
+)
 
 // sweep ships and removes the journals of the group's dead runs. It returns false once the sender is stopped.
 func (s *sender) sweep() bool {
@@ -25,7 +31,7 @@ func (s *sender) sweep() bool {
 	var dead []string
 	for _, file := range files {
 		name, path := file.Name(), filepath.Join(s.folder, file.Name())
-		if !strings.HasPrefix(name, s.prefix) || !strings.HasSuffix(name, journal.Suffix) || !file.Type().IsRegular() || s.unreadable[path] {
+		if !strings.HasPrefix(name, s.prefix) || !strings.HasSuffix(name, JournalSuffix) || !file.Type().IsRegular() || s.unreadable[path] {
 			continue
 		}
 		// All shrink before any is shipped, so that a crash loop during an outage does not fill the disk.
@@ -66,6 +72,9 @@ func (s *sender) giveUp(path string, err error) {
 		s.onError(fmt.Errorf("commitaudit: %w", err))
 	}
 }
+
+// IsJournal reports whether a file that starts with these bytes, 16 or more, is for ReadJournal.
+func IsJournal(head []byte) bool { return journal.Begins(head) }
 
 // ReadJournal passes on what the next start would ship from a dead run's journal, as OTLP trace
 // requests in protobuf, and leaves the file as it is. doubt says why the run's last moments are left out, if they are.

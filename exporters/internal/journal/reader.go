@@ -31,10 +31,7 @@ type Contents struct {
 
 func (c *Contents) Word(w Word) uint64 { return binary.NativeEndian.Uint64(c.header[w.at():]) }
 
-// Suffix ends the name of every journal.
-const Suffix = ".journal"
-
-// Begins reports whether a file with these first bytes, 16 or more, is a journal, of any version.
+// Begins reports whether a file with these first bytes is a journal, of any version.
 func Begins(head []byte) bool { return strings.HasPrefix(string(head), magic[:len(magic)-1]) }
 
 // Read reads the journal of a process that has ended. It changes nothing, and any number of processes may do so at once.
