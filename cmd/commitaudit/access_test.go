@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -53,20 +54,12 @@ func (u user) selfSigned(name string) tls.Certificate {
 
 // listenOn starts serve without probing it, and returns the loopback addresses of its three listeners.
 func (u user) listenOn(flags ...string) (s *service, addresses []string) {
-	log, err := os.CreateTemp(u.dir, "serve-*.log")
-	must.Succeed(u.t, err)
-	defer log.Close()
-	s = &service{t: u.t, cmd: u.command(serveWith(flags...)...), logFile: log.Name()}
-	s.cmd.Stderr = log
-	must.Succeed(u.t, s.cmd.Start())
-	u.t.Cleanup(func() { _ = s.cmd.Wait() })
-	eventually(u.t, "serve to listen", func() bool {
-		if strings.Contains(s.log(), "commitaudit: ") {
-			u.t.Fatal(s.log())
-		}
-		return listening.MatchString(s.log())
-	})
-	for _, address := range listening.FindStringSubmatch(s.log())[1:] {
+	s = u.newServe(flags...)
+	if !s.Launch().Listens() {
+		u.t.Fatal("serve did not start")
+	}
+	listening := regexp.MustCompile(`listening otlp-grpc=(\S+) otlp-http=(\S+) http=(\S+)\n`)
+	for _, address := range listening.FindStringSubmatch(s.Log())[1:] {
 		_, port, err := net.SplitHostPort(address)
 		must.Succeed(u.t, err)
 		addresses = append(addresses, "127.0.0.1:"+port)
@@ -182,9 +175,9 @@ func TestEachDoorTakesItsOwnCredentialsOverTLS(t *testing.T) {
 		t.Error("the renewed certificate is not served")
 	}
 
-	shown := s.log()
+	shown := s.Log()
 	if runtime.GOOS == "linux" {
-		arguments, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", s.cmd.Process.Pid))
+		arguments, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", s.Cmd.Process.Pid))
 		must.Succeed(t, err)
 		shown += string(arguments)
 	}

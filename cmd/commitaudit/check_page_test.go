@@ -70,7 +70,7 @@ func TestTheAPIGivesWhatTheCommandsGive(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
 	u.ok("import", u.write("spans", losing("billing", noon)+repeating("a,b", noon.Add(48*time.Hour))+sound("email")))
 	s := u.serve()
-	defer s.stop()
+	defer s.Stop()
 	written := regexp.MustCompile(`"written_at": "[^"]+"`)
 	for path, command := range map[string]string{
 		"findings":                       "findings",
@@ -84,7 +84,7 @@ func TestTheAPIGivesWhatTheCommandsGive(t *testing.T) {
 		"trace?group=billing&topic=orders&partition=0&offset=8":  "trace billing orders 0 8",
 		"report?since=2025-03-01&until=2025-03-04&group=billing": "report --since 2025-03-01 --until 2025-03-04 --group billing",
 	} {
-		response, err := s.client.Get("http://" + s.http + "/api/v1/" + path)
+		response, err := s.Client.Get("http://" + s.HTTP + "/api/v1/" + path)
 		must.Succeed(t, err)
 		body, err := io.ReadAll(response.Body)
 		response.Body.Close()

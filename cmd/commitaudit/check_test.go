@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func TestExitCodeFollowsTheWorstOpenFinding(t *testing.T) {
@@ -102,7 +103,7 @@ func TestAnInterruptEndsAWaitForStandardInput(t *testing.T) {
 	_, err = stdin.Write(bytes.Repeat([]byte("\n"), 1<<20))
 	must.Succeed(t, err)
 	must.Succeed(t, cmd.Process.Signal(os.Interrupt))
-	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
+	defer time.AfterFunc(*rig.Patience, func() { _ = cmd.Process.Kill() }).Stop()
 	_ = cmd.Wait()
 	equal(t, "exit code", cmd.ProcessState.ExitCode(), exitError)
 }

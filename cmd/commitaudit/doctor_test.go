@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -88,7 +89,7 @@ func (u user) awaitDiagnosis(want string, args ...string) (lines string) {
 func (s *service) postLines(requests string) {
 	s.t.Helper()
 	for line := range strings.Lines(requests) {
-		must.Succeed(s.t, s.post(s.t.Context(), "application/json", []byte(line)))
+		must.Succeed(s.t, s.Post(s.t.Context(), []byte(line)))
 	}
 }
 
@@ -123,12 +124,14 @@ func TestDoctorFollowsANewcomer(t *testing.T) {
 	s := u.serve()
 	contains(t, u.diagnosis(), "\nok Analysis", "\nfix Spans: No span has arrived")
 
-	equal(t, "answer", fmt.Sprint(s.post(t.Context(), "text/plain", nil)), "status 415")
+	status, _, err := s.Request(t.Context(), s.Endpoint()+"/v1/traces", "text/plain", nil)
+	must.Succeed(t, err)
+	equal(t, "answer", status, http.StatusUnsupportedMediaType)
 	s.postLines(emitted("shop", "app", schema.AttrOffset+"=-1"))
 	contains(t, u.awaitDiagnosis("\nfix shop"), `messaging.kafka.offset is "-1"`, "\nnote Requests: Refused as unreadable: 1", `"text/plain"`)
 
 	s.postLines(instrumented("shop"))
-	s.stop()
+	s.Stop()
 	// What arrived just before the stop is counted, and the old fault ages out.
 	table, _ := u.exits(exitFindings, "doctor")
 	contains(t, strings.Join(strings.Fields(table), " "), "app 1 1 1 0 0 0 1 ", "s ago", "fix Analysis")

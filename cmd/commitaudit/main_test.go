@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -9,50 +8,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
-	"github.com/commitaudit/commitaudit/internal/engine"
-	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
-func TestMain(m *testing.M) { enginetest.Main(m) }
-
-// patience bounds every wait. A first run fetches the engine before any starts.
-const patience = 2 * time.Minute
-
-var build = sync.OnceValues(func() (string, error) {
-	// Beside the test binary, so that go test removes it.
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	binary := self + ".bin"
-	if output, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build commitaudit: %w\n%s", err, output)
-	}
-	dir, err := os.MkdirTemp("", "commitaudit-test-")
-	if err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(dir)
-	embedded, err := engine.Open(context.Background(), engine.Options{Dir: dir, Progress: os.Stderr})
-	if err != nil {
-		return "", err
-	}
-	return binary, embedded.Close()
-})
+func TestMain(m *testing.M) { rig.Main(m, 6) }
 
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
+	rig.Await(t, what, func() string { return rig.Unless(done()) })
 }
 
 // user runs the built binary in a folder of their own, with none of the developer's settings.
@@ -66,8 +33,6 @@ type user struct {
 func newUser(t *testing.T) user {
 	t.Helper()
 	t.Parallel()
-	_, err := build()
-	must.Succeed(t, err)
 	return user{t: t, dir: t.TempDir()}
 }
 
@@ -88,28 +53,21 @@ func (u user) has(name string) bool {
 }
 
 func (u user) command(args ...string) *exec.Cmd {
-	binary, _ := build()
-	ctx, cancel := context.WithTimeout(u.t.Context(), 3*patience)
-	u.t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, binary, args...)
-	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return strings.HasPrefix(name, "COMMITAUDIT_") && name != "COMMITAUDIT_ENGINE_LIBRARY"
-	})
-	cmd.Dir, cmd.Env = u.dir, slices.Concat(inherited, u.env)
+	cmd := rig.Command(u.t, args...)
+	cmd.Dir, cmd.Env = u.dir, append(os.Environ(), u.env...)
 	return cmd
 }
 
 // exits runs a command that has to end with this code.
 func (u user) exits(code int, args ...string) (stdout, stderr string) {
 	u.t.Helper()
-	var out, notes strings.Builder
 	cmd := u.command(args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(u.stdin), &out, &notes
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != code {
-		u.t.Fatalf("%q with %q: got %v, want exit status %d\n%.2000s\n%.2000s", args, u.env, err, code, &out, &notes)
+	cmd.Stdin = strings.NewReader(u.stdin)
+	stdout, stderr, err := rig.Try(cmd)
+	if cmd.ProcessState.ExitCode() != code {
+		u.t.Fatalf("%q with %q: got %v, want exit status %d\n%.2000s\n%.2000s", args, u.env, err, code, stdout, stderr)
 	}
-	return out.String(), notes.String()
+	return stdout, stderr
 }
 
 func (u user) ok(args ...string) string {

@@ -49,13 +49,13 @@ func TestServeAlertsAndGivesMetrics(t *testing.T) {
 	u.fails(`receiver "ops": url-env: the variable TEST_HOOK is unset`, serveWith()...)
 	s := u.with("TEST_HOOK=" + hook.URL + "/s3cr3t").serve()
 	for request := range strings.Lines(newScript("billing", time.Now()).poll(0, 3).process(0, 3, "ok").process(0, 3, "ok").commit(3).String()) {
-		must.Succeed(t, s.post(t.Context(), "application/json", []byte(request)))
+		must.Succeed(t, s.Post(t.Context(), []byte(request)))
 	}
 	eventually(t, "the alert", func() bool { return len(titles) > 0 })
 	equal(t, "title", <-titles, "[warning] duplicate in billing: 1 finding on 1 partition, 3 records")
 	var metrics []byte
 	eventually(t, "the metrics", func() bool {
-		response, err := http.Get("http://" + s.http + "/metrics")
+		response, err := http.Get("http://" + s.HTTP + "/metrics")
 		must.Succeed(t, err)
 		defer response.Body.Close()
 		metrics, err = io.ReadAll(response.Body)
@@ -66,8 +66,8 @@ func TestServeAlertsAndGivesMetrics(t *testing.T) {
 	if problems, err := promlint.New(strings.NewReader(string(metrics))).Lint(); err != nil || len(problems) > 0 {
 		t.Error(err, problems)
 	}
-	s.stop()
-	equal(t, "the log shows the URL", strings.Contains(s.log(), "s3cr3t"), false)
+	s.Stop()
+	equal(t, "the log shows the URL", strings.Contains(s.Log(), "s3cr3t"), false)
 	text := u.ok("report")
 	contains(t, text, "1 new finding", "No span arrived from any group")
 	equal(t, "the group counts as silent", strings.Contains(text, "Groups that"), false)

@@ -19,6 +19,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
@@ -95,15 +96,15 @@ func TestCheckImportAndExportFindTheSimulatorsTruth(t *testing.T) {
 // send exports requests side by side, over each transport in turn. Once a number of them
 // are acknowledged it calls interrupt, with others under way. It returns those not acknowledged.
 func (s *service) send(requests []simulator.Request, after int, interrupt func()) (unacknowledged []simulator.Request) {
-	conn, err := grpc.NewClient(s.otlpGRPC, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient(s.OTLPGRPC, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	must.Succeed(s.t, err)
 	defer conn.Close()
 	export := func(ctx context.Context, i int) error {
 		switch i % 3 {
 		case 0:
-			return s.post(ctx, "application/x-protobuf", requests[i].Proto())
+			return s.Post(ctx, requests[i].Proto())
 		case 1:
-			return s.post(ctx, "application/json", requests[i].JSON())
+			return s.Post(ctx, requests[i].JSON())
 		}
 		var request tracepb.ExportTraceServiceRequest
 		if err := proto.Unmarshal(requests[i].Proto(), &request); err != nil {
@@ -147,7 +148,7 @@ func (s *service) send(requests []simulator.Request, after int, interrupt func()
 func TestServeFindsTheSimulatorsTruthAcrossRestarts(t *testing.T) {
 	u, s := newUser(t).with("COMMITAUDIT_DATA=data", "COMMITAUDIT_GRACE=1s"), simulated()
 	rest := slices.Clone(s.requests)
-	for _, end := range []func(*service){(*service).kill, (*service).stop, (*service).kill, (*service).stop} {
+	for _, end := range []func(*service){(*service).Kill, (*service).Stop, (*service).Kill, (*service).Stop} {
 		running := u.serve()
 		rest = running.send(rest, len(s.requests)/6, func() { end(running) })
 		t.Logf("%d of %d requests are left", len(rest), len(s.requests))
@@ -158,9 +159,9 @@ func TestServeFindsTheSimulatorsTruthAcrossRestarts(t *testing.T) {
 	}
 	// An import returns once all before it is judged. Only the grace is left to wait for then.
 	u.ok("import", u.write("marker", sound("marker")))
-	for deadline := time.Now().Add(patience / 4); len(s.wrong(u.audit("findings"))) > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(*rig.Patience / 4); len(s.wrong(u.audit("findings"))) > 0 && time.Now().Before(deadline); {
 		time.Sleep(time.Second)
 	}
-	last.stop()
+	last.Stop()
 	s.requireTruth(t, u.audit("findings"))
 }

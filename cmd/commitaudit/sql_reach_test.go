@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func TestSQLReachesNoFileAndNoServer(t *testing.T) {
@@ -54,7 +55,7 @@ func TestSQLParameters(t *testing.T) {
 	}
 	equal(t, "no --since", u.rows("sql", period), "0")
 	age, err := time.ParseDuration(u.rows("sql", "SELECT dateDiff('second', {since:DateTime64(9)}, {until:DateTime64(9)})", "--since", "2h") + "s")
-	if err != nil || age < 2*time.Hour || age > 2*time.Hour+patience {
+	if err != nil || age < 2*time.Hour || age > 2*time.Hour+*rig.Patience {
 		t.Errorf("2h gives %v, %v", age, err)
 	}
 	u.fails("--since has no effect", "sql", "SELECT * FROM findings", "--since", "2h")

@@ -55,7 +55,7 @@ func TestWritersCreateTheDatabaseAndReadersDoNot(t *testing.T) {
 	u.fails("does not exist", "findings", "--clickhouse", imported)
 	u.ok("import", u.write("spans", losing("billing", noon)), "--clickhouse", imported)
 	equal(t, "findings", brief(u.audit("findings", "--clickhouse", imported)), "billing lost 7-9")
-	u.serve("--clickhouse", served).stop()
+	u.serve("--clickhouse", served).Stop()
 	contains(t, u.ok("findings", "--clickhouse", served), "No findings.")
 }
 

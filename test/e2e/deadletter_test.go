@@ -166,6 +166,7 @@ func TestDeadLetterInATransactionSurvivesACrash(t *testing.T) {
 }
 
 func TestDeadLetterInATransactionWithNoAnswer(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		lands, killed, journal bool
 		// steps are the attempts and writes in the trace of worst.
@@ -182,7 +183,7 @@ func TestDeadLetterInATransactionWithNoAnswer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, member := newTransactional(t)
-			proxy, tee := newEndTxnProxy(t, kafkatest.Brokers(t)[0], c.lands), newTee(t, s.serve.endpoint())
+			proxy, tee := newEndTxnProxy(t, kafkatest.Brokers(t)[0], c.lands), newTee(t, s.serve.Endpoint())
 			member.DeadLetters.Proxy, member.Endpoint = proxy.Addr().String(), tee.URL
 			if c.journal {
 				member.Journal = t.TempDir()

@@ -15,8 +15,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func requireEmptyFolder(t *testing.T, dir string) {
@@ -29,16 +30,17 @@ func requireEmptyFolder(t *testing.T, dir string) {
 }
 
 func TestDemoShowsEachFaultAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	usersServer := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		t.Errorf("the demo sent %s %s to the user's server", r.Method, r.URL)
 	}))
 	defer usersServer.Close()
 	untouched, config := t.TempDir(), filepath.Join(t.TempDir(), "config.yaml")
 	must.Succeed(t, os.WriteFile(config, fmt.Appendf(nil, "data: %q\nclickhouse: %q\n", untouched, usersServer.URL), 0o600))
-	demo := command(t, "demo", "--format", "json", "--config", config)
+	demo := rig.Command(t, "demo", "--format", "json", "--config", config)
 	demo.Env = append(os.Environ(), "TMPDIR="+untouched, "COMMITAUDIT_DATA="+untouched, "COMMITAUDIT_CLICKHOUSE="+usersServer.URL,
 		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT="+usersServer.URL, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc", "OTEL_RESOURCE_ATTRIBUTES=host.name=mine")
-	stdout, stderr := output(t, demo)
+	stdout, stderr := rig.Output(t, demo)
 	requireEmptyFolder(t, untouched)
 
 	var r report
@@ -66,12 +68,13 @@ func TestDemoShowsEachFaultAndLeavesNothing(t *testing.T) {
 }
 
 func TestDemoRunsTwiceOnAKeptStore(t *testing.T) {
+	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "it's kept")
-	if table, _ := output(t, command(t, "demo", "--data", dir)); !strings.Contains(table, "No findings for email") {
+	if table := rig.Run(t, "demo", "--data", dir); !strings.Contains(table, "No findings for email") {
 		t.Errorf("the sound group is not shown:\n%s", table)
 	}
-	demo := command(t, "demo", "--data", dir, "--format", "csv")
-	stdout, stderr := output(t, demo)
+	demo := rig.Command(t, "demo", "--data", dir, "--format", "csv")
+	stdout, stderr := rig.Output(t, demo)
 	if rows, err := csv.NewReader(strings.NewReader(stdout)).ReadAll(); err != nil || len(rows) != 5 {
 		t.Errorf("want a header and four findings, got (%v):\n%s", err, stdout)
 	}
@@ -79,27 +82,27 @@ func TestDemoRunsTwiceOnAKeptStore(t *testing.T) {
 	lines := slices.Collect(strings.Lines(stderr))
 	hint := exec.Command("sh", "-c", lines[len(lines)-1])
 	hint.Env = append(os.Environ(), "PATH="+filepath.Dir(demo.Path))
-	if told, _ := output(t, hint); !strings.Contains(told, "Verdict: lost") {
+	if told, _ := rig.Output(t, hint); !strings.Contains(told, "Verdict: lost") {
 		t.Errorf("%q printed:\n%s", hint.Args, told)
 	}
 }
 
 func TestDemoKeepsItsFindingsInTheUsersClickHouse(t *testing.T) {
-	server, err := engine.Open(t.Context(), engine.Options{Dir: t.TempDir()})
-	must.Succeed(t, err)
-	defer server.Close()
-	shown, stderr := output(t, command(t, "demo", "--clickhouse", server.DSN(), "--format", "csv"))
+	t.Parallel()
+	dsn := enginetest.DSN(t)
+	shown, stderr := rig.Output(t, rig.Command(t, "demo", "--clickhouse", dsn, "--format", "csv"))
 	if !strings.HasSuffix(stderr, "--clickhouse DSN\n") {
 		t.Errorf("want a hint that leaves the DSN out:\n%s", stderr)
 	}
-	if kept, _ := output(t, command(t, "findings", "--clickhouse", server.DSN(), "--format", "csv")); kept != shown {
+	if kept := rig.Run(t, "findings", "--clickhouse", dsn, "--format", "csv"); kept != shown {
 		t.Errorf("the demo showed:\n%s\nand the store has:\n%s", shown, kept)
 	}
 }
 
 func TestDemoCleansUpWhenInterrupted(t *testing.T) {
+	t.Parallel()
 	temporary := t.TempDir()
-	demo := command(t, "demo")
+	demo := rig.Command(t, "demo")
 	demo.Env = append(os.Environ(), "TMPDIR="+temporary)
 	pipe, err := demo.StderrPipe()
 	must.Succeed(t, err)

@@ -9,6 +9,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // groupRow is a row of `groups`.
@@ -22,7 +23,7 @@ type groupRow struct {
 // awaitGroup waits for the group's row, given as "state coverage lag N", or for there to be none.
 func (s *staging) awaitGroup(want ...string) (row groupRow) {
 	s.t.Helper()
-	await(s.t, "the list of groups", func() string {
+	rig.Await(s.t, "the list of groups", func() string {
 		var listed struct{ Groups []groupRow }
 		s.site.ask(s.t, &listed, "groups")
 		var got []string
@@ -46,9 +47,9 @@ func (s *staging) awaitGroup(want ...string) (row groupRow) {
 
 func (s *staging) awaitMembers(n int) {
 	s.t.Helper()
-	await(s.t, "members", func() string {
+	rig.Await(s.t, "members", func() string {
 		groups, err := s.admin.DescribeGroups(s.t.Context(), s.group)
-		return unless(groups[s.group].State == "Stable" && len(groups[s.group].Members) == n, groups, err)
+		return rig.Unless(groups[s.group].State == "Stable" && len(groups[s.group].Members) == n, groups, err)
 	})
 }
 
@@ -91,12 +92,12 @@ var groupIncidents = []incident{{
 		oldest := s.produceAged(5, time.Hour)
 		s.produce(20)
 		s.join(kgo.ClientID("laggard")).consume(0, 9)
-		await(s.t, "the lag in seconds", func() string {
+		rig.Await(s.t, "the lag in seconds", func() string {
 			row := s.awaitGroup("active audited lag 25")
 			if owner := row.Partitions[0].Position.Owner; owner != (schema.Member{ClientID: "laggard", Host: "127.0.0.1"}) || row.LagSeconds == nil {
 				return fmt.Sprintf("%+v", row.Partitions[0].Position)
 			}
-			return unless(time.Hour.Seconds() <= *row.LagSeconds && *row.LagSeconds <= time.Since(oldest).Seconds(), *row.LagSeconds)
+			return rig.Unless(time.Hour.Seconds() <= *row.LagSeconds && *row.LagSeconds <= time.Since(oldest).Seconds(), *row.LagSeconds)
 		})
 	},
 }, {
@@ -119,9 +120,9 @@ var groupIncidents = []incident{{
 		if err != nil || len(described[s.group].Members) != 1 {
 			s.t.Fatalf("the group does not use the new protocol: %+v, %v", described, err)
 		}
-		await(s.t, "the owner", func() string {
+		rig.Await(s.t, "the owner", func() string {
 			owner := s.awaitGroup("active audited lag 0").Partitions[0].Position.Owner
-			return unless(owner.ClientID == "successor", owner)
+			return rig.Unless(owner.ClientID == "successor", owner)
 		})
 	},
 }, {

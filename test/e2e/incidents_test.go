@@ -2,15 +2,13 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/commitaudit/commitaudit/schema"
-	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // incident is what happens to one group on one topic, and the verdict that it deserves.
@@ -71,23 +69,27 @@ func TestIncidents(t *testing.T) {
 	}
 
 	beforeRestart.Wait()
-	site.restart(t)
+	site.restart()
 	restart()
 	site.awaitStallLimit(t)
 	beforeEnd.Wait()
 	site.awaitGrace(t)
-	last = new(site.findings(t))
+	// A sentinel closes after its grace, which confirms its loss. The export below will show that, so the findings must.
+	rig.Await(t, "the sentinels' ends", func() string {
+		last = new(site.findings(t))
+		return rig.Unless(!slices.ContainsFunc(last.Findings, func(f schema.Finding) bool {
+			return f.Topic == sentinelTopic && f.Confidence != schema.Confirmed
+		}))
+	})
 
-	exported := filepath.Join(t.TempDir(), "evidence.jsonl")
-	evidence, _ := output(t, command(t, "export", "--data", site.serve.dir))
-	must.Succeed(t, os.WriteFile(exported, []byte(evidence), 0o600))
+	exported := rig.File(t, rig.Run(t, "export", "--data", site.serve.Dir))
 	for name, args := range map[string][]string{
 		"check agrees with serve":  {"check", "--fail-on", "never"},
 		"import agrees with serve": {"import", "--data", t.TempDir()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var offline report
-			decode(t, &offline, slices.Concat(args, []string{exported}, site.verdictFlags)...)
+			rig.Decode(t, &offline, slices.Concat(args, []string{exported}, site.verdictFlags)...)
 			requireLines(t, "findings", standing(offline), standing(*last))
 		})
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 var kills = flag.Int("kills", 8, "is how many consumers each TestKillTrials kills")
@@ -91,14 +92,14 @@ func killTrials(t *testing.T, journal bool, judge func(*testing.T, *trial) map[s
 	topic.awaitGrace()
 	var all report
 	// A hole that the watcher has only just read waits out a grace of its own.
-	await(t, "a word on every missing record", func() (lacking string) {
+	rig.Await(t, "a word on every missing record", func() (lacking string) {
 		topic.awaitGrace()
 		all = report{}
 		topic.serve.ask(t, &all, "findings", "--topic", topic.topic, "--state", "all")
 		for _, k := range trials {
 			k.report = all.standing(k.group)
 			silent := k.missing.without(k.records(schema.Lost, schema.BlindSpot), k.unverified())
-			lacking += unless(len(silent) == 0, k.group, silent)
+			lacking += rig.Unless(len(silent) == 0, k.group, silent)
 		}
 		return lacking
 	})
@@ -208,7 +209,7 @@ func TestALateJournalRevisesTheVerdictOnce(t *testing.T) {
 	requireNone(t, "confirmed lost before the journal came", k.confirmed(schema.Lost))
 
 	k.report = report{}
-	decode(t, &k.report, "check", journaled.Journal, "--fail-on", "never")
+	rig.Decode(t, &k.report, "check", journaled.Journal, "--fail-on", "never")
 	k.requireExact(t)
 	k.report = report{}
 	s.serve.ask(t, &k.report, "import", journaled.Journal)

@@ -35,7 +35,7 @@ func (s *scenario) journey(group, topic string, offset int64) (told journey) {
 // keyedMember is driven by the test itself, and hashes keys.
 func (s *scenario) keyedMember(group string, topics ...string) (client *franzaudit.Client, next func(n int) []*kgo.Record) {
 	s.t.Helper()
-	client, err := franzaudit.NewClientWith(franzaudit.Options{Endpoint: s.serve.endpoint(), Instance: group, HashKeys: true, CloseTimeout: time.Minute},
+	client, err := franzaudit.NewClientWith(franzaudit.Options{Endpoint: s.serve.Endpoint(), Instance: group, HashKeys: true, CloseTimeout: time.Minute},
 		kgo.SeedBrokers(kafkatest.Brokers(s.t)...), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...), kgo.DisableAutoCommit(), kgo.FetchMaxWait(100*time.Millisecond))
 	must.Succeed(s.t, err)
 	s.t.Cleanup(client.Close)

@@ -45,7 +45,7 @@ func (s *scenario) requireAccounted(r report) set {
 func TestCommitFirstLossesAreReported(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t, sharedServe(t), 3, nil)
-	tee := newTee(t, s.serve.endpoint())
+	tee := newTee(t, s.serve.Endpoint())
 	c := consumer{Habit: commitFirst, Batch: 50, Work: 10 * time.Millisecond, Static: true, Endpoint: tee.URL}
 	// Every partition has evidence before the first kill. The test below is the case without.
 	s.produce(20)
@@ -95,7 +95,7 @@ func TestLossInAnUnheardFirstBatchIsListed(t *testing.T) {
 func TestProcessFirstRepeatsAreReported(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t, sharedServe(t), 3, nil)
-	tee := newTee(t, s.serve.endpoint())
+	tee := newTee(t, s.serve.Endpoint())
 	// A batch outlasts the exporter's idle second, so that uncommitted attempts get out.
 	c := consumer{Habit: processFirst, Batch: 100, Work: 20 * time.Millisecond, Static: true, Endpoint: tee.URL}
 	s.produce(600)

@@ -9,6 +9,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // lookAlikes are healthy, though a lag monitor or the spans alone would suggest otherwise.
@@ -63,12 +64,12 @@ var logLookAlikes = []incident{{
 			}
 			must.Succeed(s.t, s.client.ProduceSync(s.t.Context(), record).FirstErr())
 		}
-		await(s.t, "the cleaner", func() string {
+		rig.Await(s.t, "the cleaner", func() string {
 			time.Sleep(time.Second)
 			reader := kafkatest.Client(s.t, s.brokers, kgo.ConsumeTopics(s.topic))
 			defer reader.Close()
 			records := reader.PollFetches(s.t.Context()).Records()
-			return unless(len(records) > 1 && records[1].Offset == 4, len(records))
+			return rig.Unless(len(records) > 1 && records[1].Offset == 4, len(records))
 		})
 		s.join().poll(0, 0).done(0, 0).poll(4, 4).done(4, 4).consume(9, 10)
 	},

@@ -17,6 +17,7 @@ import (
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // link carries one instance's spans to serve.
@@ -48,11 +49,11 @@ func (l *link) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) e
 
 func (s *staging) newInstance() (*link, recorder.Options) {
 	s.t.Helper()
-	exporter, err := otlptracehttp.New(s.t.Context(), otlptracehttp.WithEndpointURL(s.serve.endpoint()+"/v1/traces"))
+	exporter, err := otlptracehttp.New(s.t.Context(), otlptracehttp.WithEndpointURL(s.serve.Endpoint()+"/v1/traces"))
 	must.Succeed(s.t, err)
 	s.instances++
 	l := &link{SpanExporter: exporter}
-	return l, recorder.Options{Exporter: l, Instance: fmt.Sprint("worker-", s.instances), Cluster: s.spanCluster, CloseTimeout: *patience}
+	return l, recorder.Options{Exporter: l, Instance: fmt.Sprint("worker-", s.instances), Cluster: s.spanCluster, CloseTimeout: *rig.Patience}
 }
 
 // member is an audited franz-go consumer that does one step at a time. Offsets run from first to last.
@@ -109,14 +110,14 @@ func (m *member) take(n int) (offsets []int64) {
 func (m *member) poll(first, last int64) *member {
 	m.t.Helper()
 	next := first
-	await(m.t, "records", func() string {
+	rig.Await(m.t, "records", func() string {
 		for _, offset := range m.take(int(last + 1 - next)) {
 			if offset != next {
 				m.t.Fatalf("got offset %d, want %d", offset, next)
 			}
 			next++
 		}
-		return unless(next > last, next)
+		return rig.Unless(next > last, next)
 	})
 	return m
 }
@@ -126,13 +127,13 @@ func (m *member) awaitLatest() (first int64) {
 	m.t.Helper()
 	var got []int64
 	var last int64
-	await(m.t, "a new record", func() string {
+	rig.Await(m.t, "a new record", func() string {
 		if got = m.take(1); len(got) == 0 {
 			record := &kgo.Record{Topic: m.topic, Partition: m.partition}
 			must.Succeed(m.t, m.client.ProduceSync(m.t.Context(), record).FirstErr())
 			last = record.Offset
 		}
-		return unless(len(got) > 0, last)
+		return rig.Unless(len(got) > 0, last)
 	})
 	m.done(got[0], got[0])
 	if last > got[0] {
@@ -173,9 +174,9 @@ func (m *member) commit(offset int64) *member {
 // awaitCommit returns once the client's own timer has committed an offset, and has had the answer.
 func (m *member) awaitCommit(want int64) *member {
 	m.t.Helper()
-	await(m.t, "the timer's commit", func() string {
+	rig.Await(m.t, "the timer's commit", func() string {
 		got := m.kafka.CommittedOffsets()[m.topic][m.partition].Offset
-		return unless(got == want, got)
+		return rig.Unless(got == want, got)
 	})
 	return m
 }
@@ -205,7 +206,7 @@ func (m *member) evict() *member {
 
 func (m *member) flush() *member {
 	m.t.Helper()
-	ctx, cancel := context.WithTimeout(m.t.Context(), *patience)
+	ctx, cancel := context.WithTimeout(m.t.Context(), *rig.Patience)
 	defer cancel()
 	must.Succeed(m.t, m.kafka.FlushEvidence(ctx))
 	return m

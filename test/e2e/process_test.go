@@ -15,6 +15,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // process is a consumer that was started.
@@ -30,7 +31,7 @@ func (s *scenario) start(c consumer) *process {
 	t.Helper()
 	c.Brokers, c.Group, c.Topic = kafkatest.Brokers(t), s.group, s.topic
 	c.Name, c.Ledger = fmt.Sprint("worker-", len(s.processes)+1), filepath.Join(t.TempDir(), "ledger")
-	c.Endpoint = cmp.Or(c.Endpoint, s.serve.endpoint())
+	c.Endpoint = cmp.Or(c.Endpoint, s.serve.Endpoint())
 	settings, err := json.Marshal(c)
 	must.Succeed(t, err)
 	must.Succeed(t, os.WriteFile(c.Ledger, nil, 0o600))
@@ -81,7 +82,7 @@ func (p *process) kill() {
 
 func (p *process) awaitKill() {
 	p.t.Helper()
-	giveUp := time.AfterFunc(*patience, func() { _ = p.cmd.Process.Signal(syscall.SIGTERM) })
+	giveUp := time.AfterFunc(*rig.Patience, func() { _ = p.cmd.Process.Signal(syscall.SIGTERM) })
 	defer giveUp.Stop()
 	if err := p.cmd.Wait(); p.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 		p.t.Fatalf("%s ended before it was killed: %v", p.name, err)

@@ -44,11 +44,11 @@ func TestDeletedRecordsExpire(t *testing.T) {
 func TestDeletedRecordsExpireBetweenTwoSamples(t *testing.T) {
 	t.Parallel()
 	// With this interval, serve samples only as it starts.
-	s := newScenario(t, ownServe(t, "1h"), 1, nil)
+	s := newScenario(t, ownServe(t, "--sample-interval", "1h"), 1, nil)
 	s.produce(10)
 	s.drain(sound)
 	s.produce(30)
-	s.serve.restart(t)
+	s.serve.restart()
 	slowly(t, "the first sample", func() bool {
 		streams := s.serve.findings(t, s.group).Coverage.Streams
 		return len(streams) == 1 && streams[0].Broker
@@ -57,12 +57,12 @@ func TestDeletedRecordsExpireBetweenTwoSamples(t *testing.T) {
 	s.deleteBelow(25)
 	s.drain(sound)
 	requireSame(t, "missing from the ledger", s.produced.without(atLeast(1, s.ledger())), between(0, 10, 25))
-	s.serve.restart(t)
+	s.serve.restart()
 	s.awaitFinding(schema.ReplayExpired)
 
 	s.produce(10)
 	s.drain(sound)
-	s.serve.restart(t)
+	s.serve.restart()
 	s.awaitGrace()
 	requireFinding(t, s.serve.findings(t, s.group), schema.ReplayExpired, schema.Critical, schema.Open, between(0, 10, 25))
 }

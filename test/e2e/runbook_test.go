@@ -21,6 +21,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // walk is the incident of docs/guides/replay.md.
@@ -43,14 +44,14 @@ func TestTheRunbookRecoversAnIncident(t *testing.T) {
 	w.config, w.planFile = filepath.Join(t.TempDir(), "config.yaml"), filepath.Join(t.TempDir(), "plan.json")
 	w.letters = kafkatest.CreateTopic(t, w.client, 1, nil)
 	w.declare("")
-	w.serve = ownServe(t, "500ms", "--config", w.config, "--skew", walkSkew.String())
+	w.serve = ownServe(t, "--config", w.config, "--skew", walkSkew.String())
 
 	// 1. A bad release swallows failures on partition 0, and dead-letters them on partition 1.
 	w.breakOn(record{0, 12}, record{0, 13}, record{0, 14}, record{0, 20}, record{1, 25}, record{1, 31})
 	missing := w.produced.without(atLeast(1, w.effects))
 	w.awaitFinding(schema.Lost)
 	loss := w.serve.findings(t, w.group, "--kind", "lost").Findings[0]
-	output(t, command(t, "findings", "ack", loss.ID, "--note", "Fix is out; replay follows", "--data", w.serve.dir))
+	rig.Run(t, "findings", "ack", loss.ID, "--note", "Fix is out; replay follows", "--data", w.serve.Dir)
 	requireNone(t, "open after the acknowledgement", w.serve.findings(t, w.group, "--state", "open").records(schema.Kinds...))
 
 	// 2. The plan.
@@ -76,7 +77,7 @@ func TestTheRunbookRecoversAnIncident(t *testing.T) {
 
 	// 3. The replay is declared, and its canary runs first.
 	w.declare(fmt.Sprintf("{topic: %q, partition: 0, start: %d, end: %d}", w.topic, losses.Start, losses.End))
-	w.serve.restart(t)
+	w.serve.restart()
 	time.Sleep(walkSkew)
 	reader := w.join("fixed", w.group, w.topic)
 	w.reread(reader, plan.Canary.Range())
@@ -114,7 +115,7 @@ func TestTheRunbookRecoversAnIncident(t *testing.T) {
 	}
 	requireSame(t, "repeats that are info", graded(schema.Info), ranAgain)
 	requireSame(t, "repeats that are warnings", graded(schema.Warning), between(0, losses.End, losses.End+1))
-	must.Succeed(t, w.serve.stop())
+	w.serve.Stop()
 	w.verify(planned, replay.Done)
 }
 
@@ -123,7 +124,7 @@ func (w *walk) declare(replays string) {
 }
 
 func (w *walk) join(instance, group, topic string) *franzaudit.Client {
-	client, err := franzaudit.NewClientWith(franzaudit.Options{Endpoint: w.serve.endpoint(), Instance: instance, CloseTimeout: *patience},
+	client, err := franzaudit.NewClientWith(franzaudit.Options{Endpoint: w.serve.Endpoint(), Instance: instance, CloseTimeout: *rig.Patience},
 		kgo.SeedBrokers(kafkatest.Brokers(w.t)...), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(200*time.Millisecond))
 	must.Succeed(w.t, err)
@@ -145,7 +146,7 @@ func (w *walk) consume(client *franzaudit.Client, n int, handle func(*kgo.Record
 }
 
 func (w *walk) poll(client *franzaudit.Client, n int, handle func(*kgo.Record)) {
-	ctx, cancel := context.WithTimeout(w.t.Context(), *patience)
+	ctx, cancel := context.WithTimeout(w.t.Context(), *rig.Patience)
 	defer cancel()
 	for n > 0 {
 		fetches := client.PollRecords(ctx, n)
@@ -186,19 +187,19 @@ func (w *walk) reread(member *franzaudit.Client, offsets schema.Range) {
 
 // awaitPlan saves the first plan that is a candidate. Reading it checks it against the published schema.
 func (w *walk) awaitPlan() (plan replay.Plan) {
-	args := []string{"replay-plan", "--group", w.group, "--topic", w.topic, "--config", w.config, "--data", w.serve.dir}
-	await(w.t, "a candidate", func() string {
+	args := []string{"replay-plan", "--group", w.group, "--topic", w.topic, "--config", w.config, "--data", w.serve.Dir}
+	rig.Await(w.t, "a candidate", func() string {
 		time.Sleep(time.Second)
-		saved, err := command(w.t, append(args, "--format", "json")...).Output()
+		saved, err := rig.Command(w.t, append(args, "--format", "json")...).Output()
 		if err != nil {
 			return err.Error()
 		}
 		must.Succeed(w.t, os.WriteFile(w.planFile, saved, 0o600))
 		plan, err = replay.Read(bytes.NewReader(saved))
 		must.Succeed(w.t, err)
-		return unless(plan.Verdict == replay.Candidate && len(plan.Spans) == 2, plan)
+		return rig.Unless(plan.Verdict == replay.Candidate && len(plan.Spans) == 2, plan)
 	})
-	text, _ := output(w.t, command(w.t, args...))
+	text, _ := rig.Output(w.t, rig.Command(w.t, args...))
 	if w.t.Log("\n" + text); strings.Contains(strings.ToLower(strings.NewReplacer(w.group, "", w.topic, "", w.letters, "").Replace(text)), "safe") {
 		w.t.Error("the plan says safe")
 	}
@@ -208,7 +209,7 @@ func (w *walk) awaitPlan() (plan replay.Plan) {
 // verify requires that the verification says of each planned record what the ledger does.
 func (w *walk) verify(planned set, outcome string) (result replay.Verification) {
 	w.t.Helper()
-	cmd := command(w.t, "replay-plan", "--verify", w.planFile, "--config", w.config, "--skew", walkSkew.String(), "--data", w.serve.dir, "--format", "json")
+	cmd := rig.Command(w.t, "replay-plan", "--verify", w.planFile, "--config", w.config, "--skew", walkSkew.String(), "--data", w.serve.Dir, "--format", "json")
 	cmd.Stderr = w.t.Output()
 	answer, _ := cmd.Output() // The exit status is checked below.
 	must.Succeed(w.t, json.Unmarshal(answer, &result))

@@ -13,6 +13,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // scenario is one group on one topic.
@@ -134,12 +135,14 @@ func (s *scenario) awaitSample() {
 	sentinel.awaitFinding(schema.ReplayExpired)
 }
 
+const sentinelTopic = "sentinel"
+
 // awaitGrace plants a loss that rests on silence. When that is reported, all earlier
 // evidence has been judged a grace after it came. Stored coverage lags, so it waits for that too.
 func (s *scenario) awaitGrace() {
 	s.t.Helper()
-	group, at := kafkatest.Name("sentinel"), recorder.Partition{Topic: "sentinel"}
-	sentinel, err := recorder.New(recorder.Consumer{Group: group}, recorder.Options{Endpoint: s.serve.endpoint()})
+	group, at := kafkatest.Name("sentinel"), recorder.Partition{Topic: sentinelTopic}
+	sentinel, err := recorder.New(recorder.Consumer{Group: group}, recorder.Options{Endpoint: s.serve.Endpoint()})
 	must.Succeed(s.t, err)
 	defer sentinel.Close()
 	sentinel.Polled(at, 0, 0)
@@ -147,7 +150,8 @@ func (s *scenario) awaitGrace() {
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
 	must.Succeed(s.t, sentinel.Flush(ctx))
-	slowly(s.t, "the sentinel's loss", func() bool {
+	s.serve.awaitFinding(s.t, group, schema.Lost)
+	slowly(s.t, "the sentinel's coverage", func() bool {
 		r := s.serve.findings(s.t, group)
 		return len(r.records(schema.Lost)) == 1 && len(r.Coverage.Streams) == 1 && r.Coverage.Streams[0].Delivered == 1
 	})
@@ -155,9 +159,7 @@ func (s *scenario) awaitGrace() {
 
 func (s *scenario) awaitFinding(kind schema.Kind) {
 	s.t.Helper()
-	slowly(s.t, "a finding of kind "+string(kind), func() bool {
-		return len(s.serve.findings(s.t, s.group, "--kind", string(kind), "--state", "open").Findings) > 0
-	})
+	s.serve.awaitFinding(s.t, s.group, kind)
 }
 
 // requireClean requires that nothing was ever raised, not even to be retracted, and that the coverage is whole.
@@ -194,4 +196,16 @@ func (s *scenario) trace(r record) (told story) {
 	s.t.Helper()
 	s.serve.ask(s.t, &told, "trace", s.group, s.topic, fmt.Sprint(r.Partition), fmt.Sprint(r.Offset))
 	return told
+}
+
+// slowly waits on a question that costs a process.
+func slowly(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	rig.Await(t, what, func() string {
+		if done() {
+			return ""
+		}
+		time.Sleep(time.Second)
+		return "not yet"
+	})
 }

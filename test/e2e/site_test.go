@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +16,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // The clusters besides the shared broker.
@@ -70,11 +69,10 @@ func newSite(t *testing.T, incidents []incident) *site {
 		kafkatest.Eventually(t, "a coordinator", func() bool { return admin.FindGroupCoordinators(t.Context(), "any").Error() == nil })
 	}
 
-	config := filepath.Join(t.TempDir(), "config.yaml")
-	must.Succeed(t, os.WriteFile(config, []byte(s.config(append(slices.Clip(incidents), stallSentinel))), 0o600))
+	config := rig.File(t, s.config(append(slices.Clip(incidents), stallSentinel)))
 	s.verdictFlags = []string{"--config", config, "--stall-after", stallLimit.String()}
-	s.serve = ownServe(t, "1s", append([]string{"--grace", "10s"}, s.verdictFlags...)...)
-	await(t, "the watchers", func() string {
+	s.serve = ownServe(t, append([]string{"--sample-interval", "1s", "--grace", "10s"}, s.verdictFlags...)...)
+	rig.Await(t, "the watchers", func() string {
 		var seen []string
 		for _, w := range s.findings(t).Coverage.Clusters {
 			seen = append(seen, fmt.Sprint(w.Cluster, " tailing ", w.SeesEveryCommit))
@@ -117,7 +115,7 @@ func (s *site) ask(t *testing.T, into any, args ...string) {
 	defer s.mu.Unlock()
 	if s.answers[key].asked.Before(called) {
 		asked := time.Now()
-		stdout, _ := output(t, command(t, append(args, "--data", s.serve.dir, "--format", "json")...))
+		stdout := rig.Run(t, append(args, "--data", s.serve.Dir, "--format", "json")...)
 		s.answers[key] = answer{asked, stdout}
 	}
 	must.Succeed(t, json.Unmarshal([]byte(s.answers[key].json), into))
@@ -129,11 +127,10 @@ func (s *site) findings(t *testing.T) (r report) {
 	return r
 }
 
-func (s *site) restart(t *testing.T) {
-	t.Helper()
+func (s *site) restart() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.serve.restart(t)
+	s.serve.restart()
 }
 
 // awaitStallLimit plants a stall. When that is reported, so would any be that began before it.
@@ -148,26 +145,4 @@ func (s *site) awaitStallLimit(t *testing.T) {
 func (s *site) awaitGrace(t *testing.T) {
 	t.Helper()
 	(&scenario{t: t, serve: s.serve}).awaitGrace()
-}
-
-// await polls until lacking has nothing more to say.
-func await(t *testing.T, what string, lacking func() string) {
-	t.Helper()
-	for deadline := time.Now().Add(*patience); ; time.Sleep(100 * time.Millisecond) {
-		text := lacking()
-		if text == "" {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s: %s", what, text)
-		}
-	}
-}
-
-// unless is for await.
-func unless(done bool, state ...any) string {
-	if done {
-		return ""
-	}
-	return fmt.Sprintf("%+v", state)
 }

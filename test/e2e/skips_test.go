@@ -10,6 +10,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // wantSkipped adds to the verdict a skip whose end only the run decides.
@@ -21,9 +22,9 @@ func (s *staging) wantSkipped(start, end int64, how string) {
 // awaitExpiry waits for Kafka to forget the group's offsets, and for the watcher to see that.
 func (s *staging) awaitExpiry() {
 	s.t.Helper()
-	await(s.t, "the offsets to expire", func() string {
+	rig.Await(s.t, "the offsets to expire", func() string {
 		streams := s.coverage(s.site.findings(s.t))
-		return unless(streams[0].Position.Gone == schema.OffsetsExpired, streams[0].Position)
+		return rig.Unless(streams[0].Position.Gone == schema.OffsetsExpired, streams[0].Position)
 	})
 }
 

@@ -79,15 +79,15 @@ func TestTransactionMarkersRaiseNothing(t *testing.T) {
 
 func TestCollectorOutageIsABlindSpot(t *testing.T) {
 	t.Parallel()
-	s := newScenario(t, ownServe(t, "500ms"), 2, nil)
+	s := newScenario(t, ownServe(t), 2, nil)
 	s.produce(10)
 	p := s.start(consumer{Batch: 10, BufferBytes: 4096})
 	slowly(t, "evidence from before the outage", func() bool { return len(s.selectRecords("successes = 1")) == len(s.produced) })
 
-	must.Succeed(t, s.serve.stop())
+	s.serve.Stop()
 	s.produce(300)
 	s.awaitCommits()
-	s.serve.start(t)
+	s.serve.Start()
 	s.produce(10)
 	s.awaitCommits()
 	p.stop()

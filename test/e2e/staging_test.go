@@ -11,6 +11,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // staging is an incident under way.
@@ -56,10 +57,10 @@ func (s *staging) createTopic() {
 
 func (s *staging) awaitEnd(partition int32, want int64) {
 	s.t.Helper()
-	await(s.t, "the end of the log", func() string {
+	rig.Await(s.t, "the end of the log", func() string {
 		ends, err := s.admin.ListEndOffsets(s.t.Context(), s.topic)
 		end, found := ends.Lookup(s.topic, partition)
-		return unless(err == nil && found && end.Err == nil && end.Offset == want, end, err)
+		return rig.Unless(err == nil && found && end.Err == nil && end.Offset == want, end, err)
 	})
 }
 

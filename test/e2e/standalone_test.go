@@ -9,6 +9,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // standalone is a consumer that joins no group, and keeps its own position. It reports through the recorder.
@@ -33,7 +34,7 @@ func (c *standalone) process(first, last int64) *standalone {
 	c.t.Helper()
 	reader := kafkatest.Client(c.t, c.brokers, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.topic: {0: kgo.NewOffset().At(first)}}))
 	defer reader.Close()
-	ctx, cancel := context.WithTimeout(c.t.Context(), *patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), *rig.Patience)
 	defer cancel()
 	at := recorder.Partition{Topic: c.topic}
 	for offset := first; offset <= last; offset++ {
@@ -59,7 +60,7 @@ func (c *standalone) commit(offset int64) *standalone {
 // crash ends the consumer without a word, after its spans so far have got out.
 func (c *standalone) crash() {
 	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), *patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), *rig.Patience)
 	defer cancel()
 	must.Succeed(c.t, c.audit.Flush(ctx))
 	c.vanish()

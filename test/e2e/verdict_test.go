@@ -2,12 +2,11 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 
 	"github.com/commitaudit/commitaudit/schema"
-	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func (s *staging) owns(stream schema.Stream) bool {
@@ -22,7 +21,7 @@ func (s *staging) coverage(r report) []schema.Coverage {
 // awaitWatcher returns once the analysis has the commits and the log bounds that Kafka has now.
 func (s *staging) awaitWatcher() {
 	s.t.Helper()
-	await(s.t, "the watcher", func() string {
+	rig.Await(s.t, "the watcher", func() string {
 		var got, want []string
 		const format = "partition %d: commit %d in %d-%d"
 		for _, c := range s.coverage(s.site.findings(s.t)) {
@@ -51,7 +50,7 @@ func (s *staging) briefs(r report) (lines []string) {
 
 func (s *staging) awaitFindings(want ...string) {
 	s.t.Helper()
-	await(s.t, "findings", func() string { return difference(s.briefs(s.site.findings(s.t)), want) })
+	rig.Await(s.t, "findings", func() string { return difference(s.briefs(s.site.findings(s.t)), want) })
 }
 
 // shortOfVerdict says what keeps a report from being the incident's verdict.
@@ -77,7 +76,7 @@ func (s *staging) awaitVerdict() (r report) {
 	if !s.incident.unwatched {
 		s.awaitWatcher()
 	}
-	await(s.t, "the verdict", func() string {
+	rig.Await(s.t, "the verdict", func() string {
 		r = s.site.findings(s.t)
 		return s.shortOfVerdict(r)
 	})
@@ -102,13 +101,12 @@ func (s *staging) requireVerdict(first, last report) {
 	}
 
 	// A report has only the last revision of each finding. The log has each change of state.
-	log, err := os.ReadFile(s.serve.logFile())
-	must.Succeed(s.t, err)
+	log := s.serve.Log()
 	for _, f := range last.Findings {
 		if !s.owns(f.Stream) {
 			continue
 		}
-		announced := regexp.MustCompile(`id=`+f.ID+` kind=\S+ severity=(\S+) state=(\S+)`).FindAllStringSubmatch(string(log), -1)
+		announced := regexp.MustCompile(`id=`+f.ID+` kind=\S+ severity=(\S+) state=(\S+)`).FindAllStringSubmatch(log, -1)
 		if len(announced) == 0 {
 			s.t.Errorf("never announced: %s", brief(f))
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // clocks holds the states of those that differ from a live group's without any limit or policy.
@@ -36,7 +37,7 @@ type window struct {
 // awaitWindow waits for the group's rows, given as "reason offsets first CLOCK: clocks", and returns the last.
 func (s *staging) awaitWindow(want ...string) (row window) {
 	s.t.Helper()
-	await(s.t, "the replay windows", func() string {
+	rig.Await(s.t, "the replay windows", func() string {
 		var listed struct{ Windows []window }
 		s.site.ask(s.t, &listed, "windows")
 		var got []string
@@ -56,11 +57,11 @@ func (s *staging) awaitWindow(want ...string) (row window) {
 // awaitDeadline is awaitWindow for a first clock that runs out at a known moment.
 func (s *staging) awaitDeadline(want string, deadline time.Time) {
 	s.t.Helper()
-	await(s.t, "the deadline", func() string {
+	rig.Await(s.t, "the deadline", func() string {
 		before := time.Until(deadline).Seconds()
 		row := s.awaitWindow(want)
 		inTime := time.Until(deadline).Seconds()-0.001 <= *row.MarginSeconds && *row.MarginSeconds <= before
-		return unless(row.Clocks[0].Deadline.Equal(deadline) && inTime, row.Clocks[0], *row.MarginSeconds, deadline)
+		return rig.Unless(row.Clocks[0].Deadline.Equal(deadline) && inTime, row.Clocks[0], *row.MarginSeconds, deadline)
 	})
 }
 

@@ -3,7 +3,6 @@
 package faults
 
 import (
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,54 +10,48 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func TestCopyOfAStoppedFolderIsABackup(t *testing.T) {
 	t.Parallel()
 	dir, restored, archive := filepath.Join(t.TempDir(), "data"), t.TempDir(), filepath.Join(t.TempDir(), "backup.tar")
-	tar := func(args ...string) {
-		t.Helper()
-		if output, err := exec.Command("tar", args...).CombinedOutput(); err != nil {
-			t.Fatalf("tar: %v\n%s", err, output)
-		}
-	}
 	tr := newTrial(t, "--data", dir)
 	time.Sleep(2 * time.Second)
-	tr.serve.stop()
-	tar("-cf", archive, "-C", dir, ".")
+	tr.serve.Stop()
+	rig.Output(t, exec.Command("tar", "-cf", archive, "-C", dir, "."))
 	must.Succeed(t, os.RemoveAll(dir))
-	tar("-xf", archive, "-C", restored)
-	tr.serve.flags = []string{"--data", restored}
-	tr.serve.start()
+	rig.Output(t, exec.Command("tar", "-xf", archive, "-C", restored))
+	tr.serve.Flags = []string{"--data", restored}
+	tr.serve.Start()
 	tr.verify()
 }
 
 // serverWithBackups is a server whose configuration allows backups, and the folder for them.
-func serverWithBackups(t *testing.T) (db database, backups string) {
+func serverWithBackups(t *testing.T) (db *rig.ClickHouse, backups string) {
 	t.Helper()
 	dir := t.TempDir()
-	home := filepath.Join(dir, "commitaudit-engine", "clickhouse")
-	backups = filepath.Join(home, "backups")
-	must.Succeed(t, errors.Join(os.MkdirAll(backups, 0o700), os.Mkdir(filepath.Join(home, "config.d"), 0o700),
-		os.WriteFile(filepath.Join(home, "config.d", "backups.xml"), []byte("<clickhouse><backups><allowed_path>"+backups+"</allowed_path></backups></clickhouse>"), 0o600)))
-	return openDatabase(t, dir), backups
+	db, backups = rig.NewClickHouse(t, dir), filepath.Join(dir, "commitaudit-engine", "clickhouse", "backups")
+	db.Settings = "<backups><allowed_path>" + backups + "</allowed_path></backups>"
+	must.Succeed(t, os.MkdirAll(backups, 0o700))
+	return db.Start(), backups
 }
 
 func TestBackupOfARunningServerIsRestoredOnAnother(t *testing.T) {
 	t.Parallel()
 	old, oldBackups := serverWithBackups(t)
 	fresh, freshBackups := serverWithBackups(t)
-	tr := newTrial(t, "--clickhouse", old.dsn)
+	tr := newTrial(t, "--clickhouse", old.DSN())
 	time.Sleep(2 * time.Second)
 	before := tr.load.progress()
-	old.run("BACKUP DATABASE commitaudit TO File('audit.tar')")
+	old.Execute("BACKUP DATABASE commitaudit TO File('audit.tar')")
 	tr.load.stop()
-	tr.serve.stop()
+	tr.serve.Stop()
 
 	must.Succeed(t, os.Rename(filepath.Join(oldBackups, "audit.tar"), filepath.Join(freshBackups, "audit.tar")))
-	fresh.run("RESTORE DATABASE commitaudit FROM File('audit.tar')")
-	tr.serve.flags = []string{"--clickhouse", fresh.dsn}
-	tr.serve.start()
+	fresh.Execute("RESTORE DATABASE commitaudit FROM File('audit.tar')")
+	tr.serve.Flags = []string{"--clickhouse", fresh.DSN()}
+	tr.serve.Start()
 	// The backup has to hold all that was acknowledged before it began. Only the rest is sent again.
 	tr.load.start(before)
 	tr.verify()

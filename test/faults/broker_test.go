@@ -13,6 +13,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 const watchedPrefix = "watched"
@@ -47,7 +48,7 @@ func (tr *trial) fallBehind(broker *kafkatest.Broker, midway func()) {
 	offsets := func(at int64) (o kadm.Offsets) { o.AddOffset(c.topic, 0, at, -1); return o }
 	await := func(committed, logStart uint64, want verdicts) {
 		t.Helper()
-		eventually(t, func() string {
+		rig.Await(t, "the watcher", func() string {
 			got, err := s.audit(t.Context(), "state=all&group="+c.group)
 			if err != nil || len(got.Coverage.Streams) != 1 {
 				return fmt.Sprint("no single stream: ", err, got)
@@ -55,14 +56,14 @@ func (tr *trial) fallBehind(broker *kafkatest.Broker, midway func()) {
 			var have verdicts
 			have.add(got.Findings...)
 			at := got.Coverage.Streams[0].Position
-			return have.diff(want) + unless(at != nil && at.Committed == committed && at.LogStart == logStart, fmt.Sprintf("the watcher shows %+v", at))
+			return have.diff(want) + rig.Unless(at != nil && at.Committed == committed && at.LogStart == logStart, fmt.Sprintf("the watcher shows %+v", at))
 		})
 	}
 	consume := func(step int) {
 		tr.load.deliver(t.Context(), transports[0], c.request(step, false), stepInterval)
-		eventually(t, func() string {
+		rig.Await(t, "the commit", func() string {
 			err := admin.CommitAllOffsets(t.Context(), c.group, offsets(int64(step+1)*10))
-			return unless(err == nil, fmt.Sprint("commit: ", err))
+			return rig.Unless(err == nil, err)
 		})
 	}
 
@@ -70,9 +71,9 @@ func (tr *trial) fallBehind(broker *kafkatest.Broker, midway func()) {
 	await(10, 0, nil)
 	midway()
 	consume(1)
-	eventually(t, func() string {
+	rig.Await(t, "the deletion", func() string {
 		deleted, err := admin.DeleteRecords(t.Context(), offsets(30))
-		return unless(err == nil && deleted.Error() == nil, fmt.Sprint("delete records: ", err, deleted))
+		return rig.Unless(err == nil && deleted.Error() == nil, err, deleted)
 	})
 	await(20, 30, verdicts{{c.stream(0), schema.ReplayExpired, schema.Open}: schema.SetOf(schema.Range{Start: 20, End: 30})})
 }

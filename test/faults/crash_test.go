@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -24,16 +25,14 @@ func TestServeIsKilled(t *testing.T) {
 	for round := range times(5, 100) {
 		if round%5 == 3 {
 			tr.pause(time.Second) // This kill may meet it while it starts.
-		} else if tr.serve.listens() {
+		} else if tr.serve.Listens() {
 			tr.uptime(round)
 		}
-		if code := tr.serve.end(syscall.SIGKILL); code != -1 {
-			t.Fatalf("serve ended by itself, with the code %d", code)
-		}
+		tr.serve.Kill()
 		if round == 1 {
 			time.Sleep(outage)
 		}
-		tr.serve.launch()
+		tr.serve.Launch()
 	}
 	tr.verify()
 }
@@ -44,11 +43,10 @@ func TestEngineIsKilled(t *testing.T) {
 	for round := range times(2, 20) {
 		tr.uptime(round)
 		must.Succeed(t, syscall.Kill(tr.serve.engine(), syscall.SIGKILL))
-		eventually(t, func() string { return unless(tr.serve.hasEnded(), "serve goes on without its engine") })
-		if tr.serve.cmd.ProcessState.Success() || !tr.serve.logged("the embedded ClickHouse ended") {
+		if tr.serve.Wait() <= 0 || !strings.Contains(tr.serve.LatestLog(), "the embedded ClickHouse ended") {
 			t.Fatal("serve did not report the end of its engine as an error")
 		}
-		tr.serve.start()
+		tr.serve.Start()
 	}
 	tr.verify()
 }
@@ -58,8 +56,8 @@ func TestServeIsTerminated(t *testing.T) {
 	tr := newTrial(t, "--data", t.TempDir())
 	for round := range times(2, 20) {
 		tr.uptime(round)
-		tr.serve.stop()
-		tr.serve.start()
+		tr.serve.Stop()
+		tr.serve.Start()
 	}
 	tr.verify()
 }

@@ -8,10 +8,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 const namespaceVariable = "FAULTS_IN_NAMESPACE"
@@ -29,7 +31,7 @@ func smallDisk(t *testing.T) string {
 	self, err := os.Executable()
 	must.Succeed(t, err)
 	cmd := exec.CommandContext(t.Context(), self, "-test.v", "-test.run", "^"+t.Name()+"$",
-		"-binary", *binary, "-patience", patience.String(), "-full="+strconv.FormatBool(*full), "-seed", strconv.FormatUint(*seed, 10))
+		"-binary", rig.Binary(t), "-patience", rig.Patience.String(), "-full="+strconv.FormatBool(*full), "-seed", strconv.FormatUint(*seed, 10))
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), namespaceVariable+"=1"), t.Output(), t.Output()
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Pdeathsig:   syscall.SIGKILL,
@@ -64,7 +66,7 @@ func fillDisk(t *testing.T, dir string) (free func()) {
 		}
 	}
 	fill()
-	stop := repeat(t, stepInterval/5, fill)
+	stop := repeat(t, stepInterval/10, fill)
 	return func() {
 		stop()
 		must.Succeed(t, errors.Join(ballast.Close(), os.Remove(ballast.Name())))
@@ -81,19 +83,18 @@ func TestDiskIsFull(t *testing.T) {
 	var free func()
 	fill := func() { free = fillDisk(t, dir) }
 	tr.interrupt(times(1, 3), outage, fill, func() { free() })
-	if tr.serve.hasEnded() {
+	if tr.serve.Ended() {
 		t.Fatal("serve did not outlast the full disk")
 	}
 
 	// A start on the full disk has to say why it fails, and must spoil nothing.
 	fill()
-	tr.serve.end(syscall.SIGKILL)
-	before := len(tr.serve.lines())
-	if tr.serve.launch(); !tr.serve.listens() && !mentions(tr.serve.lines()[before:], "space") {
+	tr.serve.End(syscall.SIGKILL)
+	if !tr.serve.Launch().Listens() && !strings.Contains(tr.serve.LatestLog(), "space") {
 		t.Error("serve did not name the full disk")
 	}
-	tr.serve.end(syscall.SIGKILL)
+	tr.serve.End(syscall.SIGKILL)
 	free()
-	tr.serve.start()
+	tr.serve.Start()
 	tr.verify()
 }

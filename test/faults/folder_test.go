@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // engines lists the processes that work under a folder and have loaded ClickHouse, whatever locks they hold.
@@ -53,7 +53,7 @@ func TestOneFolderHasOneEngine(t *testing.T) {
 	t.Parallel()
 	paths := aliases(t)
 	var sightings atomic.Int64
-	defer repeat(t, 10*time.Millisecond, func() {
+	defer repeat(t, time.Duration(times(50, 10))*time.Millisecond, func() {
 		running := engines(paths[0])
 		if sightings.Add(int64(len(running))); len(running) > 1 {
 			t.Errorf("the processes %v are engines on one folder", running)
@@ -64,25 +64,25 @@ func TestOneFolderHasOneEngine(t *testing.T) {
 	for round := range times(3, 30) {
 		if winner != nil {
 			// The next starts meet the engine of a killed serve.
-			winner.end(syscall.SIGKILL)
+			winner.End(syscall.SIGKILL)
 		}
 		var rivals []*serve
 		for i := range 2 * len(paths) {
 			rivals = append(rivals, newServe(t, "--data", paths[(round+i)%len(paths)]))
-			rivals[i].launch()
+			rivals[i].Launch()
 		}
 		var commands sync.WaitGroup
 		for i := range 2 {
 			commands.Go(func() {
-				if output, err := exec.Command(*binary, "findings", "--data", paths[(round+i)%len(paths)]).CombinedOutput(); err != nil {
+				if output, err := rig.Command(t, "findings", "--data", paths[(round+i)%len(paths)]).CombinedOutput(); err != nil {
 					t.Errorf("a command beside the starts: %v\n%s", err, output)
 				}
 			})
 		}
 		serving := slices.DeleteFunc(rivals, func(s *serve) bool {
-			refused := !s.listens()
+			refused := !s.Listens()
 			if refused && !s.logged("another commitaudit serve is using this data folder") {
-				t.Errorf("a serve failed for another reason: %q", s.lines())
+				t.Errorf("a serve failed for another reason: %q", s.Log())
 			}
 			return refused
 		})
@@ -100,7 +100,7 @@ func TestDeletedLockFilesLetNoSecondEngineIn(t *testing.T) {
 	t.Parallel()
 	dir := aliases(t)[0]
 	first, second := newServe(t, "--data", dir), newServe(t, "--data", dir)
-	first.start()
+	first.Start()
 	// People do this when a program says that its folder is in use, and so do cleaners of old files.
 	must.Succeed(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
 		if strings.HasSuffix(path, ".lock") {
@@ -108,8 +108,8 @@ func TestDeletedLockFilesLetNoSecondEngineIn(t *testing.T) {
 		}
 		return nil
 	}))
-	second.launch()
-	if second.listens() || len(engines(dir)) != 1 {
+	second.Launch()
+	if second.Listens() || len(engines(dir)) != 1 {
 		t.Error("a second serve started")
 	}
 }

@@ -10,12 +10,14 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 const (
-	stepInterval = 250 * time.Millisecond
+	stepInterval = 500 * time.Millisecond
 	// stepsPerRequest is how much of its backlog a sender puts into one request.
-	stepsPerRequest = 10
+	stepsPerRequest = 5
 	// The senders' pauses before a retry are spread up to longestPause, so their backlogs arrive at different moments.
 	longestPause = grace / 3
 )
@@ -102,19 +104,15 @@ func (l *load) catchUp() {
 func (l *load) reach(steps int) {
 	l.t.Helper()
 	for i := range l.done {
-		eventually(l.t, func() string { return unless(l.done[i].Load() >= int64(steps), "a sender gets no acknowledgement") })
+		rig.Await(l.t, "an acknowledgement", func() string { return rig.Unless(l.done[i].Load() >= int64(steps)) })
 	}
 }
 
-// finish ends the scripts of some loads at one step, soon, and returns it.
-func finish(loads ...*load) (steps int) {
-	steps = (loads[0].due()/stepsPerHistory + 2) * stepsPerHistory
-	for _, l := range loads {
-		l.steps.Store(int64(steps))
-	}
-	for _, l := range loads {
-		l.reach(steps)
-	}
+// finish ends the scripts at one step, soon, and returns it.
+func (l *load) finish() (steps int) {
+	steps = (l.due()/stepsPerHistory + 2) * stepsPerHistory
+	l.steps.Store(int64(steps))
+	l.reach(steps)
 	return steps
 }
 

@@ -5,19 +5,20 @@ package faults
 import (
 	"fmt"
 	"net"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // In these outages the analysis meets no error, so nothing restarts it.
 
 func TestClickHouseIsBlackHoled(t *testing.T) {
 	t.Parallel()
-	link := newProxy(t, ownServer(t).dsn)
+	link := newProxy(t, enginetest.DSN(t))
 	tr := newTrial(t, "--clickhouse", link.dsn)
 	// The senders' requests time out meanwhile.
 	tr.interrupt(times(1, 2), requestTimeout+time.Second, link.blackHole, link.heal)
@@ -30,15 +31,12 @@ func TestOnlyInsertsOfEvidenceFail(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	tr := newTrial(t, "--data", dir)
-	db := openDatabase(t, dir)
+	db := rig.NewClickHouse(t, dir).Start()
 	tr.interrupt(times(1, 3), outage,
-		func() { db.run("ALTER TABLE evidence MODIFY SETTING max_parts_in_total = 1") },
+		func() { db.Execute("ALTER TABLE evidence MODIFY SETTING max_parts_in_total = 1") },
 		func() {
-			eventually(t, func() string {
-				answer := fmt.Sprint(tr.serve.get(t.Context(), "/readyz", new(any)))
-				return unless(strings.Contains(answer, "503"), "a receiver that stores nothing is ready: "+answer)
-			})
-			db.run("ALTER TABLE evidence RESET SETTING max_parts_in_total")
+			tr.serve.AwaitProbe("503 ")
+			db.Execute("ALTER TABLE evidence RESET SETTING max_parts_in_total")
 		})
 	if tr.serve.logged("analysis is waiting") {
 		t.Error("the analysis was meant to keep passing")
@@ -48,9 +46,9 @@ func TestOnlyInsertsOfEvidenceFail(t *testing.T) {
 
 func TestOnlyTheReceiverIsDown(t *testing.T) {
 	t.Parallel()
-	dsn := ownServer(t).dsn
+	dsn := enginetest.DSN(t)
 	tr := startTrial(t, newServe(t, "--clickhouse", dsn, "--roles", "receive"), newServe(t, "--clickhouse", dsn, "--roles", "analyze,show"))
-	tr.interrupt(times(1, 3), outage, func() { tr.serve.end(syscall.SIGKILL) }, tr.serve.start)
+	tr.interrupt(times(1, 3), outage, func() { tr.serve.End(syscall.SIGKILL) }, func() { tr.serve.Start() })
 	tr.verify()
 }
 
@@ -62,7 +60,7 @@ func TestReceiverIsBusy(t *testing.T) {
 	// An upload that stops halfway holds its share of the bytes in flight.
 	stall := func(count, size int) {
 		for range count {
-			if conn, err := net.Dial("tcp", tr.serve.doors.Load().otlpHTTP); err == nil {
+			if conn, err := net.Dial("tcp", tr.serve.OTLPHTTP); err == nil {
 				uploads = append(uploads, conn)
 				_, _ = fmt.Fprintf(conn, "POST /v1/traces HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/x-protobuf\r\nContent-Length: %d\r\n\r\n%s",
 					2*size, make([]byte, size)) // Those that find no room are refused.
@@ -72,7 +70,7 @@ func TestReceiverIsBusy(t *testing.T) {
 	var stop func()
 	tr.interrupt(1, 2*outage, func() {
 		stall(130, 600<<10)
-		stop = repeat(t, stepInterval, func() { stall(10, 1) })
+		stop = repeat(t, stepInterval/2, func() { stall(10, 1) })
 	}, func() {
 		stop()
 		for _, conn := range uploads {
@@ -86,7 +84,7 @@ func TestServeIsFrozen(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
 	tr := newTrial(t, "--data", t.TempDir())
-	for _, pid := range []int{tr.serve.cmd.Process.Pid, tr.serve.engine()} {
+	for _, pid := range []int{tr.serve.Cmd.Process.Pid, tr.serve.engine()} {
 		tr.interrupt(1, requestTimeout+time.Second,
 			func() { must.Succeed(t, syscall.Kill(pid, syscall.SIGSTOP)) },
 			func() { must.Succeed(t, syscall.Kill(pid, syscall.SIGCONT)) })

@@ -9,16 +9,19 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // mostMemory bounds serve's resident size, in MiB, whatever its senders offer.
 const mostMemory = 1024
 
-// It runs alone, or it would starve the senders of the trials.
 func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
-	link := newProxy(t, ownServer(t).dsn)
+	t.Parallel()
+	link := newProxy(t, enginetest.DSN(t))
 	s := newServe(t, "--clickhouse", link.dsn)
-	s.start()
+	s.Start()
 	flood := consumer{group: "flood", topic: "events", began: time.Now(), partitions: 4, batch: 1000}
 	body, senders := flood.request(0, false), times(300, 1000)
 	link.blackHole()
@@ -44,24 +47,24 @@ func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 			}
 		})
 	}
-	eventually(t, func() string {
-		return unless(offered.Load()>>20 > int64(times(2, 15))*mostMemory && refused[0].Load() > 0 && refused[1].Load() > 0, "a transport refuses nothing")
+	rig.Await(t, "both transports to refuse", func() string {
+		return rig.Unless(offered.Load()>>20 > int64(times(2, 15))*mostMemory && refused[0].Load() > 0 && refused[1].Load() > 0)
 	})
 	stop()
 	sending.Wait()
-	stalled := mebibytes(t, s.cmd.Process.Pid, "VmHWM")
+	stalled := mebibytes(t, s.Cmd.Process.Pid, "VmHWM")
 	link.heal()
 
 	// What was never acknowledged is sent again, and counts once.
 	(&load{t: t, to: s}).deliver(t.Context(), transports[0], body, stepInterval)
-	eventually(t, func() string {
+	rig.Await(t, "the verdict", func() string {
 		got, err := s.audit(t.Context(), "state=all")
 		if err != nil {
 			return err.Error()
 		}
 		return flood.wrong(1, got)
 	})
-	peak := mebibytes(t, s.cmd.Process.Pid, "VmHWM")
+	peak := mebibytes(t, s.Cmd.Process.Pid, "VmHWM")
 	t.Logf("%d senders offered %d MiB in requests of %d KiB; %d refusals over HTTP and %d over gRPC; the peak of serve was %d MiB, and %d MiB once it had caught up",
 		senders, offered.Load()>>20, len(body)>>10, refused[0].Load(), refused[1].Load(), stalled, peak)
 	if peak > mostMemory {

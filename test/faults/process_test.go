@@ -17,7 +17,7 @@ import (
 // engine returns the process id of serve's only child.
 func (s *serve) engine() (pid int) {
 	s.t.Helper()
-	parent := fmt.Appendf(nil, "\nPPid:\t%d\n", s.cmd.Process.Pid)
+	parent := fmt.Appendf(nil, "\nPPid:\t%d\n", s.Cmd.Process.Pid)
 	for _, pid := range processes() {
 		if status, _ := os.ReadFile(procFile(pid, "status")); bytes.Contains(status, parent) {
 			return pid

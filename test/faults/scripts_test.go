@@ -15,10 +15,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/rig"
 	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
-// script is what one sender has to send. It is the same for every serve that gets it.
+// script is what one sender has to send.
 type script interface {
 	// request encodes one step. Encoded requests can be joined end to end.
 	request(step int, last bool) []byte
@@ -27,7 +28,7 @@ type script interface {
 }
 
 // stepsPerHistory is how many requests a simulated history is cut into.
-const stepsPerHistory = 3
+const stepsPerHistory = 2
 
 // histories plays one simulated group after another.
 type histories struct {
@@ -118,7 +119,7 @@ func (c consumer) wrong(steps int, got audit) string {
 		}
 	}
 	all := records * uint64(c.partitions)
-	return have.diff(want) + unless(delivered == all, fmt.Sprintf("%s: %d records of %d are delivered\n", c.group, delivered, all))
+	return have.diff(want) + rig.Unless(delivered == all, fmt.Sprintf("%s: %d records of %d are delivered\n", c.group, delivered, all))
 }
 
 func (c consumer) stream(partition int) schema.Stream {

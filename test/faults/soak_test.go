@@ -5,8 +5,12 @@ package faults
 import (
 	"flag"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 var soak = flag.Duration("soak", 0, "how long TestSoak runs, such as 20m")
@@ -28,16 +32,17 @@ func TestSoak(t *testing.T) {
 	}
 	dir := t.TempDir()
 	s := newServe(t, "--data", dir)
-	s.start()
-	db, engine, began := openDatabase(t, dir), s.engine(), time.Now()
+	s.Start()
+	db, engine, began := rig.NewClickHouse(t, dir).Start(), s.engine(), time.Now()
+	count := func(query string) int { return must.Get(strconv.Atoi(db.Rows("", query))) }
 	gauges := []*gauge{
-		{name: "serve, MiB", slack: 15, read: func() int { return mebibytes(t, s.cmd.Process.Pid, "RssAnon") }},
+		{name: "serve, MiB", slack: 15, read: func() int { return mebibytes(t, s.Cmd.Process.Pid, "RssAnon") }},
 		{name: "engine, MiB", slack: 15, read: func() int { return mebibytes(t, engine, "RssAnon") }},
-		{name: "active parts", slack: 50, read: func() int { return db.count("SELECT count() FROM system.parts WHERE active") }},
+		{name: "active parts", slack: 50, read: func() int { return count("SELECT count() FROM system.parts WHERE active") }},
 		// A part that was merged away stays on the disk for a while.
-		{name: "parts on disk", slack: 25, read: func() int { return db.count("SELECT count() FROM system.parts") }},
+		{name: "parts on disk", slack: 25, read: func() int { return count("SELECT count() FROM system.parts") }},
 	}
-	scripts := consumers(4, 50, began)
+	scripts := consumers(4, 100, began)
 	l := startLoad(t, s, began, scripts)
 	for sample := 1; sample <= soakSamples; sample++ {
 		time.Sleep(time.Until(began.Add(*soak * time.Duration(sample) / soakSamples)))
@@ -48,8 +53,8 @@ func TestSoak(t *testing.T) {
 		}
 		t.Log(append([]any{time.Since(began).Round(time.Second)}, line...)...)
 	}
-	steps := finish(l)
-	eventually(t, func() (wrong string) {
+	steps := l.finish()
+	rig.Await(t, "the verdicts", func() (wrong string) {
 		got, err := s.audit(t.Context(), "state=all")
 		if err != nil {
 			return err.Error()

@@ -3,14 +3,19 @@
 package faults
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 const (
@@ -19,14 +24,14 @@ const (
 	outage = grace + 2*time.Second
 )
 
-// trial sends the same load to two serves. The test disturbs one of them.
+// trial sends a load to a serve that the test disturbs.
 type trial struct {
 	t *testing.T
 	// serve receives, and analyst publishes the findings. Most trials have one process for both.
-	serve, analyst, undisturbed *serve
-	load, undisturbedLoad       *load
-	scripts                     []script
-	random                      *rand.Rand
+	serve, analyst *serve
+	load           *load
+	scripts        []script
+	random         *rand.Rand
 	// stopWatching returns every record that the API has shown as lost.
 	stopWatching func() verdicts
 }
@@ -40,26 +45,25 @@ func newTrial(t *testing.T, flags ...string) *trial {
 
 func startTrial(t *testing.T, receiver, analyst *serve) *trial {
 	t.Helper()
-	watchSources(t)
-	tr := &trial{t: t, serve: receiver, analyst: analyst, undisturbed: newServe(t, "--data", t.TempDir()), random: rand.New(rand.NewPCG(*seed, 0))}
-	tr.undisturbed.start()
-	if receiver.start(); analyst != receiver {
-		analyst.start()
+	tr := &trial{t: t, serve: receiver, analyst: analyst, random: rand.New(rand.NewPCG(*seed, 0))}
+	receiver.Start()
+	if analyst != receiver {
+		analyst.Start()
 	}
 	began := time.Now()
-	tr.scripts = consumers(3, 25, began)
+	tr.scripts = consumers(3, 50, began)
 	for i := range uint64(3) {
 		tr.scripts = slices.Insert(tr.scripts, int(3*i), script(&histories{firstSeed: (*seed*10 + i) * 100_000}))
 	}
-	tr.load, tr.undisturbedLoad = startLoad(t, receiver, began, tr.scripts), startLoad(t, tr.undisturbed, began, tr.scripts)
+	tr.load = startLoad(t, receiver, began, tr.scripts)
 	tr.watchLosses()
-	eventually(t, func() string { return unless(analyst.logged("kind=early_commit"), "the analysis has found nothing") })
+	analyst.AwaitLog("kind=early_commit")
 	return tr
 }
 
 func (tr *trial) watchLosses() {
 	var seen verdicts
-	stop := repeat(tr.t, 500*time.Millisecond, func() {
+	stop := repeat(tr.t, time.Duration(times(2000, 500))*time.Millisecond, func() {
 		// It cannot answer during most faults.
 		if got, err := tr.analyst.audit(tr.t.Context(), "kind=lost&state=all"); err == nil {
 			seen.addLosses(got.Findings)
@@ -89,24 +93,25 @@ func (tr *trial) interrupt(rounds int, length time.Duration, begin, end func()) 
 	}
 }
 
-// verify ends the load. The two serves must agree with each other and with the truth,
-// and the disturbed one must never have called a record lost that the other does not.
+// verify ends the load. The serve must agree with the truth and with an undisturbed analysis of the same
+// spans, and must never have called a record lost that this one does not.
 func (tr *trial) verify() {
 	t := tr.t
 	t.Helper()
-	steps := finish(tr.load, tr.undisturbedLoad)
-	tr.outlastGrace()
-	var got, want audit
-	eventually(t, func() (wrong string) {
-		var errs [2]error
-		got, errs[0] = tr.analyst.audit(t.Context(), "")
-		want, errs[1] = tr.undisturbed.audit(t.Context(), "")
-		for _, err := range errs {
-			if err != nil {
-				return err.Error()
-			}
+	steps := tr.load.finish()
+	// Only a grace that runs out can show this last loss.
+	last := consumer{group: "last", topic: "events", began: time.Now(), partitions: 1, batch: 5, early: true}
+	planted := append(last.request(0, false), last.request(1, false)...)
+	tr.load.deliver(t.Context(), transports[0], planted, longestPause)
+	want := tr.undisturbed(steps, planted)
+	rig.Await(t, "the grace to run out", func() string { return rig.Unless(slices.Contains(tr.analyst.announcedLosses(), last.group)) })
+	var got audit
+	rig.Await(t, "the verdicts", func() (wrong string) {
+		all, err := tr.analyst.audit(t.Context(), "")
+		if err != nil {
+			return err.Error()
 		}
-		got = got.ofLoad()
+		got = all.ofLoad()
 		for _, s := range tr.scripts {
 			wrong += s.wrong(steps, got)
 		}
@@ -117,23 +122,28 @@ func (tr *trial) verify() {
 		tr.load.acknowledged.Load(), tr.load.failed.Load(), len(got.Findings), len(got.Coverage.Streams), losses)
 }
 
-// outlastGrace plants a last loss, which only a grace that runs out can show.
-func (tr *trial) outlastGrace() {
-	tr.t.Helper()
-	last := consumer{group: "last", topic: "events", began: time.Now(), partitions: 1, batch: 5, early: true}
-	body := append(last.request(0, false), last.request(1, false)...)
-	tr.load.deliver(tr.t.Context(), transports[0], body, longestPause)
-	tr.undisturbedLoad.deliver(tr.t.Context(), transports[0], body, longestPause)
-	for _, s := range []*serve{tr.analyst, tr.undisturbed} {
-		eventually(tr.t, func() string { return unless(slices.Contains(s.announcedLosses(), last.group), "grace never runs out") })
+// undisturbed is what check makes of the scripts' steps and one more request.
+func (tr *trial) undisturbed(steps int, extra []byte) (result audit) {
+	var file strings.Builder
+	add := func(request []byte) {
+		spans := must.Get(new(ptrace.ProtoUnmarshaler).UnmarshalTraces(request))
+		fmt.Fprintf(&file, "%s\n", must.Get(new(ptrace.JSONMarshaler).MarshalTraces(spans)))
 	}
+	for step := range steps {
+		for _, s := range tr.scripts {
+			add(s.request(step, step == steps-1))
+		}
+	}
+	add(extra)
+	rig.Decode(tr.t, &result, "check", rig.File(tr.t, file.String()), "--fail-on", "never")
+	return result
 }
 
 var announcedLoss = regexp.MustCompile(`kind=lost .*group=(\S+)`)
 
 // announcedLosses lists the group of each loss in the log.
 func (s *serve) announcedLosses() (groups []string) {
-	for _, line := range s.lines() {
+	for line := range strings.Lines(s.Log()) {
 		if loss := announcedLoss.FindStringSubmatch(line); loss != nil {
 			groups = append(groups, loss[1])
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 type verdict struct {
@@ -67,7 +68,7 @@ func (a audit) diff(undisturbed audit) string {
 		surplus[c.Stream] -= int64(c.Delivered)
 	}
 	for stream, records := range surplus {
-		diff += unless(records == 0, fmt.Sprintf("%v: %+d delivered records\n", stream, records))
+		diff += rig.Unless(records == 0, fmt.Sprintf("%v: %+d delivered records\n", stream, records))
 	}
 	return diff
 }

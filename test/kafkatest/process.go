@@ -7,13 +7,14 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/commitaudit/commitaudit/test/loopback"
 )
 
 var (
@@ -52,7 +53,7 @@ func start(ctx context.Context, options Options) (*process, error) {
 	if p.dir, err = os.MkdirTemp("", "kafkatest-"); err != nil {
 		return nil, err
 	}
-	if err = p.configure(ctx, options); err == nil {
+	if err = p.configure(options); err == nil {
 		err = p.launch(ctx)
 	}
 	if err != nil {
@@ -62,19 +63,16 @@ func start(ctx context.Context, options Options) (*process, error) {
 	return p, nil
 }
 
-func (p *process) configure(ctx context.Context, options Options) error {
-	addresses, err := freeAddresses(ctx, 3)
-	if err != nil {
-		return err
-	}
-	p.address = addresses[0]
-	config, listeners := properties, fmt.Sprintf("PLAINTEXT://%s,CONTROLLER://%s", p.address, addresses[1])
+func (p *process) configure(options Options) error {
+	p.address = loopback.Reserve()
+	controller := loopback.Reserve()
+	config, listeners := properties, fmt.Sprintf("PLAINTEXT://%s,CONTROLLER://%s", p.address, controller)
 	if options.Authorizer {
-		p.saslAddress = addresses[2]
+		p.saslAddress = loopback.Reserve()
 		config, listeners = config+authorizerProperties, listeners+",SASL_PLAINTEXT://"+p.saslAddress
 	}
 	config += fmt.Sprintf("listeners=%s\ncontroller.quorum.voters=1@%s\nlog.dirs=%s\n%s\n",
-		listeners, addresses[1], filepath.ToSlash(filepath.Join(p.dir, "data")), strings.Join(options.Properties, "\n"))
+		listeners, controller, filepath.ToSlash(filepath.Join(p.dir, "data")), strings.Join(options.Properties, "\n"))
 	return errors.Join(
 		os.WriteFile(filepath.Join(p.dir, "server.properties"), []byte(config), 0o600),
 		os.WriteFile(filepath.Join(p.dir, "Broker.java"), launcher, 0o600))
@@ -138,18 +136,4 @@ func (p *process) logTail() string {
 	}
 	lines := strings.Split(string(log), "\n")
 	return strings.Join(lines[max(len(lines)-logTailLines, 0):], "\n")
-}
-
-// freeAddresses holds every port until it returns, so that they differ.
-func freeAddresses(ctx context.Context, n int) ([]string, error) {
-	var addresses []string
-	for range n {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = listener.Close() }()
-		addresses = append(addresses, listener.Addr().String())
-	}
-	return addresses, nil
 }

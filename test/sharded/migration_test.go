@@ -1,56 +1,60 @@
 package sharded
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/commitaudit/commitaudit/test/rig"
+)
 
 const tables = "SELECT database, name, uuid, total_rows FROM system.tables WHERE database LIKE 'audit%'"
 
 func TestMigrationsOnACluster(t *testing.T) {
 	t.Parallel()
 	first, second := twoShards(t)
-	file := write(t, string(spans("billing", poll(0, 3), done(0, 3), commit(3))))
+	file := rig.File(t, string(spans("billing", poll(0, 3), done(0, 3), commit(3))))
 	on := func(t *testing.T, database string, s *server) user {
 		return user{t, dsn(database, s) + "&cluster=main"}
 	}
 
 	t.Run("several nodes start at once", func(t *testing.T) {
-		var nodes []*service
+		var nodes []*rig.Serve
 		for _, s := range []*server{first, second, first, second} {
 			nodes = append(nodes, on(t, "audit", s).launch("--roles", "show"))
 		}
 		for _, node := range nodes {
-			node.ready().stop()
+			node.AwaitProbe("200 ").Stop()
 		}
 		for _, s := range []*server{first, second} {
-			equal(t, "migrations that ran again", s.rows("audit_shard", "SELECT count() - uniqExact(version_id) FROM commitaudit_migrations"), "0")
-			equal(t, "databases", s.rows("", "SELECT name FROM system.databases WHERE name LIKE 'audit%'"), "audit\naudit_shard")
-			equal(t, "fronts that were built", s.rows("audit", "SELECT count() FROM commitaudit_migrations"), "1")
+			equal(t, "migrations that ran again", s.Rows("audit_shard", "SELECT count() - uniqExact(version_id) FROM commitaudit_migrations"), "0")
+			equal(t, "databases", s.Rows("", "SELECT name FROM system.databases WHERE name LIKE 'audit%'"), "audit\naudit_shard")
+			equal(t, "fronts that were built", s.Rows("audit", "SELECT count() FROM commitaudit_migrations"), "1")
 		}
 	})
 	t.Run("an interrupted one is finished", func(t *testing.T) {
-		second.execute("DROP TABLE audit.commitaudit_migrations")
-		second.execute("DROP TABLE audit.findings")
+		second.Execute("DROP TABLE audit.commitaudit_migrations")
+		second.Execute("DROP TABLE audit.findings")
 		user{t, dsn("audit", second)}.fails("serve and import set it up", "findings")
 		user{t, dsn("audit", first)}.ok("import", file)
-		equal(t, "records", second.rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM findings)"), "3,0")
+		equal(t, "records", second.Rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM findings)"), "3,0")
 	})
 	t.Run("an older format is upgraded", func(t *testing.T) {
 		for _, s := range []*server{first, second} {
 			for _, database := range []string{"audit", "audit_shard"} {
-				s.execute("DELETE FROM " + database + ".commitaudit_migrations WHERE version_id >= 8")
-				s.execute("DROP TABLE " + database + ".streams")
+				s.Execute("DELETE FROM " + database + ".commitaudit_migrations WHERE version_id >= 8")
+				s.Execute("DROP TABLE " + database + ".streams")
 			}
 		}
 		user{t, dsn("audit", second)}.ok("import", file)
-		equal(t, "rows", first.rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM streams)"), "3,1")
+		equal(t, "rows", first.Rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM streams)"), "3,1")
 	})
 	t.Run("a newer format on one server leaves all untouched", func(t *testing.T) {
-		first.execute("DROP TABLE audit.commitaudit_migrations")
-		second.execute("INSERT INTO audit_shard.commitaudit_migrations (version_id, is_applied) VALUES (999, 1)")
-		first.execute("SYSTEM STOP MERGES")
-		second.execute("SYSTEM STOP MERGES")
-		before := first.rows("", tables) + second.rows("", tables)
-		on(t, "audit", first).fails("shard 2 at "+second.address()+": the store has format 999", "import", file)
-		equal(t, "tables", first.rows("", tables)+second.rows("", tables), before)
+		first.Execute("DROP TABLE audit.commitaudit_migrations")
+		second.Execute("INSERT INTO audit_shard.commitaudit_migrations (version_id, is_applied) VALUES (999, 1)")
+		first.Execute("SYSTEM STOP MERGES")
+		second.Execute("SYSTEM STOP MERGES")
+		before := first.Rows("", tables) + second.Rows("", tables)
+		on(t, "audit", first).fails("shard 2 at "+second.Address+": the store has format 999", "import", file)
+		equal(t, "tables", first.Rows("", tables)+second.Rows("", tables), before)
 	})
 	t.Run("a plain store stays plain", func(t *testing.T) {
 		user{t, dsn("plain", first)}.ok("import", file)
@@ -60,7 +64,7 @@ func TestMigrationsOnACluster(t *testing.T) {
 	})
 	t.Run("a changed cluster is refused", func(t *testing.T) {
 		on(t, "kept", first).ok("import", file)
-		second.kill()
+		second.Kill()
 		on(t, "fresh", first).fails("every server must be up", "import", file)
 
 		third := newServer(t)
@@ -69,9 +73,9 @@ func TestMigrationsOnACluster(t *testing.T) {
 			{remoteServers([]*server{first}, []*server{second, third}), "made without replication"},
 			{remoteServers([]*server{second}, []*server{first}), "it was set up as shard 1 of 2"},
 		} {
-			first.kill()
-			first.overrides = change.servers
-			start(first)
+			first.Kill()
+			first.Settings = change.servers
+			first.Start()
 			user{t, dsn("kept", first)}.fails(change.want, "import", file)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.T) {
@@ -16,18 +17,21 @@ func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.
 	first, second := twoShards(t)
 	// The DSN begins with the server that goes down.
 	writer, reader := user{t, dsn("audit", second, first) + "&cluster=main"}, user{t, dsn("audit", first)}
-	collectors := []*service{writer.launch("--grace", "1s"), writer.launch("--grace", "1s"), writer.launch("--grace", "1s")}
+	collectors := []*rig.Serve{writer.launch("--grace", "1s"), writer.launch("--grace", "1s"), writer.launch("--grace", "1s")}
 	for _, collector := range collectors {
-		collector.ready()
+		collector.AwaitProbe("200 ")
 	}
-	balancer := roundRobin(t, collectors...)
+	// An analysis that first begins while a shard is down has to wait for that one, which may keep parked evidence.
+	rig.Await(t, "the first shard's analysis", func() string {
+		return differs(first.Rows("audit_shard", "SELECT count() > 0 FROM checkpoints WHERE kind = 'cursor'"), "1")
+	})
 
 	s := simulate(0, 100)
-	send(t, balancer, s.requests, second.kill)
+	send(t, s.requests, second.Kill, collectors...)
 
 	// The first shard's groups are judged in full while the second is down.
 	own := user{t, dsn("audit_shard", first)}
-	groups := strings.Split(first.rows("audit_shard", "SELECT DISTINCT `group` FROM evidence WHERE kind = 'events'"), "\n")
+	groups := strings.Split(first.Rows("audit_shard", "SELECT DISTINCT `group` FROM evidence WHERE kind = 'events'"), "\n")
 	var half simulation
 	for _, history := range s.histories {
 		if slices.Contains(groups, history.Group) {
@@ -37,35 +41,35 @@ func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.
 	if n := len(half.histories); n < 35 || n > 65 {
 		t.Fatalf("the first shard has %d of 100 groups", n)
 	}
-	await(t, "the first shard's verdicts", func() string { return half.wrong(own.audit("findings").Findings) })
+	rig.Await(t, "the first shard's verdicts", func() string { return half.wrong(own.audit("findings").Findings) })
 	const waiting = "SELECT count() > 0 FROM parked FINAL WHERE delivered = 0"
-	equal(t, "evidence is parked", first.rows("audit_shard", waiting), "1")
+	equal(t, "evidence is parked", first.Rows("audit_shard", waiting), "1")
 
 	// No reader takes half of the fleet for all of it.
 	for _, args := range [][]string{{"findings"}, {"groups"}, {"report"}, {"sql", "SELECT count() FROM group_health"}} {
-		reader.fails(fmt.Sprint(second.port), args...)
+		reader.fails(second.Port, args...)
 	}
 	late := writer.serve("--roles", "receive")
-	contains(t, late.get("/readyz"), "200 shard 2: ClickHouse does not answer")
+	contains(t, late.Get("/readyz"), "200 shard 2: ClickHouse does not answer")
 	for _, series := range []string{"store_up 0", `shard_up{shard="1"} 1`, `shard_up{shard="2"} 0`, `refused_requests_total{reason="store_failed"} 0`} {
-		contains(t, late.get("/metrics"), "\ncommitaudit_"+series+"\n")
+		contains(t, late.Get("/metrics"), "\ncommitaudit_"+series+"\n")
 	}
-	contains(t, collectors[0].get("/")[:3], "50")
+	contains(t, collectors[0].Get("/")[:3], "50")
 
 	// With both down nothing is acknowledged. What was parked outlives its server's death.
-	first.kill()
-	contains(t, fmt.Sprint(post(balancer, s.requests[0])), "status 503")
-	contains(t, late.get("/readyz"), "503 ")
-	start(first)
-	start(second)
+	first.Kill()
+	contains(t, fmt.Sprint(collectors[0].Post(t.Context(), s.requests[0])), "status 503")
+	contains(t, late.Get("/readyz"), "503 ")
+	first.Start()
+	second.Start()
 
 	alone := user{t, dsn("alone", first)}
 	want := alone.audit("import", s.file(t)).Findings
 	equal(t, "one node's mistakes", s.wrong(want), "")
-	await(t, "one node's answer", func() string { return differs(verdicts(reader.audit("findings").Findings), verdicts(want)) })
-	equal(t, "evidence is parked", first.rows("audit_shard", waiting), "0")
+	rig.Await(t, "one node's answer", func() string { return differs(verdicts(reader.audit("findings").Findings), verdicts(want)) })
+	equal(t, "evidence is parked", first.Rows("audit_shard", waiting), "0")
 	const events = "SELECT count(), sum(cityHash64(*)) FROM events"
-	equal(t, "events", second.rows("audit", events), first.rows("alone", events))
+	equal(t, "events", second.Rows("audit", events), first.Rows("alone", events))
 	contains(t, reader.ok("findings", "--kind", string(schema.Lost)), "lost")
 }
 
@@ -77,21 +81,21 @@ func TestParkedEvidenceIsNoLoss(t *testing.T) {
 	collector := u.serve("--roles", "receive")
 	groups := []string{"a", "b", "c", "d", "e", "f"}
 	for _, group := range groups {
-		must.Succeed(t, post(collector.otlp, spans(group, poll(0, 10), done(0, 4), commit(10))))
+		must.Succeed(t, collector.Post(t.Context(), spans(group, poll(0, 10), done(0, 4), commit(10))))
 	}
-	second.kill()
+	second.Kill()
 	for _, group := range groups {
-		must.Succeed(t, post(collector.otlp, spans(group, done(4, 10))))
+		must.Succeed(t, collector.Post(t.Context(), spans(group, done(4, 10))))
 	}
-	start(second)
-	equal(t, "attempts have reached the second shard", second.rows("audit_shard", "SELECT max(end_offset) FROM events WHERE op = 'process'"), "4")
+	second.Start()
+	equal(t, "attempts have reached the second shard", second.Rows("audit_shard", "SELECT max(end_offset) FROM events WHERE op = 'process'"), "4")
 
 	// Without a grace, a single pass before the parked evidence would find a loss.
 	u.serve("--roles", "analyze", "--grace", "0s")
-	await(t, "the analysis", func() string {
-		return differs(first.rows("audit", "SELECT sum(delivered), sum(pending) FROM streams"), "60,0")
+	rig.Await(t, "the analysis", func() string {
+		return differs(first.Rows("audit", "SELECT sum(delivered), sum(pending) FROM streams"), "60,0")
 	})
-	equal(t, "findings, retracted ones too", first.rows("audit", "SELECT kind, state FROM finding_revisions"), "")
+	equal(t, "findings, retracted ones too", first.Rows("audit", "SELECT kind, state FROM finding_revisions"), "")
 }
 
 func TestAShardWaitsForTheOneThatKeepsItsEvidence(t *testing.T) {
@@ -101,20 +105,20 @@ func TestAShardWaitsForTheOneThatKeepsItsEvidence(t *testing.T) {
 	collector := u.serve("--roles", "receive")
 	groups := []string{"a", "b", "c", "d", "e", "f"}
 	for _, group := range groups {
-		must.Succeed(t, post(collector.otlp, spans(group, poll(0, 10), done(0, 4), commit(10))))
+		must.Succeed(t, collector.Post(t.Context(), spans(group, poll(0, 10), done(0, 4), commit(10))))
 	}
-	second.kill()
+	second.Kill()
 	for _, group := range groups {
-		must.Succeed(t, post(collector.otlp, spans(group, done(4, 10))))
+		must.Succeed(t, collector.Post(t.Context(), spans(group, done(4, 10))))
 	}
-	first.kill()
-	start(second)
+	first.Kill()
+	second.Start()
 	u.serve("--roles", "analyze", "--grace", "5s")
-	await(t, "the analysis", func() string { return differs(second.rows("audit_shard", "SELECT max(pending) FROM streams"), "6") })
+	rig.Await(t, "the analysis", func() string { return differs(second.Rows("audit_shard", "SELECT max(pending) FROM streams"), "6") })
 	time.Sleep(8 * time.Second)
-	start(first)
-	await(t, "the parked evidence", func() string {
-		return differs(first.rows("audit", "SELECT sum(delivered), sum(pending) FROM streams"), "60,0")
+	first.Start()
+	rig.Await(t, "the parked evidence", func() string {
+		return differs(first.Rows("audit", "SELECT sum(delivered), sum(pending) FROM streams"), "60,0")
 	})
-	equal(t, "findings, retracted ones too", first.rows("audit", "SELECT kind, state FROM finding_revisions"), "")
+	equal(t, "findings, retracted ones too", first.Rows("audit", "SELECT kind, state FROM finding_revisions"), "")
 }

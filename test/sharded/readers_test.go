@@ -12,10 +12,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
+
 	"github.com/commitaudit/commitaudit/dashboards"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/grafanasql"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // The same file goes into a sharded store and into a plain one.
@@ -33,17 +36,17 @@ func TestReadersSeeTheShardsAsOneStore(t *testing.T) {
 	t.Run("a group lives on the shard that ClickHouse's own hash names", func(t *testing.T) {
 		for i, s := range []*server{first, second} {
 			const hashes = "SELECT DISTINCT reinterpretAsUInt32(SHA256(concat(cluster, '\\0', `group`))) % 2 FROM evidence WHERE kind = 'events'"
-			equal(t, "shards of the groups", s.rows("audit_shard", hashes), fmt.Sprint(i))
+			equal(t, "shards of the groups", s.Rows("audit_shard", hashes), fmt.Sprint(i))
 		}
 	})
 	t.Run("views", func(t *testing.T) {
-		views := strings.Split(first.rows("alone", "SELECT name FROM system.tables WHERE database = 'alone' AND engine = 'View'"), "\n")
+		views := strings.Split(first.Rows("alone", "SELECT name FROM system.tables WHERE database = 'alone' AND engine = 'View'"), "\n")
 		for _, view := range views {
 			if strings.HasSuffix(view, "_between") {
 				view += "(first = 5, last = 30)"
 			}
 			query := "SELECT count(), sum(cityHash64(toString(tuple(*)))) FROM (SELECT * EXCEPT ('updated_at|heard_at|last_outcome') FROM " + view + ")"
-			equal(t, view, second.rows("audit", query), first.rows("alone", query))
+			equal(t, view, second.Rows("audit", query), first.Rows("alone", query))
 		}
 		equal(t, "there are views", len(views) > 8, true)
 	})
@@ -58,43 +61,43 @@ func TestReadersSeeTheShardsAsOneStore(t *testing.T) {
 		} {
 			equal(t, args[0], sharded.ok(args...), alone.ok(args...))
 		}
-		exported := user{t, ""}.audit("check", write(t, sharded.ok("export")), "--fail-on", "never")
+		exported := user{t, ""}.audit("check", rig.File(t, sharded.ok("export")), "--fail-on", "never")
 		equal(t, "check of an export", verdicts(exported.Findings), verdicts(findings))
 		sharded.ok("report")
 		sharded.ok("windows")
-		doctor, _, _ := sharded.try("doctor")
+		doctor, _, _ := rig.Try(sharded.command("doctor"))
 		contains(t, doctor, "ClickHouse")
 	})
 	t.Run("an acknowledgement lands beside its finding", func(t *testing.T) {
 		for _, s := range []*server{first, second} {
-			id := s.rows("audit_shard", "SELECT min(id) FROM findings WHERE state = 'open'")
+			id := s.Rows("audit_shard", "SELECT min(id) FROM findings WHERE state = 'open'")
 			sharded.ok("findings", "ack", id, "--note", "known", "--by", "oncall")
-			equal(t, "acknowledged", s.rows("audit_shard", "SELECT id FROM findings WHERE state = 'acknowledged'"), id)
+			equal(t, "acknowledged", s.Rows("audit_shard", "SELECT id FROM findings WHERE state = 'acknowledged'"), id)
 		}
 	})
 	t.Run("one shard's stopped analysis shows", func(t *testing.T) {
-		equal(t, "before", first.rows("audit", "SELECT status != 'never ran', count() FROM pipeline GROUP BY 1"), "1,1")
-		second.execute(`INSERT INTO audit_shard.checkpoints (kind, state) VALUES ('cursor', '{"At":"2020-01-01T00:00:00Z"}')`)
-		contains(t, first.rows("audit", "SELECT state FROM checkpoints WHERE kind = 'cursor'"), "2020-01-01")
-		equal(t, "pipeline", first.rows("audit", "SELECT status = 'ok' FROM pipeline"), "0")
+		equal(t, "before", first.Rows("audit", "SELECT status != 'never ran', count() FROM pipeline GROUP BY 1"), "1,1")
+		second.Execute(`INSERT INTO audit_shard.checkpoints (kind, state) VALUES ('cursor', '{"At":"2020-01-01T00:00:00Z"}')`)
+		contains(t, first.Rows("audit", "SELECT state FROM checkpoints WHERE kind = 'cursor'"), "2020-01-01")
+		equal(t, "pipeline", first.Rows("audit", "SELECT status = 'ok' FROM pipeline"), "0")
 		contains(t, sharded.ok("report"), "2020-01-01")
-		second.execute("DELETE FROM audit_shard.checkpoints WHERE kind = 'cursor'")
-		equal(t, "pipeline", first.rows("audit", "SELECT status FROM pipeline"), "never ran")
+		second.Execute("DELETE FROM audit_shard.checkpoints WHERE kind = 'cursor'")
+		equal(t, "pipeline", first.Rows("audit", "SELECT status FROM pipeline"), "never ran")
 	})
 	t.Run("notifiers on different servers take turns", func(t *testing.T) {
 		var told atomic.Int64
 		hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { told.Add(1) }))
 		defer hook.Close()
-		config := write(t, fmt.Sprintf("receivers: [{name: hook, webhook: {url-file: %s}}]\nalerts: [{to: hook}]\n", write(t, hook.URL)))
-		both := []*service{
+		config := rig.File(t, fmt.Sprintf("receivers: [{name: hook, webhook: {url-file: %s}}]\nalerts: [{to: hook}]\n", rig.File(t, hook.URL)))
+		both := []*rig.Serve{
 			user{t, dsn("audit", second)}.serve("--roles", "notify", "--config", config),
 			user{t, dsn("audit", first)}.serve("--roles", "notify", "--config", config),
 		}
-		await(t, "alerts and their record", func() string {
-			return differs(told.Load() > 0 && first.rows("audit_shard", "SELECT count() > 0 FROM notifications") == "1", true)
+		rig.Await(t, "alerts and their record", func() string {
+			return differs(told.Load() > 0 && first.Rows("audit_shard", "SELECT count() > 0 FROM notifications") == "1", true)
 		})
-		await(t, "one to stand by", func() string { return lacks(both[0].log()+both[1].log(), "another process sends them") })
-		equal(t, "notifications on the second shard", second.rows("audit_shard", "SELECT count() FROM notifications"), "0")
+		rig.Await(t, "one to stand by", func() string { return rig.Lacks(both[0].Log()+both[1].Log(), "another process sends them") })
+		equal(t, "notifications on the second shard", second.Rows("audit_shard", "SELECT count() FROM notifications"), "0")
 	})
 }
 
@@ -111,7 +114,7 @@ func testDashboards(t *testing.T, s *server, f schema.Finding) {
 	// The two stores were written at different moments, and findings that tie come in any order.
 	moments := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
 	answer := func(account, database, query string) []string {
-		rows, err := s.query(account, database, query)
+		rows, err := s.Query(clickhouse.Auth{Username: account, Password: password, Database: database}, query)
 		if err != nil {
 			t.Errorf("%.400s\n%s: %.400v", query, database, err)
 		}

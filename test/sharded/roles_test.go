@@ -12,6 +12,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func TestAnalyzersShareTheShardsAndTakeOverWithNoSecondFinding(t *testing.T) {
@@ -21,57 +22,57 @@ func TestAnalyzersShareTheShardsAndTakeOverWithNoSecondFinding(t *testing.T) {
 	collector := u.serve("--roles", "receive", "--keep-evidence", "2d")
 	s := simulate(2000, 2080)
 	parts := slices.Collect(slices.Chunk(s.requests, len(s.requests)/4+1))
-	send(t, collector.otlp, parts[0], nil)
-	equal(t, "a receiver's checkpoints", first.rows("audit", "SELECT count() FROM shard_checkpoints"), "0")
-	contains(t, collector.get("/"), "404 ")
+	send(t, parts[0], nil, collector)
+	equal(t, "a receiver's checkpoints", first.Rows("audit", "SELECT count() FROM shard_checkpoints"), "0")
+	contains(t, collector.Get("/"), "404 ")
 
-	analyzer := func() *service { return u.serve("--roles", "analyze", "--grace", "1s", "--keep-evidence", "2d") }
+	analyzer := func() *rig.Serve { return u.serve("--roles", "analyze", "--grace", "1s", "--keep-evidence", "2d") }
 	// shards counts those that a process has taken and not left.
-	shards := func(s *service) int {
-		return strings.Count(s.log(), "taking the shard's") - strings.Count(s.log(), "leaving the shard's")
+	shards := func(s *rig.Serve) int {
+		return strings.Count(s.Log(), "taking the shard's") - strings.Count(s.Log(), "leaving the shard's")
 	}
 	a := analyzer()
-	equal(t, "an analyzer's OTLP address", a.otlp, "")
-	await(t, "one analyzer to take both", func() string { return differs(shards(a), 2) })
+	equal(t, "an analyzer listens for OTLP", strings.Contains(a.Log(), "otlp-"), false)
+	rig.Await(t, "one analyzer to take both", func() string { return differs(shards(a), 2) })
 	b := analyzer()
-	send(t, collector.otlp, parts[1], nil)
-	await(t, "one shard each", func() string { return differs([2]int{shards(a), shards(b)}, [2]int{1, 1}) })
-	send(t, collector.otlp, parts[2], a.kill)
-	await(t, "the survivor to take both", func() string { return differs(shards(b), 2) })
+	send(t, parts[1], nil, collector)
+	rig.Await(t, "one shard each", func() string { return differs([2]int{shards(a), shards(b)}, [2]int{1, 1}) })
+	send(t, parts[2], a.Kill, collector)
+	rig.Await(t, "the survivor to take both", func() string { return differs(shards(b), 2) })
 	analyzer()
-	send(t, collector.otlp, parts[3], b.stop)
+	send(t, parts[3], b.Stop, collector)
 
 	want := user{t, dsn("alone", first)}.audit("import", s.file(t)).Findings
 	equal(t, "one node's mistakes", s.wrong(want), "")
-	await(t, "one node's answer", func() string { return differs(verdicts(u.audit("findings").Findings), verdicts(want)) })
+	rig.Await(t, "one node's answer", func() string { return differs(verdicts(u.audit("findings").Findings), verdicts(want)) })
 	for _, server := range []*server{first, second} {
-		contains(t, server.rows("audit_shard", "SHOW CREATE TABLE evidence"), "+ 172800")
+		contains(t, server.Rows("audit_shard", "SHOW CREATE TABLE evidence"), "+ 172800")
 	}
-	contains(t, u.serve("--roles", "show").get("/api/v1/findings"), want[0].Group)
+	contains(t, u.serve("--roles", "show").Get("/api/v1/findings"), want[0].Group)
 }
 
 // A frozen process keeps its connections open, as a machine does that has lost its power. It then wakes up believing in its lock.
 func TestAFrozenAnalyzerIsReplacedAndWakesToNoSecondFinding(t *testing.T) {
 	t.Parallel()
 	only := newServer(t)
-	start(only)
+	only.Start()
 	u := user{t, dsn("audit", only)}
 	frozen := u.serve("--roles", "analyze", "--grace", "0s")
 	other := u.serve("--grace", "0s")
 	const losses = "SELECT starts, ends, state FROM finding_revisions FINAL"
-	must.Succeed(t, post(other.otlp, spans("billing", poll(0, 10), done(0, 4), commit(10))))
-	await(t, "the loss", func() string { return differs(only.rows("audit", losses), "[4],[10],open") })
-	holder := only.analyzer()
+	must.Succeed(t, other.Post(t.Context(), spans("billing", poll(0, 10), done(0, 4), commit(10))))
+	rig.Await(t, "the loss", func() string { return differs(only.Rows("audit", losses), "[4],[10],open") })
+	holder := lockHolder(only)
 
-	must.Succeed(t, frozen.cmd.Process.Signal(syscall.SIGSTOP))
-	must.Succeed(t, post(other.otlp, spans("billing", done(4, 7))))
-	await(t, "the other process's verdict", func() string { return differs(only.rows("audit", losses), "[7],[10],open") })
-	equal(t, "the lock has moved", only.analyzer() != holder, true)
+	must.Succeed(t, frozen.Cmd.Process.Signal(syscall.SIGSTOP))
+	must.Succeed(t, other.Post(t.Context(), spans("billing", done(4, 7))))
+	rig.Await(t, "the other process's verdict", func() string { return differs(only.Rows("audit", losses), "[7],[10],open") })
+	equal(t, "the lock has moved", lockHolder(only) != holder, true)
 
-	must.Succeed(t, frozen.cmd.Process.Signal(syscall.SIGCONT))
-	await(t, "the old holder to stand by", func() string { return lacks(frozen.log(), "another process is analyzing") })
-	frozen.stop()
-	equal(t, "findings", only.rows("audit", losses), "[7],[10],open")
+	must.Succeed(t, frozen.Cmd.Process.Signal(syscall.SIGCONT))
+	rig.Await(t, "the old holder to stand by", func() string { return rig.Lacks(frozen.Log(), "another process is analyzing") })
+	frozen.Stop()
+	equal(t, "findings", only.Rows("audit", losses), "[7],[10],open")
 }
 
 // The offsets that the spans leave out count as unverified until a watcher, asked by the analysis, has read them.
@@ -87,7 +88,7 @@ func TestWatchersInOtherProcessesAnswerTheAnalysis(t *testing.T) {
 	u := user{t, dsn("audit", first) + "&cluster=main"}
 	collector := u.serve("--roles", "receive")
 	u.serve("--roles", "analyze", "--grace", "1s")
-	watcher := func() *service {
+	watcher := func() *rig.Serve {
 		return u.serve("--roles", "watch", "--brokers", kafka.ListenAddrs()[0], "--sample-interval", "500ms")
 	}
 	active := watcher()
@@ -96,26 +97,26 @@ func TestWatchersInOtherProcessesAnswerTheAnalysis(t *testing.T) {
 	skip := func(from int) {
 		t.Helper()
 		for _, group := range groups {
-			must.Succeed(t, post(collector.otlp, spans(group, poll(from, from+3), done(from, from+3), poll(from+7, from+10), done(from+7, from+10), commit(from+10))))
+			must.Succeed(t, collector.Post(t.Context(), spans(group, poll(from, from+3), done(from, from+3), poll(from+7, from+10), done(from+7, from+10), commit(from+10))))
 			must.Succeed(t, kadm.NewClient(producer).CommitAllOffsets(t.Context(), group, kadm.Offsets{"orders": {0: {Topic: "orders", At: int64(from + 10), LeaderEpoch: -1}}}))
 		}
-		await(t, "the watcher's answers", func() string {
-			return differs(first.rows("audit", fmt.Sprintf("SELECT uniqExact(`group`) FROM events WHERE op = 'logged' AND start_offset = %d AND end_offset = %d", from+3, from+7)), "6")
+		rig.Await(t, "the watcher's answers", func() string {
+			return differs(first.Rows("audit", fmt.Sprintf("SELECT uniqExact(`group`) FROM events WHERE op = 'logged' AND start_offset = %d AND end_offset = %d", from+3, from+7)), "6")
 		})
 	}
 	skip(0)
 	standby := watcher()
-	await(t, "the second watcher to stand by", func() string { return differs(strings.Count(standby.log(), "another process watches"), 2) })
-	equal(t, "witnesses", first.rows("audit", "SELECT count() FROM evidence WHERE kind = 'witness'"), "2")
-	active.kill()
+	rig.Await(t, "the second watcher to stand by", func() string { return differs(strings.Count(standby.Log(), "another process watches"), 2) })
+	equal(t, "witnesses", first.Rows("audit", "SELECT count() FROM evidence WHERE kind = 'witness'"), "2")
+	active.Kill()
 	skip(10)
 
 	const sampled = "SELECT DISTINCT `group` FROM evidence WHERE kind = 'sample'"
-	onFirst, onSecond := strings.Fields(first.rows("audit_shard", sampled)), strings.Fields(second.rows("audit_shard", sampled))
+	onFirst, onSecond := strings.Fields(first.Rows("audit_shard", sampled)), strings.Fields(second.Rows("audit_shard", sampled))
 	if len(onFirst) == 0 || len(onSecond) == 0 || len(onFirst)+len(onSecond) != len(groups) {
 		t.Errorf("the shards have samples of %q and %q", onFirst, onSecond)
 	}
-	await(t, "the commits to show", func() string { return differs(first.rows("audit", "SELECT sum(committed) FROM streams"), "120") })
-	equal(t, "the pipeline", first.rows("audit", "SELECT part, cluster, status IN ('ok', 'impaired') FROM pipeline"), "analysis,,1\nwatcher,default,1")
-	equal(t, "false alarms", first.rows("audit", "SELECT kind FROM findings WHERE kind NOT IN ('skipped', 'blind_spot')"), "")
+	rig.Await(t, "the commits to show", func() string { return differs(first.Rows("audit", "SELECT sum(committed) FROM streams"), "120") })
+	equal(t, "the pipeline", first.Rows("audit", "SELECT part, cluster, status IN ('ok', 'impaired') FROM pipeline"), "analysis,,1\nwatcher,default,1")
+	equal(t, "false alarms", first.Rows("audit", "SELECT kind FROM findings WHERE kind NOT IN ('skipped', 'blind_spot')"), "")
 }

@@ -3,18 +3,16 @@ package sharded
 import (
 	"fmt"
 	"math/rand/v2"
-	"net/http/httptest"
-	"net/http/httputil"
 	"reflect"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
@@ -44,7 +42,7 @@ func (s simulation) file(t *testing.T) string {
 	for _, request := range s.requests {
 		fmt.Fprintf(&file, "%s\n", request)
 	}
-	return write(t, file.String())
+	return rig.File(t, file.String())
 }
 
 // wrong tells how the findings differ from the simulator's truth.
@@ -65,18 +63,9 @@ func verdicts(findings []schema.Finding) string {
 	return strings.Join(lines, "")
 }
 
-// roundRobin is a load balancer. It returns its address.
-func roundRobin(t *testing.T, collectors ...*service) string {
-	var turn atomic.Int64
-	balancer := httptest.NewServer(&httputil.ReverseProxy{Transport: client.Transport, Rewrite: func(r *httputil.ProxyRequest) {
-		r.Out.URL.Scheme, r.Out.URL.Host = "http", collectors[int(turn.Add(1))%len(collectors)].otlp
-	}})
-	t.Cleanup(balancer.Close)
-	return balancer.Listener.Addr().String()
-}
-
-// send resends nothing, so each request has to be acknowledged. It calls midway with others under way.
-func send(t *testing.T, address string, requests [][]byte, midway func()) {
+// send resends nothing, so each request has to be acknowledged. It goes round the collectors, as a load balancer
+// does, and calls midway with other requests under way.
+func send(t *testing.T, requests [][]byte, midway func(), collectors ...*rig.Serve) {
 	t.Helper()
 	var sending errgroup.Group
 	sending.SetLimit(senders)
@@ -84,7 +73,7 @@ func send(t *testing.T, address string, requests [][]byte, midway func()) {
 		if i == len(requests)/2 && midway != nil {
 			midway()
 		}
-		sending.Go(func() error { return post(address, request) })
+		sending.Go(func() error { return collectors[i%len(collectors)].Post(t.Context(), request) })
 	}
 	must.Succeed(t, sending.Wait())
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // certificate is for loopback, and is its own authority.
@@ -30,8 +31,8 @@ func newCertificate(t *testing.T, name string) (c certificate) {
 	must.Succeed(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	must.Succeed(t, err)
-	c.certFile = write(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
-	c.keyFile = write(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
+	c.certFile = rig.File(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
+	c.keyFile = rig.File(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
 	c.Certificate, err = tls.LoadX509KeyPair(c.certFile, c.keyFile)
 	must.Succeed(t, err)
 	return c
@@ -50,7 +51,7 @@ func behindTLS(t *testing.T, s *server, own, client certificate) string {
 		for outer, err := listener.Accept(); err == nil; outer, err = listener.Accept() {
 			go func() {
 				defer outer.Close()
-				if inner, err := net.Dial("tcp", s.address()); err == nil {
+				if inner, err := net.Dial("tcp", s.Address); err == nil {
 					go func() { _, _ = io.Copy(inner, outer); inner.Close() }()
 					_, _ = io.Copy(outer, inner)
 				}
@@ -63,13 +64,13 @@ func behindTLS(t *testing.T, s *server, own, client certificate) string {
 func TestTLSAndPasswordsToClickHouse(t *testing.T) {
 	t.Parallel()
 	s := newServer(t)
-	start(s)
+	s.Start()
 	own, client := newCertificate(t, "server"), newCertificate(t, "client")
 	base := "clickhouse://audit@" + behindTLS(t, s, own, client) + "/audit?"
 	trust, identity := "&ca-file="+own.certFile, "&cert-file="+client.certFile+"&key-file="+client.keyFile
-	fromFile, fromEnv := "password-file="+write(t, "\uFEFF"+password+"\r\n"), "password-env="+passwordVariable
+	fromFile, fromEnv := "password-file="+rig.File(t, "\uFEFF"+password+"\r\n"), "password-env="+passwordVariable
 
-	file := write(t, string(spans("billing", poll(0, 3), done(0, 3), commit(3))))
+	file := rig.File(t, string(spans("billing", poll(0, 3), done(0, 3), commit(3))))
 	user{t, base + fromFile + trust + identity}.ok("import", file)
 	contains(t, user{t, base + fromEnv + trust + identity}.ok("groups"), "billing")
 
@@ -79,12 +80,12 @@ func TestTLSAndPasswordsToClickHouse(t *testing.T) {
 		fromEnv + trust + identity + "&tls_server_name=other": "not valid for any names",
 		fromEnv + trust: "connect to ClickHouse",
 		fromEnv:         "connect to ClickHouse",
-		fromEnv + trust + "&cert-file=" + client.certFile:       "cert-file and key-file go together",
-		fromEnv + "&ca-file=" + own.keyFile:                     "holds no PEM certificate",
-		fromEnv + "&ca-file=":                                   "ca-file is empty",
-		fromEnv + "&" + fromFile:                                "give only one",
-		"password-env=UNSET" + trust + identity:                 "UNSET is unset or empty",
-		"password-file=" + write(t, "wrong") + trust + identity: "Authentication failed",
+		fromEnv + trust + "&cert-file=" + client.certFile:          "cert-file and key-file go together",
+		fromEnv + "&ca-file=" + own.keyFile:                        "holds no PEM certificate",
+		fromEnv + "&ca-file=":                                      "ca-file is empty",
+		fromEnv + "&" + fromFile:                                   "give only one",
+		"password-env=UNSET" + trust + identity:                    "UNSET is unset or empty",
+		"password-file=" + rig.File(t, "wrong") + trust + identity: "Authentication failed",
 	} {
 		user{t, base + parameters}.fails(want, "groups")
 	}

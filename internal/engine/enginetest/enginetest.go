@@ -33,7 +33,7 @@ var shared = sync.OnceValue(func() (err error) {
 })
 
 // Main is the whole TestMain of a package whose tests start an engine.
-func Main(m *testing.M) {
+func Main(m interface{ Run() int }) {
 	engine.RunIfChild()
 	// The tests mostly wait. A -parallel on the command line still wins.
 	_ = flag.Set("test.parallel", "6")
@@ -45,7 +45,7 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-func run(m *testing.M) (code int, err error) {
+func run(m interface{ Run() int }) (code int, err error) {
 	if dir, err = os.MkdirTemp("", "commitaudit-test-"); err != nil {
 		return 0, err
 	}

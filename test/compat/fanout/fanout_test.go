@@ -6,7 +6,6 @@ package fanout
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -15,6 +14,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -24,7 +24,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/loopback"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
@@ -36,14 +38,18 @@ extensions: {file_storage/commitaudit: {directory: %q}}
 service: {telemetry: {metrics: {level: none}}}
 `
 
+func TestMain(m *testing.M) { rig.Main(m, 1) }
+
 func TestTheFanOutLosesNothing(t *testing.T) {
 	dir := t.TempDir()
-	otelcol, commitaudit := build(t, "otelcol", dir), build(t, "../../../cmd/commitaudit", dir)
+	otelcol := filepath.Join(dir, "otelcol")
+	rig.Output(t, exec.Command("go", "build", "-C", "otelcol", "-tags", "compat", "-o", otelcol))
 	histories, requests, needed, total := traffic(t)
 
-	serveAddress, collectorAddress := freeAddress(t), freeAddress(t)
+	data := filepath.Join(dir, "data")
+	serve, collectorAddress := rig.NewServe(t, "--data", data, "--grace", "1s"), loopback.Reserve()
 	backend := newTap(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: serveAddress})
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: serve.OTLPHTTP})
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	audited := newTap(t, proxy)
 
@@ -54,29 +60,26 @@ func TestTheFanOutLosesNothing(t *testing.T) {
 	must.Succeed(t, os.WriteFile(filepath.Join(dir, "page.yaml"), []byte(config), 0o600))
 	must.Succeed(t, os.WriteFile(filepath.Join(dir, "here.yaml"),
 		fmt.Appendf(nil, overrides, collectorAddress, backend.URL, audited.URL, filepath.Join(dir, "queue")), 0o600))
-	startCollector := func() *process {
-		return start(t, dir, "Everything is ready", otelcol, "--config", "page.yaml", "--config", "here.yaml")
-	}
-	startServe := func() *process {
-		return start(t, dir, "msg=listening", commitaudit, "serve", "--data", "data", "--grace", "1s",
-			"--otlp-http", serveAddress, "--otlp-grpc", "127.0.0.1:0", "--http", "127.0.0.1:0")
+	startCollector := func() *rig.Process {
+		collector := rig.Start(t, exec.Command(otelcol, "--config", filepath.Join(dir, "page.yaml"), "--config", filepath.Join(dir, "here.yaml")))
+		collector.AwaitLog("Everything is ready")
+		return collector
 	}
 
 	third := len(requests) / 3
-	serve, collector := startServe(), startCollector()
+	serve.Start()
+	collector := startCollector()
 	send(t, collectorAddress, requests[:third])
-	serve.stop()
+	serve.Stop()
 	send(t, collectorAddress, requests[third:2*third])
-	collector.kill()
+	collector.Kill()
 	startCollector()
 	send(t, collectorAddress, requests[2*third:])
-	startServe()
+	serve.Start()
 
-	eventually(t, func() string {
-		if missing := audited.lacks(needed); missing > 0 {
-			return fmt.Sprintf("%d of %d spans have not reached commitaudit", missing, len(needed))
-		}
-		return ""
+	rig.Await(t, "every span to reach commitaudit", func() string {
+		missing := audited.lacks(needed)
+		return rig.Unless(missing == 0, missing, "are missing")
 	})
 	if extra := audited.count() - len(needed); extra != 0 {
 		t.Errorf("the filter let %d other spans through", extra)
@@ -85,9 +88,9 @@ func TestTheFanOutLosesNothing(t *testing.T) {
 		t.Errorf("the backend got %d of %d spans, want about a tenth", sampled, total)
 	}
 	var result struct{ Findings []schema.Finding }
-	eventually(t, func() (diffs string) {
+	rig.Await(t, "the verdicts", func() (diffs string) {
 		result.Findings = nil
-		must.Succeed(t, json.Unmarshal(output(t, dir, commitaudit, "findings", "--data", "data", "--format", "json"), &result))
+		rig.Decode(t, &result, "findings", "--data", data)
 		for _, history := range histories {
 			diffs += history.Diff(result.Findings)
 		}

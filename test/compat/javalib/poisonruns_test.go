@@ -22,6 +22,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // incident is one poisoning on Kafka.
@@ -195,8 +196,8 @@ func (in *incident) save(dir string) {
 func (in *incident) trace(t *testing.T, dir string) {
 	spans, _ := in.files(dir)
 	data := "--data=" + filepath.Join(dir, "store")
-	run(t, exec.Command(binaryPath(t), "import", data, spans))
-	story := string(run(t, exec.Command(binaryPath(t), "trace", data, in.Group, in.Topic, "0", fmt.Sprint(poison))))
+	rig.Run(t, "import", data, spans)
+	story := rig.Run(t, "trace", data, in.Group, in.Topic, "0", fmt.Sprint(poison))
 	if !regexp.MustCompile(`(?s)-retry-0.*-retry-1.*-dlt`).MatchString(story) {
 		t.Error("the story leaves out a copy")
 	}

@@ -4,10 +4,8 @@ package javalib
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +15,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func TestPrograms(t *testing.T) {
@@ -37,7 +36,7 @@ func TestPrograms(t *testing.T) {
 				Findings []schema.Finding
 				Coverage struct{ Streams []schema.Coverage }
 			}
-			must.Succeed(t, json.Unmarshal(run(t, exec.Command(binaryPath(t), "check", spans, "--format=json", "--fail-on=never")), &result))
+			rig.Decode(t, &result, "check", spans, "--fail-on=never")
 			s.judge(t, ledger, result.Findings, result.Coverage.Streams)
 			s.checkSpans(t, audit)
 
@@ -105,15 +104,4 @@ func (s scenario) checkSpans(t *testing.T, audit *capture) {
 	if counts[schema.EventRelease] != partitions || counts[schema.EventClose] != 1 {
 		t.Errorf("%d releases and %d closes", counts[schema.EventRelease], counts[schema.EventClose])
 	}
-}
-
-func run(t *testing.T, cmd *exec.Cmd) []byte {
-	t.Helper()
-	var notes strings.Builder
-	cmd.Stderr = &notes
-	output, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%q: %v\n%s%s", cmd.Args, err, output, &notes)
-	}
-	return output
 }

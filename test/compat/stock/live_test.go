@@ -22,18 +22,12 @@ import (
 
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 var update = flag.Bool("update", false, "write the captured traffic to testdata")
 
-func TestMain(m *testing.M) {
-	// Scenarios mostly wait, so by default more of them run at once than a small machine has cores.
-	if err := flag.Set("test.parallel", "4"); err != nil {
-		panic(err)
-	}
-	defer kafkatest.Stop()
-	m.Run()
-}
+func TestMain(m *testing.M) { rig.Main(m, 4) }
 
 func TestLive(t *testing.T) {
 	serve := startServe(t)
@@ -61,7 +55,7 @@ func TestLive(t *testing.T) {
 			// A record without a span waits out one grace before the log is read, and another before its verdict.
 			time.Sleep(4 * grace)
 
-			c.export = withoutHost(t, serve.run(t, "export", "--group", s.name))
+			c.export = withoutHost(t, rig.Run(t, "export", "--group", s.name, "--data", serve.data))
 			if *update {
 				s.save(t, c)
 			}
@@ -96,8 +90,7 @@ func (s *scenario) consume(t *testing.T, endpoint string, run int) ledger {
 	t.Helper()
 	p := programs[s.program]
 	cmd := commandIn(t, p.built(t), p.run)
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OTEL_") })
-	cmd.Env = slices.Concat(inherited, []string{
+	cmd.Env = slices.Concat(os.Environ(), []string{
 		"BROKERS=" + kafkatest.Brokers(t)[0], "GROUP=" + s.name, "TOPIC=" + s.topic(), fmt.Sprint("RECORDS=", s.records), "MODE=sound", "WORK_MS=5",
 		"OTEL_EXPORTER_OTLP_ENDPOINT=" + endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf", "OTEL_METRICS_EXPORTER=none", "OTEL_LOGS_EXPORTER=none",
 		"OTEL_SERVICE_NAME=" + s.name, fmt.Sprint("OTEL_RESOURCE_ATTRIBUTES=service.instance.id=worker-", run+1),
@@ -138,12 +131,12 @@ func anonymous(t *testing.T, requests []byte) []byte {
 }
 
 // withoutHost drops the host's name from an export, as anonymous does from requests.
-func withoutHost(t *testing.T, export []byte) []byte {
+func withoutHost(t *testing.T, export string) []byte {
 	t.Helper()
 	host, err := os.Hostname()
 	must.Succeed(t, err)
 	return []byte(strings.NewReplacer(
-		`,{"key":"host.name","value":{"stringValue":"`+host+`"}}`, "", `,\"host\":\"`+host+`\"`, "").Replace(string(export)))
+		`,{"key":"host.name","value":{"stringValue":"`+host+`"}}`, "", `,\"host\":\"`+host+`\"`, "").Replace(export))
 }
 
 func (s *scenario) save(t *testing.T, c capture) {

@@ -1,0 +1,6 @@
+package rig
+
+import "syscall"
+
+// endsWithParent leaves nothing running after a test binary that panics or times out.
+func endsWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
