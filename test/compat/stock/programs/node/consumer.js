@@ -23,7 +23,7 @@ async function main() {
           throw new Error('poison');
         }
         ledger('done', offset);
-        if (Number(offset) + 1 === Number(RECORDS)) finish();
+        if (Number(offset) + 1 === Number(RECORDS)) finish(offset);
       },
     }),
   );

@@ -26,9 +26,11 @@ while position < records:
     message = consumer.poll(0.2)
     if message is None or message.error():
         continue
-    ledger("begin", message.offset())
-    ledger("done", message.offset())
-    position = message.offset() + 1
+    offset = message.offset()
+    assert offset is not None
+    ledger("begin", offset)
+    ledger("done", offset)
+    position = offset + 1
     if os.environ["MODE"] != "forgetful" or position <= records // 2:
         ledger("commit", position)
         consumer.commit(message=message, asynchronous=False)
