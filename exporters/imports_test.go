@@ -27,7 +27,7 @@ func TestConsumersCompileInNoServerCodeAndNoOtherClient(t *testing.T) {
 		}
 		for _, name := range packages {
 			ours, ok := strings.CutPrefix(name, module)
-			if ok && ours != "schema" && ours != "internal/journal" && !strings.HasPrefix(ours, "exporters") ||
+			if ok && ours != "schema" && !strings.HasPrefix(ours, "exporters") ||
 				slices.ContainsFunc(banned, func(word string) bool { return strings.Contains(strings.ToLower(name), word) }) {
 				t.Errorf("%s imports %s", pattern, name)
 			}
