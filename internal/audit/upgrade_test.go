@@ -129,3 +129,17 @@ func TestAStoreOf986dfbbOpensWhole(t *testing.T) {
 		t.Errorf("the id went from %s to %s, and %d findings were published", id, revised, r.published.Load())
 	}
 }
+
+func TestANewStoreIsDefinedAsAnUpgradedOneIs(t *testing.T) {
+	t.Parallel()
+	upgraded, _ := releasedStore(t)
+	// An upgrade keeps this empty column and an old comment, rather than rewrite all evidence.
+	upgraded.execute("ALTER TABLE evidence DROP COLUMN timeline, COMMENT COLUMN ids 'trace ids, 16 bytes an event'")
+	kept, err := upgraded.Store.Retention(t.Context())
+	must.Succeed(t, err)
+	definitions := func(r *rig) []string {
+		must.Succeed(t, r.Store.SetRetention(t.Context(), kept))
+		return r.column("SELECT replaceAll(create_table_query, database, '') FROM system.tables WHERE database = currentDatabase() ORDER BY name")
+	}
+	requireSame(t, "definitions", definitions(newRig(t, enginetest.DSN(t), 0)), definitions(upgraded))
+}

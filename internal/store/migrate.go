@@ -20,6 +20,8 @@ const (
 	migrationsFolder = "migrations"
 	migrationLock    = "migration"
 	unknownTable     = 60
+	// oldestFormat is the number of the first migration.
+	oldestFormat = 8
 )
 
 var errOlderFormat = errors.New("this database holds no commitaudit store, or an older one: serve and import set it up")
@@ -118,6 +120,8 @@ func compareFormat(stored int64) error {
 	switch {
 	case err != nil:
 		return err
+	case stored > 0 && stored < oldestFormat:
+		return fmt.Errorf("the store has format %d, which no release has used and this one cannot upgrade: start with a new database or data folder", stored)
 	case stored < known:
 		return errOlderFormat
 	case stored > known:

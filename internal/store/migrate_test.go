@@ -48,7 +48,7 @@ func TestAnInterruptedMigrationIsFinished(t *testing.T) {
 	t.Parallel()
 	for name, undo := range map[string]string{
 		"before any version was noted": "TRUNCATE TABLE " + versionTable,
-		"within the last migration":    "ALTER TABLE " + versionTable + " DELETE WHERE version_id > 1 SETTINGS mutations_sync = 1",
+		"within the last migration":    "ALTER TABLE " + versionTable + " DELETE WHERE version_id > 8 SETTINGS mutations_sync = 1",
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := fresh(t)
@@ -61,13 +61,16 @@ func TestAnInterruptedMigrationIsFinished(t *testing.T) {
 	}
 }
 
-func TestANewerFormatIsRefused(t *testing.T) {
+func TestANewerOrUnreleasedFormatIsRefused(t *testing.T) {
 	t.Parallel()
-	s := fresh(t)
-	execute(t, s, "INSERT INTO "+versionTable+" (version_id, is_applied) VALUES (999, 1)")
-	for _, err := range []error{s.CheckFormat(t.Context()), s.Migrate(t.Context())} {
-		if err == nil || !strings.Contains(err.Error(), "format 999") {
-			t.Errorf("got %v", err)
+	for _, format := range []string{"999", "7"} {
+		s := fresh(t)
+		execute(t, s, "TRUNCATE TABLE "+versionTable)
+		execute(t, s, "INSERT INTO "+versionTable+" (version_id, is_applied) VALUES ("+format+", 1)")
+		for _, err := range []error{s.CheckFormat(t.Context()), s.Migrate(t.Context())} {
+			if err == nil || !strings.Contains(err.Error(), "has format "+format) {
+				t.Errorf("got %v", err)
+			}
 		}
 	}
 }

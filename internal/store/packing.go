@@ -99,7 +99,7 @@ func unpack(packed, traces []byte) ([]schema.Event, error) {
 		planes += bits.OnesCount8(packed[i])
 	}
 	if n < 1 || n > rowEvents || len(traces) != traceBytes*n || len(packed) != headerBytes+planes*(n-1) {
-		return nil, damaged(packed, traces)
+		return nil, fmt.Errorf("a stored row is damaged: %d bytes of events, %d of ids", len(packed), len(traces))
 	}
 	words, rest := tables.Get().(*table), packed[headerBytes:]
 	defer tables.Put(words)
@@ -122,37 +122,6 @@ func unpack(packed, traces []byte) ([]schema.Event, error) {
 			}
 		}
 	}
-	return words.events(traces), nil
-}
-
-// unpackFormat3 reads the first six columns as whole words, and the span ids from behind the trace ids.
-// Its offsets and times count from the start of the event before.
-func unpackFormat3(timeline, ids []byte) ([]schema.Event, error) {
-	n := len(ids) / (traceBytes + 8)
-	if n > rowEvents || len(ids) != (traceBytes+8)*n || len(timeline) != 8*wordSpan*n {
-		return nil, damaged(timeline, ids)
-	}
-	words := tables.Get().(*table)
-	defer tables.Put(words)
-	for i := range n {
-		for column := range wordSpan {
-			words[column][i] = little.Uint64(timeline[8*(column*n+i):])
-		}
-		words[wordSpan][i], words[wordKey][i], words[wordOperation][i], words[wordPeer][i] = little.Uint64(ids[8*(2*n+i):]), 0, 0, 0
-		if i > 0 {
-			words[wordSkip][i] -= words[wordLength][i-1]
-			words[wordGap][i] -= words[wordDuration][i-1]
-		}
-	}
-	return words.events(ids[:traceBytes*n]), nil
-}
-
-func damaged(events, ids []byte) error {
-	return fmt.Errorf("a stored row is damaged: %d bytes of events, %d of ids", len(events), len(ids))
-}
-
-func (words *table) events(traces []byte) []schema.Event {
-	n := len(traces) / traceBytes
 	events, previous := make([]schema.Event, n), &schema.Event{}
 	for i := range events {
 		e := &events[i]
@@ -170,5 +139,5 @@ func (words *table) events(traces []byte) []schema.Event {
 		little.PutUint64(e.TraceID[8:], little.Uint64(traces[8*(n+i):]))
 		previous = e
 	}
-	return events
+	return events, nil
 }

@@ -100,7 +100,6 @@ func TestUnpackRefusesADamagedRow(t *testing.T) {
 		"short header": {packed: packed[:85], ids: ids},
 		"short ids":    {packed: packed, ids: ids[16:]},
 		"no ids":       {packed: packed},
-		"format 3":     {timeline: make([]byte, 47), ids: make([]byte, 24)},
 	} {
 		if _, err := r.chunk(); err == nil {
 			t.Error("took a row with", name)

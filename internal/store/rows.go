@@ -36,7 +36,7 @@ const (
 	// rowColumns are in the order of row.values and scanRow.
 	rowColumns = "kind, cluster, `group`, topic, partition, service, instance, host, run, " +
 		"peer_cluster, peer_group, peer_topic, peer_partition, low, high, ops, events, packed, ids, note"
-	selectEvidence = "SELECT " + rowColumns + ", timeline, arrived FROM evidence WHERE "
+	selectEvidence = "SELECT " + rowColumns + ", arrived FROM evidence WHERE "
 )
 
 // source is what the events of a row have in common.
@@ -53,9 +53,7 @@ type row struct {
 	ops               uint8
 	events            uint32
 	packed, ids, note []byte
-	// timeline takes the place of packed in a row of format 3.
-	timeline []byte
-	arrived  int64
+	arrived           int64
 	// unpacked, if set, saves unpacking the row again.
 	unpacked []schema.Event
 }
@@ -81,7 +79,7 @@ func scanRow(visit func(*row) error) func(driver.Rows) error {
 		var arrived time.Time
 		err := rows.Scan(&r.kind, &r.stream.Cluster, &r.stream.Group, &r.stream.Topic, &r.stream.Partition,
 			&r.instance.Service, &r.instance.Name, &r.instance.Host, &r.instance.Run, &r.peer.Cluster, &r.peer.Group, &r.peer.Topic, &r.peer.Partition,
-			&r.offsets.Start, &r.offsets.End, &r.ops, &r.events, &r.packed, &r.ids, &r.note, &r.timeline, &arrived)
+			&r.offsets.Start, &r.offsets.End, &r.ops, &r.events, &r.packed, &r.ids, &r.note, &arrived)
 		if err != nil {
 			return err
 		}
@@ -101,7 +99,7 @@ func (r *row) key() uint64 {
 }
 
 func (r *row) bytes() int {
-	return rowBytes + len(r.packed) + len(r.ids) + len(r.note) + len(r.timeline)
+	return rowBytes + len(r.packed) + len(r.ids) + len(r.note)
 }
 
 // weight is the memory that the unpacked row takes, counted in events.
@@ -183,11 +181,7 @@ func noteRows(batch schema.Batch) (rows []*row, err error) {
 
 func (r *row) chunk() (chunk schema.Chunk, err error) {
 	chunk = schema.Chunk{Stream: r.stream, Instance: r.instance, Peer: r.peer, Events: r.unpacked, Arrived: r.arrived, Imported: string(r.note) == imported}
-	switch {
-	case r.unpacked != nil:
-	case len(r.timeline) > 0:
-		chunk.Events, err = unpackFormat3(r.timeline, r.ids)
-	default:
+	if r.unpacked == nil {
 		chunk.Events, err = unpack(r.packed, r.ids)
 	}
 	return chunk, err

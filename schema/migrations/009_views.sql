@@ -1,0 +1,220 @@
+-- +goose NO TRANSACTION
+-- +goose Up
+
+-- Every stored event, resent ones included, with the bounds of its row. It undoes internal/store/packing.go.
+CREATE OR REPLACE VIEW stored_events AS
+WITH
+    bitTest(code, 16) AS stock,
+    began_at = ended_at OR (toUnixTimestamp64Nano(began_at) % 1000 = 0 AND toUnixTimestamp64Nano(ended_at) % 1000 = 0) AS coarse,
+    toUInt16(bitXor(bitXor(span, bitShiftRight(span, 16)), bitXor(bitShiftRight(span, 32), bitShiftRight(span, 48)))) AS digest
+SELECT
+    low, high, ops, cluster, `group`, topic, partition, instance, host, run,
+    ['poll', 'process', 'commit', 'release', 'dropped', 'verified', 'logged', 'aborted', 'empty', 'linked', 'origin', 'copied'][bitAnd(code, 255)] AS op,
+    toUInt64(skips + (lengths - offset_count)) AS start_offset,
+    start_offset + offset_count AS end_offset,
+    fromUnixTimestamp64Nano(toInt64(gaps + (durations - duration)), 'UTC') AS began_at,
+    fromUnixTimestamp64Nano(toUnixTimestamp64Nano(began_at) + toInt64(duration), 'UTC') AS ended_at,
+    ['ok', 'filtered', 'dead_lettered', 'deferred', 'failed', 'rolled_back', 'unknown'][bitAnd(bitShiftRight(code, 8), 255) + 1] AS outcome,
+    seq,
+    lower(hex(concat(trace_head, trace_tail))) AS trace_id,
+    lower(multiIf(NOT stock, hex(reinterpretAsFixedString(span)), coarse, hex(reinterpretAsFixedString(digest)), '')) AS span_id,
+    key_hash, operation_hash,
+    toBool(bitTest(code, 22)) AS forwarding,
+    toBool(bitTest(code, 23)) AS in_doubt,
+    peer_cluster, peer_group, peer_topic, peer_partition, peer_offset
+FROM
+(
+    WITH
+        toUInt64(evidence.events) AS n,
+        reinterpret(substring(packed, 1, 80), 'Array(UInt64)') AS firsts,
+        reinterpret(substring(packed, 81, 10), 'Array(UInt8)') AS masks
+    SELECT
+        low, high, ops, cluster, `group`, topic, partition, instance, host, run, peer_cluster, peer_group, peer_topic, peer_partition, n,
+        reinterpret(ids, 'Array(FixedString(8))') AS id_words,
+        arrayMap((first, mask, upto, signed) -> arrayPushFront(arrayResize(
+            arrayMap(word -> if(signed, bitXor(bitShiftRight(word, 1), bitAnd(word, 1) * 0xFFFFFFFFFFFFFFFF), word),
+                arrayReduce('sumForEach', arrayMap((bit, plane) ->
+                    arrayMap(byte -> bitShiftLeft(toUInt64(byte), 8 * bit), reinterpret(substring(packed, 91 + plane * (n - 1), n - 1), 'Array(UInt8)')),
+                    bitPositionsToArray(mask), range(toUInt64(upto - bitCount(mask)), upto)))), n - 1), first),
+            firsts, masks, arrayCumSum(mask -> bitCount(mask), masks), arrayResize([1, 0, 1, 0, 1, 0, 0, 0, 0, 1], length(masks))) AS words
+    FROM evidence
+    WHERE kind = 'events'
+)
+ARRAY JOIN
+    arrayCumSum(words[1]) AS skips, words[2] AS offset_count, arrayCumSum(words[2]) AS lengths,
+    arrayCumSum(words[3]) AS gaps, words[4] AS duration, arrayCumSum(words[4]) AS durations,
+    arrayCumSum(words[5]) AS seq, words[6] AS code, words[7] AS span,
+    words[8] AS key_hash, words[9] AS operation_hash, arrayCumSum(words[10]) AS peer_offset,
+    arraySlice(id_words, 1, n) AS trace_head, arraySlice(id_words, n + 1, n) AS trace_tail;
+
+-- A row per span and run of offsets. DISTINCT drops resent spans.
+CREATE OR REPLACE VIEW events AS
+SELECT DISTINCT * EXCEPT (low, high, ops) FROM stored_events;
+
+-- The events that touch the offsets from first to last. ClickHouse cannot take a filter on
+-- unpacked offsets back to the rows that hold them, so these come as parameters.
+CREATE OR REPLACE VIEW events_between AS
+SELECT DISTINCT * EXCEPT (low, high, ops) FROM stored_events
+WHERE high >= {first:UInt64} AND low <= {last:UInt64}
+    AND start_offset <= {last:UInt64} AND (end_offset > {first:UInt64} OR start_offset = {first:UInt64});
+
+-- A row per delivered offset from first to last. One span's run is cut at a million offsets, and says so.
+CREATE OR REPLACE VIEW records_between AS
+WITH
+    op = 'process' AND NOT forwarding AS attempt,
+    op = 'process' AND outcome IN ('ok', 'filtered', 'dead_lettered', 'deferred') AS disposes
+SELECT
+    cluster, `group`, topic, partition, from_offset + step AS `offset`,
+    countIf(op = 'poll') AS polls,
+    countIf(attempt) AS attempts,
+    countIf(attempt AND outcome = 'ok') AS successes,
+    argMaxIf(outcome, ended_at, op = 'process') AS last_outcome,
+    min(if(op = 'poll', ended_at, began_at)) AS delivered_at,
+    minIfOrNull(ended_at, disposes) AS disposed_at,
+    arraySort(groupUniqArray(toString(instance))) AS instances,
+    arraySort(groupUniqArrayIf(toString(host), host != '')) AS hosts,
+    arraySort(groupUniqArrayIf(trace_id, op = 'process')) AS trace_ids,
+    toBool(max(offsets > 1000000)) AS truncated,
+    max(e.key_hash) AS key_hash,
+    max(e.operation_hash) AS operation_hash,
+    toBool(max(e.in_doubt)) AS in_doubt
+FROM
+(
+    SELECT DISTINCT * EXCEPT (low, high, ops),
+        greatest(start_offset, {first:UInt64}) AS from_offset,
+        toUInt64(least(toUInt64(end_offset - 1), {last:UInt64}) - from_offset + 1) AS offsets
+    FROM stored_events
+    WHERE high > {first:UInt64} AND low <= {last:UInt64}
+        AND op IN ('poll', 'process') AND end_offset > {first:UInt64} AND start_offset <= {last:UInt64}
+) AS e
+ARRAY JOIN range(toUInt32(least(offsets, 1000000))) AS step
+GROUP BY cluster, `group`, topic, partition, `offset`;
+
+CREATE OR REPLACE VIEW records AS
+SELECT * FROM records_between(first = 0, last = 18446744073709551615);
+
+-- A row per commit. The offset is the next one to read, as Kafka stores it.
+CREATE OR REPLACE VIEW commits AS
+SELECT
+    cluster, `group`, topic, partition, start_offset AS `offset`, outcome,
+    began_at AS sent_at, ended_at AS answered_at, instance, host, trace_id, span_id
+FROM (SELECT DISTINCT * EXCEPT (low, high, ops) FROM stored_events WHERE bitAnd(ops, 9) != 0 AND op = 'commit');
+
+-- Every finding, retracted ones included. A decision stands while its finding is open, no more severe, and within
+-- the records decided on: that is, while the union of both sets of ranges is no larger than the decision's.
+CREATE OR REPLACE VIEW finding_states AS
+WITH
+    ['info', 'warning', 'critical'] AS severities,
+    arraySort(arrayConcat(starts, decided_starts)) AS both_starts,
+    arraySort(arrayConcat(ends, decided_ends)) AS both_ends,
+    judged = 'open' AND indexOf(severities, severity) <= indexOf(severities, decided_severity) AND notEmpty(decided_starts)
+        AND arraySum((s, e, before) -> e - greatest(s, before), both_starts, both_ends, arrayShiftRight(both_ends, 1))
+            = arraySum((s, e) -> e - s, decided_starts, decided_ends) AS stands
+SELECT
+    id, kind, severity, confidence, if(stands, 'acknowledged', judged) AS state, cause, cluster, `group`, topic, partition, era,
+    starts, ends, records, instances, hosts, first_at, last_at, deadline, updated_at, summary, advice,
+    if(stands, decided_at, NULL) AS acknowledged_at, if(stands, decided_by, '') AS acknowledged_by, if(stands, decided_note, '') AS note
+FROM (SELECT * EXCEPT (state), state AS judged FROM finding_revisions FINAL) AS found
+LEFT JOIN
+(
+    SELECT
+        id AS decided_id, severity AS decided_severity, starts AS decided_starts, ends AS decided_ends,
+        acknowledged_at AS decided_at, acknowledged_by AS decided_by, note AS decided_note
+    FROM acknowledgements FINAL
+) AS decided ON id = decided_id;
+
+CREATE OR REPLACE VIEW findings AS
+SELECT
+    id, kind, severity, confidence, state, cause, cluster, `group`, topic, partition, era,
+    arrayZip(starts, ends) AS ranges, records, instances, hosts, first_at, last_at, deadline, updated_at, summary, advice,
+    acknowledged_at, acknowledged_by, note
+FROM finding_states
+WHERE state != 'retracted';
+
+-- A row per stream, as of the last checkpoint. The position is NULL without the broker's word on it.
+CREATE OR REPLACE VIEW streams AS
+WITH
+    JSONExtract(saved, 'Tuple(cluster String, partition Int32, superseded Bool, spans Bool, commits Bool, broker Bool,
+        delivered UInt64, pending UInt64, undecided UInt64, within_skew UInt64, unverified UInt64, loop_spans Bool, gaps Int64,
+        position Tuple(members String, owner Tuple(client_id String, host String), committed UInt64, log_end UInt64, lag UInt64))') AS c
+SELECT
+    c.cluster AS cluster, `group`, topic, c.partition AS partition,
+    multiIf(NOT c.spans, 'unaudited',
+        NOT c.commits OR c.gaps > 0 OR c.unverified > 0 OR c.undecided > 0 OR c.within_skew > 0 OR c.loop_spans, 'partial', 'audited') AS coverage,
+    c.delivered AS delivered, c.pending AS pending, c.unverified AS unverified, c.gaps AS gaps,
+    if(c.broker, c.position.committed, NULL) AS committed,
+    if(c.broker, c.position.log_end, NULL) AS log_end,
+    if(c.broker AND c.position.members != 'retired', c.position.lag, NULL) AS lag,
+    c.position.owner.client_id AS owner, c.position.owner.host AS owner_host
+FROM (SELECT `group`, topic, coverage AS saved FROM checkpoints FINAL WHERE kind = 'stream')
+WHERE NOT c.superseded;
+
+-- A row per run of records that are still owed. Its clocks come with the one that runs out first at the front.
+CREATE OR REPLACE VIEW owed AS
+WITH
+    JSONExtract(saved, 'Tuple(cluster String, partition Int32, owed Array(Tuple(reason String, finding String,
+        `range` Tuple(start UInt64, `end` UInt64), records UInt64, clocks Array(Tuple(name String, state String, deadline String, note String)))))') AS c
+SELECT
+    c.cluster AS cluster, `group`, topic, c.partition AS partition, debt.reason AS reason, debt.finding AS finding,
+    debt.`range`.start AS start_offset, debt.`range`.`end` AS end_offset, debt.records AS records,
+    CAST(arrayMap(k -> (k.name, k.state,
+            multiIf(k.state = 'expired', 0, k.state = 'running', greatest(toInt64(parseDateTime64BestEffortOrZero(k.deadline, 0, 'UTC')) - toInt64(now()), 0), NULL),
+            k.note), debt.clocks),
+        'Array(Tuple(name String, state String, seconds_left Nullable(Int64), note String))') AS clocks,
+    clocks[1].seconds_left AS seconds_left,
+    if(seconds_left IS NULL, 'unknown', clocks[1].name) AS first_clock
+FROM (SELECT `group`, topic, coverage AS saved FROM checkpoints FINAL WHERE kind = 'stream' AND position(coverage, '"owed":') > 0)
+ARRAY JOIN c.owed AS debt;
+
+-- A row for the analysis, and for each cluster's watcher. The analysis has one even if it has never run.
+CREATE OR REPLACE VIEW pipeline AS
+SELECT
+    'analysis' AS part, '' AS cluster, maxOrNull(toDateTime(updated_at)) AS heard_at,
+    multiIf(heard_at IS NULL, 'never ran', heard_at < now() - 120, 'stopped',
+        max(parseDateTime64BestEffortOrZero(JSONExtractString(state, 'At'), 0, 'UTC')) < now() - 300, 'behind', 'ok') AS status,
+    '' AS problems
+FROM checkpoints FINAL
+WHERE kind = 'cursor'
+UNION ALL
+SELECT
+    'watcher' AS part, witness.1 AS cluster, toDateTime(intDiv(witness.2.1, 1000000000), 'UTC') AS heard_at,
+    multiIf(heard_at < now() - 180, 'stopped', notEmpty(witness.2.2), 'impaired', 'ok') AS status,
+    arrayStringConcat(witness.2.2, '; ') AS problems
+FROM (SELECT state FROM checkpoints FINAL WHERE kind = 'witnesses')
+ARRAY JOIN JSONExtractKeysAndValues(state, 'Tuple(at Int64, problems Array(String))') AS witness;
+
+-- A row per group. Only a group of which everything is known to be well is 'clean'. The worst has the lowest rank.
+CREATE OR REPLACE VIEW group_health AS
+WITH
+    (SELECT countIf(part = 'analysis' AND status = 'ok') > 0 FROM pipeline) AS analyzed,
+    cluster IN (SELECT cluster FROM pipeline WHERE part = 'watcher' AND status = 'ok') AS watched,
+    cluster IN (SELECT cluster FROM pipeline WHERE part = 'watcher' AND status != 'ok') AS watcher_failing,
+    cluster IN (SELECT cluster FROM pipeline WHERE part = 'watcher' AND status != 'stopped') AS sampled,
+    -- An idle group is not silent, but only the broker can show that it is idle.
+    max(span_at) + 300 < if(watched AND count(stream_lag) > 0, max(commit_at), now()) AS silent
+SELECT
+    cluster, `group`,
+    multiIf(critical > 0, 'critical', warnings > 0, 'warning', NOT analyzed OR watcher_failing, 'unknown', coverage = 'unaudited', 'unaudited',
+        silent, 'silent', coverage = 'partial', 'partial', acknowledged > 0, 'acknowledged', 'clean') AS verdict,
+    indexOf(['critical', 'warning', 'unknown', 'silent', 'unaudited', 'partial', 'acknowledged', 'clean'], verdict) AS rank,
+    multiIf(countIf(stream_coverage IN ('audited', 'partial')) = 0, 'unaudited',
+        countIf(stream_coverage IN ('partial', 'unaudited') OR (state = 'open' AND kind = 'blind_spot')) > 0, 'partial', 'audited') AS coverage,
+    countIf(state = 'open' AND severity = 'critical') AS critical,
+    countIf(state = 'open' AND severity = 'warning') AS warnings,
+    countIf(state = 'acknowledged') AS acknowledged,
+    countIf(stream_coverage != '') AS partitions,
+    if(sampled, sum(stream_lag), NULL) AS lag,
+    nullIf(max(span_at), toDateTime(0, 'UTC')) AS last_span_at
+FROM
+(
+    SELECT cluster, `group`, coverage AS stream_coverage, lag AS stream_lag, '' AS state, '' AS severity, '' AS kind,
+        toDateTime(0, 'UTC') AS span_at, toDateTime(0, 'UTC') AS commit_at
+    FROM streams
+    UNION ALL
+    SELECT cluster, `group`, '', NULL, state, severity, kind, toDateTime(0, 'UTC'), toDateTime(0, 'UTC')
+    FROM findings WHERE state IN ('open', 'acknowledged')
+    UNION ALL
+    SELECT cluster, `group`, '', NULL, '', '', '', span_at, commit_at FROM group_activity
+)
+GROUP BY cluster, `group`
+HAVING countIf(stream_coverage != '' OR state != '') > 0;
