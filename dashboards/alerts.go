@@ -42,16 +42,14 @@ GROUP BY cluster, "group", topic, cause`,
 		{
 			uid: "commitaudit-pipeline", title: "commitaudit is not auditing", severity: schema.Critical, pending: "2m",
 			summary: "A part of commitaudit has stopped or fallen behind, so faults go unreported: {{ .Labels.part }} {{ .Labels.cluster }}",
-			noData:  alerting.RuleNoDataStateAlerting, board: health(), panel: partsTitle,
-			sql: "SELECT part, cluster, toFloat64(status NOT IN ('ok', 'impaired', 'unwatched')) AS value FROM " + pipeline,
+			noData:  alerting.RuleNoDataStateAlerting, board: healthBoard(), panel: partsTitle,
+			sql: "SELECT part, cluster, toFloat64(status NOT IN ('ok', 'impaired', 'unwatched')) AS value FROM pipeline",
 		},
 		{
 			uid: "commitaudit-silent", title: "Spans have stopped", severity: schema.Warning, pending: "5m",
 			summary: "{{ .Labels.group }} goes on committing, but its spans have stopped coming, so it is not audited.",
 			noData:  alerting.RuleNoDataStateOK, board: fleet(), panel: "Groups",
-			sql: `SELECT cluster, "group", toFloat64(1) AS value
-FROM group_activity GROUP BY cluster, "group"
-HAVING max(span_at) > now() - INTERVAL 1 DAY AND max(commit_at) > max(span_at) + 300`,
+			sql: `SELECT cluster, "group", toFloat64(1) AS value FROM group_verdicts FINAL WHERE now() < alert_until`,
 		},
 	}
 }

@@ -28,7 +28,7 @@ const (
 	healthUID   = "commitaudit-health"
 )
 
-func boards() []board { return []board{fleet(), group(), windows(), incident(), health()} }
+func boards() []board { return []board{fleet(), group(), windows(), incident(), healthBoard()} }
 
 //nolint:staticcheck // Grafana provisions this format from files, and not yet the SDK's newer one.
 func (b board) build() (dashboard.Dashboard, error) {

@@ -1,19 +1,22 @@
 package dashboards
 
-const partsTitle = "Parts"
+import (
+	"fmt"
 
-// pipeline is that view, but a watcher that has been stopped for a day is taken to have been removed on purpose.
-const pipeline = `(
-  SELECT part, cluster, if(part = 'watcher' AND heard_at < now() - INTERVAL 1 DAY, 'unwatched', p.status) AS status, heard_at, problems
-  FROM pipeline AS p
-)`
+	"github.com/commitaudit/commitaudit/internal/health"
+)
+
+var partsTitle = "Parts"
+
+// lately picks the census of the time for which spans may stay away.
+var lately = fmt.Sprint("seen > now() - ", health.SpanSilence.Seconds())
 
 // parts adds the receivers to the pipeline view. An idle fleet sends no spans, so their absence is only a doubt.
-const parts = `(
-  SELECT part, cluster, status, heard_at, problems FROM ` + pipeline + `
+var parts = `(
+  SELECT part, cluster, status, heard_at, problems FROM pipeline
   UNION ALL
   SELECT 'receivers', '', if(count() > 0, 'ok', 'no spans'), maxOrNull(toDateTime(seen)), ''
-  FROM census WHERE telling AND seen > now() - 300 AND ` + evidenceSpans + ` > 0
+  FROM census WHERE telling AND ` + lately + ` AND ` + evidenceSpans + ` > 0
 )`
 
 const evidenceSpans = "JSONExtractInt(counts, 'polls') + JSONExtractInt(counts, 'attempts') + JSONExtractInt(counts, 'commits')"
@@ -31,7 +34,7 @@ LIMIT 1`,
 	}
 }
 
-func health() board {
+func healthBoard() board {
 	return board{
 		uid: healthUID, title: "Health", from: "now-1h", refresh: "30s",
 		description: "Whether commitaudit itself is receiving, watching and analyzing.",
@@ -53,12 +56,12 @@ GROUP BY time ORDER BY time WITH FILL STEP $__interval_s`,
 			},
 			{
 				title: "Services", width: 24, height: 10, look: asTable(),
-				description: "What each service sent in the last 5 minutes. commitaudit doctor says what to do about it.",
+				description: fmt.Sprintf("What each service sent in the last %.0f minutes. commitaudit doctor says what to do about it.", health.SpanSilence.Minutes()),
 				columns:     []column{named("last heard").ago()},
 				sql: `SELECT service, sum(` + evidenceSpans + `) AS evidence, sum(JSONExtractInt(counts, 'rejected')) AS rejected,
   sum(JSONExtractInt(counts, 'no_offset')) AS "without offsets", max(seen) AS "last heard",
   max(JSONExtractString(counts, 'first_rejection')) AS "a rejection"
-FROM census WHERE seen > now() - 300
+FROM census WHERE ` + lately + `
 GROUP BY service ORDER BY rejected DESC, evidence, service
 LIMIT 1000`,
 			},

@@ -1,6 +1,7 @@
 package dashboards_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/health"
+	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/grafanasql"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -201,16 +204,13 @@ func testDeadPipeline(t *testing.T, g *grafana, view grafanasql.View) {
 		t.Helper()
 		g.panel(t, viewOf("sound", view.From), "group", "Verdict").want(t, want, "verdict")
 	}
-	reportWatch := func(age time.Duration) {
-		change("INSERT INTO checkpoints (kind, state) VALUES ('witnesses', ?)", fmt.Sprintf(`{%q:{"at":%d}}`, cluster, time.Now().Add(-age).UnixNano()))
-	}
-	reportWatch(schema.WatcherSilence + time.Second)
+	g.reportWatch(t, health.WatcherSilence+time.Second)
 	g.panel(t, view, "fleet", itself).want(t, "watcher stopped", "value")
 	verdict("unknown")
 
 	// A watcher that was removed stops paging after a day, and its groups still do not look well.
 	for age, want := range map[time.Duration][3]string{23 * time.Hour: {"watcher|1", "watcher stopped", "stopped"}, 25 * time.Hour: {"watcher|0", "ok", "unwatched"}} {
-		reportWatch(age)
+		g.reportWatch(t, age)
 		if firing := g.alert(t, "pipeline").of("part", "value"); !strings.Contains(firing, want[0]) {
 			t.Errorf("after %s the rule sees %s", age, firing)
 		}
@@ -221,15 +221,15 @@ func testDeadPipeline(t *testing.T, g *grafana, view grafanasql.View) {
 		verdict("unknown")
 	}
 
-	reportWatch(0)
+	g.reportWatch(t, 0)
 	change("TRUNCATE TABLE census")
 	g.panel(t, view, "fleet", itself).want(t, "no spans", "value")
 
-	change(`INSERT INTO checkpoints (kind, state) VALUES ('cursor', '{"At":"2020-01-01T00:00:00Z"}')`)
+	must.Succeed(t, g.db.SaveCheckpoint(t.Context(), nil, store.Cursor{At: time.Now().Add(-time.Hour)}))
 	g.panel(t, view, "fleet", itself).want(t, "analysis behind", "value")
 
-	change("DELETE FROM checkpoints WHERE kind = 'cursor'")
-	change("INSERT INTO checkpoints (updated_at, kind) SELECT now() - 121, 'cursor'")
+	stopped := time.Now().Add(-health.AnalysisDelay - time.Second)
+	change("INSERT INTO checkpoints (kind, state) VALUES ('cursor', ?)", string(must.Get(json.Marshal(map[string]any{"stages": health.OfAnalysis(stopped, stopped)}))))
 	g.panel(t, view, "fleet", itself).want(t, "analysis stopped", "value")
 	g.panel(t, view, "windows", "Owed records past a deadline").want(t, "null", "value")
 	verdict("unknown")

@@ -190,9 +190,6 @@ type WatchReport struct {
 	Problems []string `json:"problems,omitempty"`
 }
 
-// WatcherSilence is how long a running watcher can go without a WatchReport.
-const WatcherSilence = 3 * time.Minute
-
 // SortedWatchReports lists watch reports by the name of their cluster.
 func SortedWatchReports(reports iter.Seq[WatchReport]) []WatchReport {
 	return slices.SortedFunc(reports, func(a, b WatchReport) int { return cmp.Compare(a.Cluster, b.Cluster) })

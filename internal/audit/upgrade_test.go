@@ -1,8 +1,10 @@
 package audit
 
 import (
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"reflect"
@@ -12,6 +14,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -96,6 +99,14 @@ func TestAStoreOf986dfbbOpensWhole(t *testing.T) {
 		requireSame(t, when, watched, released.Coverage.Clusters)
 	}
 	requireReleased("once migrated")
+	// No pass has run, and the views already agree with the page.
+	var groups []string
+	for _, g := range render.GroupsOf(render.Audit{Findings: released.Findings, Coverage: render.Coverage{Streams: released.Coverage.Streams}}, time.Now()) {
+		verdict := map[schema.Severity]string{schema.Critical: "critical", schema.Warning: "warning"}[g.Worst]
+		groups = append(groups, fmt.Sprint(g.Group, " ", cmp.Or(verdict, "unknown"), " ", g.Coverage, " ", len(g.Partitions)))
+	}
+	slices.Sort(groups)
+	requireSame(t, "health", r.column("SELECT concatWithSeparator(' ', group, verdict, coverage, partitions) AS line FROM group_health ORDER BY line"), groups)
 	for view, want := range released.Views {
 		requireSame(t, view, r.column("SELECT toString((count(), sum(sipHash64(toString(tuple(*)))))) FROM "+view), []string{want})
 	}

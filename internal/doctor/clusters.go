@@ -10,6 +10,7 @@ import (
 	"github.com/commitaudit/commitaudit/collector"
 	"github.com/commitaudit/commitaudit/collector/broker"
 	"github.com/commitaudit/commitaudit/collector/otlp"
+	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -54,7 +55,7 @@ func (f Facts) clusterChecks() (checks []Check) {
 	}
 	for _, w := range f.WatchReports {
 		asked := slices.ContainsFunc(f.Clusters, func(c Cluster) bool { return c.Name == w.Cluster })
-		if !asked && f.Store != nil && f.Store.Analyzing && f.Now.Sub(time.Unix(0, w.At)) < schema.WatcherSilence {
+		if !asked && f.Store != nil && f.Store.Analyzing && f.Now.Sub(time.Unix(0, w.At)) < health.WatcherSilence {
 			add(w.Cluster, fmt.Sprintf("It was last watched %s ago.", f.Now.Sub(time.Unix(0, w.At)).Round(time.Second)), w.Problems)
 		}
 	}
@@ -99,7 +100,7 @@ func (f Facts) brokers() brokers {
 // watched reports whether the cluster's commits were being stored at that time.
 func (b brokers) watched(cluster string, at time.Time) bool {
 	spoke, known := b.watchedAt[cluster]
-	return known && at.Sub(spoke) < schema.WatcherSilence
+	return known && at.Sub(spoke) < health.WatcherSilence
 }
 
 // streamOf names a reading as the analysis would.

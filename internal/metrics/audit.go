@@ -3,6 +3,7 @@ package metrics
 import (
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -33,7 +34,7 @@ func (s samples) addAudit(audit render.Audit, analyzed, now time.Time) {
 	s.addFindings(audit.Findings, labels)
 	for _, g := range render.GroupsOf(audit, now) {
 		cluster, group := labels.label(g.Cluster, g.Group)
-		for _, coverage := range []string{"audited", "partial", "unaudited"} {
+		for _, coverage := range []string{health.Audited, health.Partial, health.Unaudited} {
 			s.add(groupPartitions, float64(g.PartitionsWith(coverage)), cluster, group, coverage)
 		}
 		if g.Lag != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -77,7 +78,7 @@ func (c Coverage) Shortfalls() (all []Shortfall) {
 // Watched reports whether a watcher speaks for the cluster.
 func (c Coverage) Watched(cluster string, now time.Time) bool {
 	return slices.ContainsFunc(c.Clusters, func(w schema.WatchReport) bool {
-		return w.Cluster == cluster && (!c.Live || now.Sub(time.Unix(0, w.At)) < schema.WatcherSilence)
+		return w.Cluster == cluster && (!c.Live || now.Sub(time.Unix(0, w.At)) < health.WatcherSilence)
 	})
 }
 

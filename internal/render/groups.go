@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -25,6 +26,7 @@ type Group struct {
 	OpenFindings int             `json:"open_findings"`
 	Worst        schema.Severity `json:"worst,omitempty"`
 	Partitions   []partition     `json:"partitions"`
+	Health       health.Group    `json:"-"`
 }
 
 type partition struct {
@@ -46,17 +48,17 @@ func partitionOf(c schema.Coverage, watched bool, now time.Time) partition {
 		p.State = "gone"
 		return p
 	}
-	p.State = cmp.Or(string(at.Members), "undescribed")
+	p.State, p.Lag = cmp.Or(string(at.Members), "undescribed"), health.Lag(c)
 	if at.Members == schema.Subscribed {
 		p.State = "active"
 	}
-	if at.Members == schema.Retired {
+	if p.Lag == nil {
 		return p
 	}
 	if !at.Waiting {
 		now = at.SampledAt
 	}
-	if p.Lag = &at.Lag; at.Lag == 0 {
+	if at.Lag == 0 {
 		p.LagSeconds = new(0.0)
 	} else if !at.OldestAt.IsZero() {
 		p.LagSeconds = new(max(now.Sub(at.OldestAt), 0).Round(time.Millisecond).Seconds())
@@ -64,20 +66,10 @@ func partitionOf(c schema.Coverage, watched bool, now time.Time) partition {
 	return p
 }
 
-func (p partition) coverage() string {
-	switch {
-	case !p.Spans:
-		return "unaudited"
-	case !p.Commits || p.Gaps > 0 || p.Unverified > 0 || p.Undecided+p.WithinSkew+p.InDoubt > 0 || p.LoopSpans:
-		return "partial"
-	}
-	return "audited"
-}
-
 // PartitionsWith counts the group's partitions that have this coverage.
 func (g *Group) PartitionsWith(coverage string) (n int) {
 	for _, p := range g.Partitions {
-		if p.coverage() == coverage {
+		if health.Coverage(p.Coverage) == coverage {
 			n++
 		}
 	}
@@ -94,36 +86,29 @@ func GroupsOf(audit Audit, now time.Time) []*Group {
 		p, name := partitionOf(c, audit.Coverage.Watched(c.Cluster, now), now), [2]string{c.Cluster, c.Group}
 		g := byName[name]
 		if g == nil {
-			g = &Group{Cluster: c.Cluster, Group: c.Group, State: p.State, Coverage: p.coverage()}
+			g = &Group{Cluster: c.Cluster, Group: c.Group, State: p.State}
 			groups, byName[name] = append(groups, g), g
 		}
 		if slices.Index(groupStates, p.State) < slices.Index(groupStates, g.State) {
 			g.State = p.State
 		}
-		if g.Coverage != p.coverage() {
-			g.Coverage = "partial"
-		}
-		if p.Lag != nil {
-			g.Lag = new(*p.Lag + *cmp.Or(g.Lag, new(uint64)))
-		}
 		if p.LagSeconds != nil && (g.LagSeconds == nil || *p.LagSeconds > *g.LagSeconds) {
 			g.LagSeconds = p.LagSeconds
 		}
-		g.Partitions = append(g.Partitions, p)
-	}
-	for _, g := range groups {
-		if slices.ContainsFunc(g.Partitions, func(p partition) bool { return p.State == "unwatched" }) {
-			g.Lag, g.LagSeconds = nil, nil
-		}
+		g.Partitions, g.Health.Streams = append(g.Partitions, p), append(g.Health.Streams, c)
 	}
 	for _, f := range audit.Findings {
 		if g := byName[[2]string{f.Cluster, f.Group}]; g != nil && f.State == schema.Open {
+			g.Health.Count(f, 1)
 			if g.OpenFindings++; f.Severity.Rank() > g.Worst.Rank() {
 				g.Worst = f.Severity
 			}
-			if f.Kind == schema.BlindSpot && g.Coverage == "audited" {
-				g.Coverage = "partial"
-			}
+		}
+	}
+	for _, g := range groups {
+		g.Coverage, g.Lag = g.Health.Coverage(), g.Health.Lag()
+		if g.Lag == nil || !audit.Coverage.Watched(g.Cluster, now) {
+			g.Lag, g.LagSeconds = nil, nil
 		}
 	}
 	slices.SortStableFunc(groups, func(a, b *Group) int { return b.Worst.Rank() - a.Worst.Rank() })
@@ -161,7 +146,7 @@ func Groups(w, notes io.Writer, format Format, audit Audit, perPartition bool, n
 			if p.Position != nil && at.Gone == "" {
 				offsets = []any{at.Committed, at.LogEnd}
 			}
-			rows.add(slices.Concat([]any{g.Cluster, g.Group, p.Topic, p.Partition, p.State}, offsets, lag(p.Lag, p.LagSeconds), []any{p.coverage(), at.Owner.ClientID, at.Owner.Host})...)
+			rows.add(slices.Concat([]any{g.Cluster, g.Group, p.Topic, p.Partition, p.State}, offsets, lag(p.Lag, p.LagSeconds), []any{health.Coverage(p.Coverage), at.Owner.ClientID, at.Owner.Host})...)
 		}
 	}
 	return audit.Coverage.after(rows, w, notes, format)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -63,7 +64,7 @@ func (p *planner) examineBroker(era schema.Coverage, span Span) bool {
 	}
 	heard := time.Unix(0, max(watchReport.At, at.SampledAt.UnixNano())).UTC()
 	switch {
-	case p.now.Sub(heard) > schema.WatcherSilence:
+	case p.now.Sub(heard) > health.WatcherSilence:
 		p.object(InsufficientEvidence, "broker_not_current", "The broker was last seen at %s, and its log may have changed since.", heard.Format(time.RFC3339))
 	case len(watchReport.Problems) > 0:
 		p.object(InsufficientEvidence, "broker_not_current", "The watcher cannot read all of this cluster, so its last word on the log may be out of date.")

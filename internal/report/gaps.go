@@ -6,15 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-const (
-	// silence is how long no span may arrive before a report says so.
-	silence     = 15 * time.Minute
-	shownPlaces = 5
-)
+const shownPlaces = 5
 
 // Gap is one reason why a fault may have gone unseen.
 type Gap struct {
@@ -82,12 +79,12 @@ func (r *Report) findSilences(f facts, groups []*render.Group, end time.Time) {
 	for _, s := range groups {
 		key, name := [2]string{s.Cluster, s.Group}, GroupName(s.Cluster, s.Group)
 		switch last := heard[key]; {
-		case s.Coverage == "unaudited":
+		case s.Coverage == health.Unaudited:
 		case imported[key]:
 			fromFiles = append(fromFiles, name)
 		case last.IsZero():
 			silent = append(silent, name)
-		case end.Sub(last) > silence+time.Minute:
+		case f.silent(s, last.Add(time.Minute), end):
 			stopped = append(stopped, fmt.Sprintf("%s (since %s)", name, clock(last)))
 		}
 	}
@@ -99,10 +96,20 @@ func (r *Report) findSilences(f facts, groups []*render.Group, end time.Time) {
 	r.note("Imported groups, audited only for the time that their files span", fromFiles...)
 }
 
+// silent judges a group at a moment, by the last span that had arrived by then.
+func (f facts) silent(group *render.Group, spanAt, moment time.Time) bool {
+	g := health.Group{Activity: health.Activity{SpanAt: spanAt, CommitAt: f.committed[[2]string{group.Cluster, group.Group}]}}
+	if f.Coverage.Watched(group.Cluster, f.Now) {
+		g.Streams = group.Health.Streams
+	}
+	after := g.SilentAfter()
+	return after != nil && moment.After(*after)
+}
+
 func quietStretches(from, end time.Time, minutes map[int64]bool) (stretches []string) {
 	for _, minute := range append(slices.Sorted(maps.Keys(minutes)), end.Unix()) {
 		at := time.Unix(minute, 0)
-		if at.Sub(from) > silence {
+		if at.Sub(from) > health.SpanSilence {
 			stretches = append(stretches, clock(from)+" to "+clock(at))
 		}
 		from = at.Add(time.Minute)

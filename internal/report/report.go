@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
@@ -73,13 +74,15 @@ type facts struct {
 	render.Audit
 	revised  map[string]time.Time
 	arrivals []store.Arrivals
+	// committed holds when the broker last saw each group's commit move.
+	committed map[[2]string]time.Time
 	store.Analysis
 }
 
 // Read reports on a store.
 func Read(ctx context.Context, db *store.Store, scope Scope) (*Report, error) {
-	var f facts
-	var errs [6]error
+	f := facts{committed: map[[2]string]time.Time{}}
+	var errs [7]error
 	f.Analysis, errs[0] = db.Analysis(ctx)
 	if errs[0] != nil {
 		return nil, errs[0]
@@ -90,6 +93,7 @@ func Read(ctx context.Context, db *store.Store, scope Scope) (*Report, error) {
 	f.Coverage.Streams, errs[3] = db.Coverage(ctx, store.Filter{})
 	f.Coverage.Clusters, errs[4] = db.WatchReports(ctx)
 	f.arrivals, errs[5] = db.Arrivals(ctx, scope.Since, until)
+	errs[6] = db.EachActivity(ctx, store.Filter{}, func(cluster, group string, a health.Activity) { f.committed[[2]string{cluster, group}] = a.CommitAt })
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
+	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -19,9 +20,35 @@ const (
 // savedPerBlock bounds the memory that a checkpoint of many streams takes.
 const savedPerBlock = 2000
 
-// SaveCheckpoint stores the pieces of state that changed hands over, and last the cursor that they belong to.
+// SaveCheckpoint stores the pieces of state that changed hands over, then the cursor that they belong to, and then
+// the health of the groups. The cursor and the watch reports get their stages, which the view pipeline reads.
 func (s *Store) SaveCheckpoint(ctx context.Context, changed func(save func(schema.Saved) error) error, cursor Cursor) error {
-	return s.save(ctx, savedCursor, cursor, changed)
+	now, err := s.Now(ctx)
+	if err != nil {
+		return err
+	}
+	staged := struct {
+		Cursor
+		Stages []health.Stage `json:"stages"`
+	}{cursor, health.OfAnalysis(cursor.At, now)}
+	if err := s.save(ctx, savedCursor, staged, changed); err != nil {
+		return err
+	}
+	return s.refreshHealth(ctx)
+}
+
+func withStages(watchReports []byte) ([]byte, error) {
+	var byCluster map[string]*struct {
+		schema.WatchReport
+		Stages []health.Stage `json:"stages"`
+	}
+	if err := json.Unmarshal(watchReports, &byCluster); err != nil {
+		return nil, err
+	}
+	for _, report := range byCluster {
+		report.Stages = health.OfWatcher(report.WatchReport)
+	}
+	return json.Marshal(byCluster)
 }
 
 func (s *Store) save(ctx context.Context, kind string, value any, before func(save func(schema.Saved) error) error) error {
@@ -36,6 +63,8 @@ func (s *Store) save(ctx context.Context, kind string, value any, before func(sa
 			if one.Coverage != nil {
 				stream = one.Coverage.Stream
 				coverage, err = json.Marshal(one.Coverage)
+			} else if one.Kind == schema.SavedWatchReports {
+				one.State, err = withStages(one.State)
 			}
 			if err == nil && batch.Rows() == savedPerBlock {
 				err = batch.Flush()

@@ -54,7 +54,10 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err := s.CheckFormat(ctx); !errors.Is(err, errOlderFormat) {
 		return err
 	}
-	return runMigrations(ctx, s.options, schema.Migrations)
+	if err := runMigrations(ctx, s.options, schema.Migrations); err != nil {
+		return err
+	}
+	return s.refreshHealth(ctx)
 }
 
 // runMigrations takes files laid out as schema.Migrations is.

@@ -71,7 +71,11 @@ func (s *Store) migrateCluster(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	// An upgrade has every server up. Otherwise a shard that is down only gets its front later, and has its health.
+	if len(nodes) < len(all) {
+		return nil
+	}
+	return errors.Join(s.onShards(func(_ int, shard *Store) error { return shard.refreshHealth(ctx) })...)
 }
 
 // survey only reads. It leaves out a node that is down, unless the store has yet to be created or upgraded.

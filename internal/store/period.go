@@ -8,11 +8,9 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
+	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/schema"
 )
-
-// analysisDelay is far more than the time between two checkpoints.
-const analysisDelay = time.Minute
 
 // Analysis says how far the analysis has come, on the store's clock.
 type Analysis struct {
@@ -29,7 +27,7 @@ func (s *Store) Analysis(ctx context.Context) (Analysis, error) {
 
 // Behind reports whether an analysis that has run is well short of a moment.
 func (a Analysis) Behind(moment time.Time) bool {
-	return !a.To.IsZero() && moment.Sub(a.To) > analysisDelay
+	return !a.To.IsZero() && moment.Sub(a.To) > health.AnalysisDelay
 }
 
 // Revised gives the time of the last revision of each finding that has had one since then.

@@ -66,5 +66,5 @@ func TestEveryTableFollowsARetentionThatAnOlderFormatSet(t *testing.T) {
 	must.Succeed(t, s.save(t.Context(), savedRetention, Retention{Evidence: 50 * time.Hour, Findings: 70 * time.Hour}, nil))
 	must.Succeed(t, s.SetRetention(t.Context(), Retention{}))
 	requireRows(t, lines(t, s, `SELECT name FROM system.tables WHERE database = currentDatabase()
-		AND engine LIKE '%MergeTree' AND engine_full NOT LIKE '%TTL toDateTime(least(%'`), []string{line("census"), line(versionTable)})
+		AND engine LIKE '%MergeTree' AND engine_full NOT LIKE '%TTL toDateTime(least(%'`), []string{line("census"), line(versionTable), line("group_verdicts")})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/internal/picture"
 	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/render"
@@ -19,7 +20,6 @@ import (
 
 const (
 	findingsPerPage = 50
-	spansSilent     = time.Hour
 	// samplesAround is how long before and after a picture's spans the watcher's samples are looked for.
 	samplesAround  = time.Hour
 	namesSuggested = 200
@@ -64,9 +64,9 @@ func (s *site) alarms(ctx context.Context) (alarms []string, err error) {
 	} else if analysis.Behind(analysis.Now) {
 		alarms = append(alarms, render.Unjudged(analysis.To))
 	}
-	arriving, err := s.db.SpansArrivedWithin(ctx, spansSilent)
+	arriving, err := s.db.SpansArrivedWithin(ctx, health.SpanSilence)
 	if !arriving {
-		alarms = append(alarms, "No consumer's span has arrived in the last hour. Run commitaudit doctor to see why.")
+		alarms = append(alarms, fmt.Sprintf("No consumer's span has arrived in the last %.0f minutes. Run commitaudit doctor to see why.", health.SpanSilence.Minutes()))
 	}
 	return alarms, err
 }

@@ -1,6 +1,32 @@
 -- +goose NO TRANSACTION
 -- +goose Up
 
+-- What internal/health has decided of a group: its verdict and rank as things stand, once it is silent,
+-- and while the analysis or its watcher is failing. The views only pick the one whose time has come.
+CREATE TABLE IF NOT EXISTS group_verdicts
+(
+    updated_at   DateTime64(9, 'UTC') DEFAULT now64(9),
+    cluster      LowCardinality(String),
+    `group`      String,
+    basis        UInt64 COMMENT 'a digest of the rows that it was decided from, or 0 once all have expired',
+    standing     Tuple(String, UInt64),
+    if_silent    Tuple(String, UInt64),
+    if_failing   Tuple(String, UInt64),
+    silent_after Nullable(DateTime('UTC')),
+    alert_until  Nullable(DateTime('UTC')) COMMENT 'set while it commits without spans',
+    coverage     String,
+    critical     UInt64,
+    warnings     UInt64,
+    acknowledged UInt64,
+    lag          Nullable(UInt64),
+    span_at      DateTime('UTC'),
+    streams      Array(Tuple(topic String, partition Int32, coverage String, delivered UInt64, pending UInt64, unverified UInt64, gaps Int64,
+        committed Nullable(UInt64), log_end Nullable(UInt64), lag Nullable(UInt64), owner String, owner_host String))
+)
+ENGINE = ReplacingMergeTree(updated_at)
+ORDER BY (cluster, `group`)
+TTL toDateTime(updated_at) + INTERVAL 1 DAY WHERE basis = 0;
+
 -- Every stored event, resent ones included, with the bounds of its row. It undoes internal/store/packing.go.
 CREATE OR REPLACE VIEW stored_events AS
 WITH
@@ -133,21 +159,11 @@ WHERE state != 'retracted';
 
 -- A row per stream, as of the last checkpoint. The position is NULL without the broker's word on it.
 CREATE OR REPLACE VIEW streams AS
-WITH
-    JSONExtract(saved, 'Tuple(cluster String, partition Int32, superseded Bool, spans Bool, commits Bool, broker Bool,
-        delivered UInt64, pending UInt64, undecided UInt64, within_skew UInt64, unverified UInt64, loop_spans Bool, gaps Int64,
-        position Tuple(members String, owner Tuple(client_id String, host String), committed UInt64, log_end UInt64, lag UInt64))') AS c
 SELECT
-    c.cluster AS cluster, `group`, topic, c.partition AS partition,
-    multiIf(NOT c.spans, 'unaudited',
-        NOT c.commits OR c.gaps > 0 OR c.unverified > 0 OR c.undecided > 0 OR c.within_skew > 0 OR c.loop_spans, 'partial', 'audited') AS coverage,
-    c.delivered AS delivered, c.pending AS pending, c.unverified AS unverified, c.gaps AS gaps,
-    if(c.broker, c.position.committed, NULL) AS committed,
-    if(c.broker, c.position.log_end, NULL) AS log_end,
-    if(c.broker AND c.position.members != 'retired', c.position.lag, NULL) AS lag,
-    c.position.owner.client_id AS owner, c.position.owner.host AS owner_host
-FROM (SELECT `group`, topic, coverage AS saved FROM checkpoints FINAL WHERE kind = 'stream')
-WHERE NOT c.superseded;
+    cluster, `group`, s.topic AS topic, s.partition AS partition, s.coverage AS coverage,
+    s.delivered AS delivered, s.pending AS pending, s.unverified AS unverified, s.gaps AS gaps,
+    s.committed AS committed, s.log_end AS log_end, s.lag AS lag, s.owner AS owner, s.owner_host AS owner_host
+FROM (SELECT cluster, `group`, arrayJoin(streams) AS s FROM group_verdicts FINAL);
 
 -- A row per run of records that are still owed. Its clocks come with the one that runs out first at the front.
 CREATE OR REPLACE VIEW owed AS
@@ -167,54 +183,30 @@ FROM (SELECT `group`, topic, coverage AS saved FROM checkpoints FINAL WHERE kind
 ARRAY JOIN c.owed AS debt;
 
 -- A row for the analysis, and for each cluster's watcher. The analysis has one even if it has never run.
+-- A part is in the last of its saved stages that has begun. The processes of format 8 saved none, and have stopped.
 CREATE OR REPLACE VIEW pipeline AS
+WITH arrayLast(stage -> stage.after < toUnixTimestamp64Nano(now64(9)), JSONExtract(saved, 'stages', 'Array(Tuple(after Int64, status String))')).status AS reached
 SELECT
-    'analysis' AS part, '' AS cluster, maxOrNull(toDateTime(updated_at)) AS heard_at,
-    multiIf(heard_at IS NULL, 'never ran', heard_at < now() - 120, 'stopped',
-        max(parseDateTime64BestEffortOrZero(JSONExtractString(state, 'At'), 0, 'UTC')) < now() - 300, 'behind', 'ok') AS status,
-    '' AS problems
-FROM checkpoints FINAL
-WHERE kind = 'cursor'
-UNION ALL
-SELECT
-    'watcher' AS part, witness.1 AS cluster, toDateTime(intDiv(witness.2.1, 1000000000), 'UTC') AS heard_at,
-    multiIf(heard_at < now() - 180, 'stopped', notEmpty(witness.2.2), 'impaired', 'ok') AS status,
-    arrayStringConcat(witness.2.2, '; ') AS problems
-FROM (SELECT state FROM checkpoints FINAL WHERE kind = 'witnesses')
-ARRAY JOIN JSONExtractKeysAndValues(state, 'Tuple(at Int64, problems Array(String))') AS witness;
-
--- A row per group. Only a group of which everything is known to be well is 'clean'. The worst has the lowest rank.
-CREATE OR REPLACE VIEW group_health AS
-WITH
-    (SELECT countIf(part = 'analysis' AND status = 'ok') > 0 FROM pipeline) AS analyzed,
-    cluster IN (SELECT cluster FROM pipeline WHERE part = 'watcher' AND status = 'ok') AS watched,
-    cluster IN (SELECT cluster FROM pipeline WHERE part = 'watcher' AND status != 'ok') AS watcher_failing,
-    cluster IN (SELECT cluster FROM pipeline WHERE part = 'watcher' AND status != 'stopped') AS sampled,
-    -- An idle group is not silent, but only the broker can show that it is idle.
-    max(span_at) + 300 < if(watched AND count(stream_lag) > 0, max(commit_at), now()) AS silent
-SELECT
-    cluster, `group`,
-    multiIf(critical > 0, 'critical', warnings > 0, 'warning', NOT analyzed OR watcher_failing, 'unknown', coverage = 'unaudited', 'unaudited',
-        silent, 'silent', coverage = 'partial', 'partial', acknowledged > 0, 'acknowledged', 'clean') AS verdict,
-    indexOf(['critical', 'warning', 'unknown', 'silent', 'unaudited', 'partial', 'acknowledged', 'clean'], verdict) AS rank,
-    multiIf(countIf(stream_coverage IN ('audited', 'partial')) = 0, 'unaudited',
-        countIf(stream_coverage IN ('partial', 'unaudited') OR (state = 'open' AND kind = 'blind_spot')) > 0, 'partial', 'audited') AS coverage,
-    countIf(state = 'open' AND severity = 'critical') AS critical,
-    countIf(state = 'open' AND severity = 'warning') AS warnings,
-    countIf(state = 'acknowledged') AS acknowledged,
-    countIf(stream_coverage != '') AS partitions,
-    if(sampled, sum(stream_lag), NULL) AS lag,
-    nullIf(max(span_at), toDateTime(0, 'UTC')) AS last_span_at
+    part, cluster, heard_at, multiIf(heard_at IS NULL, 'never ran', reached = '', 'stopped', reached) AS status,
+    arrayStringConcat(JSONExtract(saved, 'problems', 'Array(String)'), '; ') AS problems
 FROM
 (
-    SELECT cluster, `group`, coverage AS stream_coverage, lag AS stream_lag, '' AS state, '' AS severity, '' AS kind,
-        toDateTime(0, 'UTC') AS span_at, toDateTime(0, 'UTC') AS commit_at
-    FROM streams
+    SELECT 'analysis' AS part, '' AS cluster, maxOrNull(toDateTime(updated_at)) AS heard_at, any(state) AS saved
+    FROM checkpoints FINAL WHERE kind = 'cursor'
     UNION ALL
-    SELECT cluster, `group`, '', NULL, state, severity, kind, toDateTime(0, 'UTC'), toDateTime(0, 'UTC')
-    FROM findings WHERE state IN ('open', 'acknowledged')
-    UNION ALL
-    SELECT cluster, `group`, '', NULL, '', '', '', span_at, commit_at FROM group_activity
-)
-GROUP BY cluster, `group`
-HAVING countIf(stream_coverage != '' OR state != '') > 0;
+    SELECT 'watcher', report.1, toDateTime(intDiv(JSONExtractInt(report.2, 'at'), 1000000000), 'UTC'), report.2
+    FROM (SELECT arrayJoin(JSONExtractKeysAndValuesRaw(state)) AS report FROM checkpoints FINAL WHERE kind = 'witnesses')
+);
+
+-- A row per group. The worst has the lowest rank.
+CREATE OR REPLACE VIEW group_health AS
+WITH
+    (SELECT countIf(part = 'analysis' AND status = 'ok') = 0 FROM pipeline)
+        OR cluster IN (SELECT cluster FROM pipeline WHERE part = 'watcher' AND status != 'ok') AS failing,
+    cluster IN (SELECT cluster FROM pipeline WHERE part = 'watcher' AND status IN ('ok', 'impaired')) AS watched,
+    multiIf(failing, if_failing, now() > silent_after, if_silent, standing) AS due
+SELECT
+    cluster, `group`, due.1 AS verdict, due.2 AS rank, coverage, critical, warnings, acknowledged, length(streams) AS partitions,
+    if(watched, v.lag, NULL) AS lag, nullIf(span_at, toDateTime(0, 'UTC')) AS last_span_at
+FROM group_verdicts AS v FINAL
+WHERE partitions + critical + warnings + acknowledged > 0;

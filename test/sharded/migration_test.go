@@ -40,8 +40,8 @@ func TestMigrationsOnACluster(t *testing.T) {
 	t.Run("an older format is upgraded", func(t *testing.T) {
 		for _, s := range []*server{first, second} {
 			for _, database := range []string{"audit", "audit_shard"} {
-				s.Execute("DELETE FROM " + database + ".commitaudit_migrations WHERE version_id >= 8")
-				s.Execute("DROP TABLE " + database + ".streams")
+				s.Execute("DELETE FROM " + database + ".commitaudit_migrations WHERE version_id > 8")
+				s.Execute("DROP TABLE " + database + ".group_verdicts")
 			}
 		}
 		user{t, dsn("audit", second)}.ok("import", file)
