@@ -174,7 +174,7 @@ func TestDoctorChecksTheUsersClickHouse(t *testing.T) {
 	// Twice, since the first must not have set the store up.
 	contains(t, u.diagnosis("--clickhouse", server.DSN()), "\nfix ClickHouse: The database holds no commitaudit store")
 	contains(t, u.diagnosis("--clickhouse", server.ReadOnlyDSN()), "holds no commitaudit store",
-		"\nfix Account: This account lacks INSERT, ", "CREATE TABLE, ALTER TABLE, DROP TABLE", ", and has the readonly setting")
+		"\nfix Account: This account lacks INSERT, ", "CREATE TABLE, DROP TABLE", ", and has the readonly setting")
 	u.ok("import", u.write("spans", sound("g")), "--clickhouse", server.DSN())
 	// The server takes a moment to notice that the import has let go of its lock.
 	u.awaitDiagnosis("\nnote Analysis: No analysis is running, so only imported files", "--clickhouse", server.DSN())

@@ -81,7 +81,7 @@ func (s *Store) Condition(ctx context.Context) (c Condition, err error) {
 var (
 	servingRights   = []string{"SELECT", "INSERT", "SELECT ON system.numbers"}
 	migratingRights = []string{
-		"CREATE TABLE", "ALTER TABLE", "DROP TABLE",
+		"CREATE TABLE", "DROP TABLE",
 		"TABLE ENGINE ON MergeTree", "TABLE ENGINE ON ReplacingMergeTree", "TABLE ENGINE ON AggregatingMergeTree",
 	}
 )
