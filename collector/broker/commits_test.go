@@ -190,8 +190,11 @@ func TestBrokenFeedInventsNoFall(t *testing.T) {
 	r.commit(s, 2)
 	r.passes(1)
 	r.watcher.feed.cancel()
-	for range r.watcher.feed.entries {
-		t.Error("an entry was left over")
+	for e := range r.watcher.feed.entries {
+		// Other tests write to the same offsets topic.
+		if e.group == s.Group {
+			t.Error("an entry was left over")
+		}
 	}
 	r.commit(s, 3)
 	r.commit(s, 4)
