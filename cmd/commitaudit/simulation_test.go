@@ -154,7 +154,8 @@ func TestServeFindsTheSimulatorsTruthAcrossRestarts(t *testing.T) {
 		t.Logf("%d of %d requests are left", len(rest), len(s.requests))
 	}
 	last := u.serve()
-	if rest = last.send(rest, len(rest), func() {}); len(rest) > 0 {
+	rest = last.send(rest, len(rest), func() {})
+	if len(rest) > 0 {
 		t.Fatalf("%d requests were refused", len(rest))
 	}
 	// An import returns once all before it is judged. Only the grace is left to wait for then.

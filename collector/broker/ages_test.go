@@ -148,7 +148,8 @@ func TestAnEdgeIsSearchedAgainOnceTheLogEndReachesItsShield(t *testing.T) {
 	if e.stale(&partitionLog{end: 10}, 1000) || !e.stale(&partitionLog{end: 40}, 1000) {
 		t.Error("the edge should wait for the log end to move, and no longer")
 	}
-	if e.below, e.end = 30, 40; e.stale(&partitionLog{end: 50}, 1000) {
+	e.below, e.end = 30, 40
+	if e.stale(&partitionLog{end: 50}, 1000) {
 		t.Error("an edge at its shield needs no search")
 	}
 }

@@ -100,7 +100,8 @@ func GroupsOf(audit Audit, now time.Time) []*Group {
 	for _, f := range audit.Findings {
 		if g := byName[[2]string{f.Cluster, f.Group}]; g != nil && f.State == schema.Open {
 			g.Health.Count(f, 1)
-			if g.OpenFindings++; f.Severity.Rank() > g.Worst.Rank() {
+			g.OpenFindings++
+			if f.Severity.Rank() > g.Worst.Rank() {
 				g.Worst = f.Severity
 			}
 		}

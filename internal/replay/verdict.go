@@ -112,7 +112,8 @@ func (p *planner) conclude() {
 	plan.RateBudget = p.rateBudget()
 	p.addChecklist()
 	slices.SortStableFunc(plan.Reasons, func(a, b Reason) int { return slices.Index(verdicts, a.Verdict) - slices.Index(verdicts, b.Verdict) })
-	if plan.Verdict = Candidate; len(plan.Reasons) > 0 {
+	plan.Verdict = Candidate
+	if len(plan.Reasons) > 0 {
 		plan.Verdict = plan.Reasons[0].Verdict
 	}
 }

@@ -47,7 +47,8 @@ func (r *Report) findGaps(f facts) {
 		r.note("The period is not over", "it runs until "+clock(r.Until))
 	}
 	groups := render.GroupsOf(f.Audit, f.Now)
-	if r.Groups = len(groups); r.Groups == 0 {
+	r.Groups = len(groups)
+	if r.Groups == 0 {
 		r.note("Nothing was audited", "the store holds no evidence of any group in this report")
 	}
 	r.findSilences(f, groups, end)
@@ -70,7 +71,8 @@ func (r *Report) findSilences(f facts, groups []*render.Group, end time.Time) {
 		name := [2]string{a.Cluster, a.Group}
 		imported[name] = a.Imported
 		for _, minute := range a.Minutes {
-			if minutes[minute.Unix()] = true; minute.After(heard[name]) {
+			minutes[minute.Unix()] = true
+			if minute.After(heard[name]) {
 				heard[name] = minute
 			}
 		}

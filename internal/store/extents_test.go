@@ -28,7 +28,8 @@ func TestExtentsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 	// Each row holds one event, and no two start at the same offset.
 	for _, start := range random.Perm(600) {
 		e := withIDs(random, event(pick(random, schema.OpPoll, schema.OpProcess, schema.OpCommit), uint64(start), uint64(start)))
-		if e.Outcome = pick(random, schema.OK, schema.Failed); e.Op != schema.OpCommit {
+		e.Outcome = pick(random, schema.OK, schema.Failed)
+		if e.Op != schema.OpCommit {
 			e.End += 1 + random.Uint64N(20)
 		}
 		batch.Chunks = append(batch.Chunks, schema.Chunk{
@@ -63,7 +64,8 @@ func TestExtentsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 			}
 		}))
 		slices.SortFunc(got, func(a, b schema.Event) int { return cmp.Compare(a.Start, b.Start) })
-		if got = slices.Compact(got); !slices.Equal(got, want) {
+		got = slices.Compact(got)
+		if !slices.Equal(got, want) {
 			t.Fatalf("extent %v, at head %t: got %d events, want %d", extent.Range, extent.AtHead, len(got), len(want))
 		}
 	}

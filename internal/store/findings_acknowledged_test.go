@@ -55,7 +55,8 @@ func TestAnAcknowledgementStandsUntilItsFindingGrows(t *testing.T) {
 		for _, f := range found {
 			var ack schema.Acknowledgement
 			if f.Acknowledgement != nil {
-				if ack = *f.Acknowledgement; time.Since(ack.At).Abs() > time.Hour {
+				ack = *f.Acknowledgement
+				if time.Since(ack.At).Abs() > time.Hour {
 					t.Errorf("%s was acknowledged at %v", f.ID, ack.At)
 				}
 			}

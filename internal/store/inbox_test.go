@@ -80,7 +80,8 @@ func TestInboxGivesEachKindOfEvidenceOnce(t *testing.T) {
 	got, more, err := in.Read(t.Context())
 	must.Succeed(t, err)
 	arrived := time.Unix(0, got.Chunks[0].Arrived)
-	if sent.Chunks[0].Arrived = arrived.UnixNano(); more || !reflect.DeepEqual(got, sent) {
+	sent.Chunks[0].Arrived = arrived.UnixNano()
+	if more || !reflect.DeepEqual(got, sent) {
 		t.Errorf("got %+v, more %t; want %+v", got, more, sent)
 	}
 	if arrived.Before(before) || arrived.After(in.Cursor.At) {

@@ -58,7 +58,8 @@ func (s *Store) migrateCluster(ctx context.Context) error {
 	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Compare(b.shardFormat, a.shardFormat) })
 	leaders := map[int]*node{}
 	for _, n := range nodes {
-		if leaders[n.shard] = cmp.Or(leaders[n.shard], n); n.outdated() {
+		leaders[n.shard] = cmp.Or(leaders[n.shard], n)
+		if n.outdated() {
 			if err := s.cluster.buildShard(ctx, n, leaders[n.shard]); err != nil {
 				return n.blame(err)
 			}

@@ -52,7 +52,8 @@ func pack(events []schema.Event) (packed, traces []byte) {
 		words[wordGap][i], words[wordDuration][i] = uint64(e.Began-previous.Ended), uint64(e.Ended-e.Began)
 		words[wordSeq][i], words[wordCode][i] = e.Seq-previous.Seq, uint64(e.Op)|uint64(e.Outcome)<<8|uint64(e.Flags)<<16
 		words[wordKey][i], words[wordOperation][i], words[wordPeer][i] = e.Key, e.Operation, e.PeerOffset-previous.PeerOffset
-		if words[wordSpan][i] = little.Uint64(e.SpanID[:]); e.Flags&schema.Stock != 0 {
+		words[wordSpan][i] = little.Uint64(e.SpanID[:])
+		if e.Flags&schema.Stock != 0 {
 			words[wordSpan][i] = e.SpanDigest()
 		}
 		little.PutUint64(traces[8*i:], little.Uint64(e.TraceID[:8]))
@@ -106,7 +107,8 @@ func unpack(packed, traces []byte) ([]schema.Event, error) {
 	for column, mask := range packed[8*wordColumns : headerBytes] {
 		into := words[column][1:n]
 		words[column][0] = little.Uint64(packed[8*column:])
-		if clear(into); mask == 0 {
+		clear(into)
+		if mask == 0 {
 			continue
 		}
 		for ; mask != 0; mask &= mask - 1 {

@@ -144,7 +144,8 @@ func eventRows(chunks []schema.Chunk) (rows []*row) {
 
 func eventRow(from source, fromFile bool, events []schema.Event) *row {
 	r := &row{kind: kindEvents, source: from, events: uint32(len(events)), offsets: events[0].Range}
-	if r.packed, r.ids = pack(events); fromFile {
+	r.packed, r.ids = pack(events)
+	if fromFile {
 		r.note = []byte(imported)
 	}
 	for i := range events {

@@ -130,7 +130,8 @@ func TestRecordsViewAgreesWithCountingByHand(t *testing.T) {
 			}
 			last, delivered, traces = w.Outcome.String(), append(delivered, w.Began), append(traces, w.traceID())
 			if w.Flags&schema.Forwarding == 0 {
-				if attempts++; w.Outcome == schema.OK {
+				attempts++
+				if w.Outcome == schema.OK {
 					successes++
 				}
 			}
