@@ -3,8 +3,11 @@ package analyzers
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"reflect"
+	"runtime/debug"
+	"slices"
 	"testing"
 	"time"
 
@@ -30,13 +33,16 @@ var seedFactor = flag.Uint64("seeds", 1, "multiplies the number of simulated his
 
 // simulate has wrong say what is wrong with the verdicts on each of some plain histories, and some with detours.
 func simulate(t *testing.T, plain, detours uint64, wrong func(*testing.T, simulator.History) string) {
+	// With so small a heap, the default would spend a third of the time on garbage.
+	defer debug.SetGCPercent(debug.SetGCPercent(1600))
 	run := func(name string, seeds uint64, generate func(uint64) simulator.History) {
 		t.Run(name, func(t *testing.T) {
 			failures := 0
 			for seed := range seeds * *seedFactor {
 				if diff := wrong(t, generate(seed)); diff != "" {
 					t.Errorf("seed %d: %s", seed, diff)
-					if failures++; failures == 10 {
+					failures++
+					if failures == 10 {
 						t.FailNow()
 					}
 				}
@@ -47,37 +53,81 @@ func simulate(t *testing.T, plain, detours uint64, wrong func(*testing.T, simula
 	run("detours", detours, simulator.GenerateDetours)
 }
 
-func TestCheckFindsTheSimulatorsTruth(t *testing.T) {
-	simulate(t, 5000, 1500, func(t *testing.T, history simulator.History) string {
-		_, whole := decode(t, history.Requests(history.Seed%4))
-		return history.Diff(Check(testConfig, whole).Findings())
-	})
+// production is what serve runs with by default, over a store with the default retention.
+var production = Config{
+	Skew: time.Minute, Grace: time.Minute, StallAfter: 5 * time.Minute,
+	EvidenceKept: 30 * 24 * time.Hour, FindingsKept: 365 * 24 * time.Hour,
 }
 
-func TestIncrementalAnalysisFindsTheSimulatorsTruth(t *testing.T) {
-	defer func(was uint64) { nearby = was }(nearby)
-	nearby = 0
-	simulate(t, 3000, 500, func(t *testing.T, history simulator.History) string {
-		random := rand.New(rand.NewPCG(history.Seed, 1))
-		batches, whole := decode(t, history.Requests(history.Seed%5))
-		s := newService(t, testConfig)
-		for _, batch := range batches {
-			if s.receive(batch); random.IntN(4) > 0 {
-				s.pass(time.Duration(random.IntN(40)) * time.Second)
-				if random.IntN(10) == 0 {
-					s.checkpoint()
-				}
-			}
-			if random.IntN(30) == 0 {
-				s.crash()
-			}
+func TestCheckFindsTheSimulatorsTruth(t *testing.T) {
+	seen := map[string]int{}
+	simulate(t, 5000, 1500, func(t *testing.T, history simulator.History) string {
+		diff, known := check(t, history, history.Seed%4)
+		if !history.Exact() {
+			known = append(known, "weaker truth in "+t.Name())
 		}
-		s.pass(time.Second)
-		s.pass(2 * time.Minute)
-		diff := history.Diff(s.all())
-		if want := counts(Check(testConfig, whole)); diff == "" && !reflect.DeepEqual(counts(s.auditor), want) {
-			diff = fmt.Sprintf("coverage is %+v, and from check %+v", counts(s.auditor), want)
+		for _, name := range known {
+			seen[name]++
 		}
 		return diff
 	})
+	for _, name := range slices.Sorted(maps.Keys(seen)) {
+		t.Logf("%d histories: %s", seen[name], name)
+	}
+}
+
+func check(t *testing.T, history simulator.History, arrival uint64) (diff string, known []string) {
+	_, whole := decode(t, history.Requests(arrival))
+	auditor := Check(production, whole)
+	return history.Compare(auditor.Findings(), auditor.Coverage())
+}
+
+func TestEveryKnownFaultStillOccurs(t *testing.T) {
+	for _, fault := range simulator.KnownFaults {
+		history := fault.Example()
+		if diff, known := check(t, history, history.Seed%5); diff != "" || !slices.Contains(known, fault.Name) {
+			t.Errorf("the example of %q shows %q. If it is mended, take it off the list.\n%s", fault.Name, known, diff)
+		}
+	}
+}
+
+// Each history runs with production's extents, which hold it whole, and with the narrowest, as on a long partition.
+func TestIncrementalAnalysisFindsTheSimulatorsTruth(t *testing.T) {
+	widths := []uint64{nearby, 0}
+	defer func() { nearby = widths[0] }()
+	simulate(t, 3000, 500, func(t *testing.T, history simulator.History) string {
+		batches, whole := decode(t, history.Requests(history.Seed%5))
+		want := counts(Check(production, whole))
+		for _, nearby = range widths {
+			s := serve(t, batches, rand.New(rand.NewPCG(history.Seed, 1)))
+			diff, _ := history.Compare(s.all(), s.auditor.Coverage())
+			if diff == "" && !reflect.DeepEqual(counts(s.auditor), want) {
+				diff = fmt.Sprintf("coverage is %+v, and from check %+v", counts(s.auditor), want)
+			}
+			if diff != "" {
+				return fmt.Sprintf("with nearby %d: %s", nearby, diff)
+			}
+		}
+		return ""
+	})
+}
+
+// serve gives a service some batches, with passes, checkpoints and crashes between them, and lets the last grace end.
+func serve(t *testing.T, batches []schema.Batch, random *rand.Rand) *service {
+	s := newService(t, production)
+	for _, batch := range batches {
+		s.receive(batch)
+		if random.IntN(4) > 0 {
+			s.pass(time.Duration(random.IntN(40)) * time.Second)
+			if random.IntN(10) == 0 {
+				s.checkpoint()
+			}
+		}
+		if random.IntN(30) == 0 {
+			s.crash()
+		}
+	}
+	s.pass(time.Second)
+	s.pass(2 * time.Minute)
+	return s
 }

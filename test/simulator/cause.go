@@ -55,7 +55,7 @@ func causeOf(offset uint64, repeats []*span) schema.Cause {
 	case refused:
 		return causeFailedCommit
 	case t.ending == crashed:
-		return when(!t.process.identity.namesake, causeCrash)
+		return when(!t.process.namesake, causeCrash)
 	default:
 		return when(t.ending == revoked && released, causeRebalance)
 	}

@@ -144,7 +144,7 @@ func (w *world) crash(p *process) {
 	w.note("crash")
 	w.halt(p)
 	p.crashed = true
-	if w.mayLeak(p) && len(p.ended) > 0 && w.chance(75) {
+	if w.leaks && len(p.ended) > 0 && w.chance(75) {
 		w.note("silent tail")
 		for _, s := range p.ended[max(len(p.ended)-w.between(1, 12), 0):] {
 			s.exported = false
@@ -177,7 +177,7 @@ func (w *world) replay() {
 }
 
 func (w *world) conclude() {
-	if w.bugs && !w.leaks && w.chance(25) {
+	if w.bugs && w.chance(25) {
 		w.replay()
 		w.adoptOrphans()
 	}

@@ -2,7 +2,6 @@ package simulator
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -22,15 +21,10 @@ func GenerateDetours(seed uint64) History {
 			w.pack(p)
 		}
 	}
-	h := History{
-		Seed: seed, Group: w.group, Features: slices.Sorted(maps.Keys(w.features)),
-		kinds: slices.Concat(commitKinds, detourKinds), partitions: w.partitions, ledger: w.ledger,
+	if w.layout.replayed {
+		return w.detourTruth().history(seed, detourKinds...)
 	}
-	if !w.layout.replayed {
-		h.kinds = append(h.kinds, schema.Rewind)
-	}
-	h.Truth, h.tolerated = w.detourTruth()
-	return h
+	return w.detourTruth().history(seed, append(detourKinds, schema.Rewind)...)
 }
 
 // layout is the topics that an application's records pass through, and how it is written.

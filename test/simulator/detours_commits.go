@@ -15,12 +15,14 @@ func (j *verdicts) commits(m *message) {
 		j.tolerated[verdictOn(m, schema.BlindSpot)] = schema.Confirmed
 	}
 	// Only a release tells a holder that lost the partition and got it back from one that went on without the record.
-	unreleased := slices.ContainsFunc(account, func(s *span) bool {
-		return s.exported && !s.process.showsLifecycle && s.delivery.tenure.ending == revoked
+	// And without a run id, only a sequence tells a restart.
+	mayHaveGoneOn := slices.ContainsFunc(account, func(s *span) bool {
+		p := s.process
+		return s.exported && (!p.showsLifecycle && s.delivery.tenure.ending == revoked || p.namesake && !p.numbersSpans)
 	})
-	if (j.layout.commitsFirst || unreleased) && slices.ContainsFunc(disposals, func(s *span) bool { return !s.exported }) {
+	if (j.layout.commitsFirst || mayHaveGoneOn) && slices.ContainsFunc(disposals, func(s *span) bool { return !s.exported }) {
 		j.suspect(verdictOn(m, schema.Lost))
-		j.suspect(recoveryOf(m))
+		j.suspect(verdictOn(m, schema.Lost).recovered())
 	}
 	for _, poll := range where(account, func(s *span) bool { return s.op == schema.OpPoll }) {
 		d := poll.delivery
@@ -46,12 +48,6 @@ func (j *verdicts) commits(m *message) {
 	}
 }
 
-func recoveryOf(m *message) Verdict {
-	v := verdictOn(m, schema.Lost)
-	v.State = schema.Recovered
-	return v
-}
-
 // loss judges a message that a delivery covered, and left with no disposal in the evidence.
 func (j *verdicts) loss(m *message, d *delivery, cover *span, shown bool) {
 	attempts := where(m.partition.accounts[m.offset], func(s *span) bool { return s.op == schema.OpProcess })
@@ -65,14 +61,14 @@ func (j *verdicts) loss(m *message, d *delivery, cover *span, shown bool) {
 	// A second delivery that loses it too may have another cause.
 	cause = when(!slices.ContainsFunc(attempts, func(s *span) bool { return s.delivery != d && !s.disposes() }), cause)
 	j.decide(verdictOn(m, schema.Lost), len(sure) == 0, shown && len(rescues) == 0, cause)
-	j.decide(recoveryOf(m), len(rescues) > 0, shown && len(sure) > 0 && precedes(cover, rescues[0]), cause)
+	j.decide(verdictOn(m, schema.Lost).recovered(), len(rescues) > 0, shown && len(sure) > 0 && precedes(cover, rescues[0]), cause)
 }
 
 func (j *verdicts) whyLost(attempts []*span, cover *span) schema.Cause {
 	if len(attempts) == 0 {
 		return ""
 	}
-	wentOn := cover.process.numbersSpans && slices.ContainsFunc(cover.delivery.spans, func(s *span) bool { return s.exported && s.op == schema.OpProcess && s.began > cover.ended })
+	wentOn := slices.ContainsFunc(cover.delivery.spans, func(s *span) bool { return s.exported && s.began > cover.ended })
 	switch last := attempts[len(attempts)-1]; {
 	case last.forwarding:
 		return when(!j.layout.commitsFirst, "dead_letter_failed")

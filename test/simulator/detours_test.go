@@ -3,7 +3,6 @@ package simulator
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -55,7 +54,7 @@ func TestEveryDetourOccursInAFairShareOfHistories(t *testing.T) {
 		},
 	} {
 		for _, trait := range traits {
-			if t.Log(trait, counts[trait]); counts[trait] < least {
+			if counts[trait] < least {
 				t.Errorf("%q occurs in %d histories, want at least %d", trait, counts[trait], least)
 			}
 		}
@@ -82,7 +81,8 @@ func TestDiffLetsASuspicionPassUnlessItIsConfirmed(t *testing.T) {
 			if diff := h.Diff(append(findingsOf(h), f)); diff != "" {
 				t.Fatal(diff)
 			}
-			if f.Confidence = schema.Confirmed; !strings.Contains(h.Diff(append(findingsOf(h), f)), "denied by the ledger") {
+			f.Confidence = schema.Confirmed
+			if !slices.Contains(h.mistakes(append(findingsOf(h), f)), mistake{falseCertainty, v}) {
 				t.Fatalf("seed %d: %+v passes", h.Seed, f)
 			}
 		}

@@ -6,35 +6,9 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// verdicts gathers what an audit must say of a history with detours, and what it may.
-type verdicts struct {
-	*world
-	truth     []Verdict
-	tolerated map[Verdict]schema.Confidence
-}
+func verdictOn(m *message, kind schema.Kind) Verdict { return m.partition.verdict(kind, m.offset) }
 
-func verdictOn(m *message, kind schema.Kind) Verdict {
-	return Verdict{Kind: kind, State: schema.Open, Stream: m.partition.stream, Offset: m.offset}
-}
-
-// decide allows a verdict that the ledger bears out, and demands it if the evidence shows it too.
-func (j *verdicts) decide(v Verdict, happened, shown bool, cause schema.Cause) {
-	if happened {
-		j.tolerated[v] = schema.Confirmed
-	}
-	if v.Cause = cause; happened && shown {
-		j.truth = append(j.truth, v)
-	}
-}
-
-// suspect allows a verdict that the ledger denies and missing spans suggest, as long as it is not confirmed.
-func (j *verdicts) suspect(v Verdict) {
-	if j.tolerated[v] == "" {
-		j.tolerated[v] = schema.Probable
-	}
-}
-
-func (w *world) detourTruth() ([]Verdict, map[Verdict]schema.Confidence) {
+func (w *world) detourTruth() *verdicts {
 	j := &verdicts{world: w, tolerated: map[Verdict]schema.Confidence{}}
 	for _, p := range w.partitions {
 		for _, offset := range p.records {
@@ -48,7 +22,7 @@ func (w *world) detourTruth() ([]Verdict, map[Verdict]schema.Confidence) {
 		j.changedID(m)
 		j.order(m)
 	}
-	return j.truth, j.tolerated
+	return j
 }
 
 func where[T any](items []T, keep func(T) bool) []T {
@@ -86,11 +60,6 @@ func (j *verdicts) attributed(s *span) bool {
 	}))
 }
 
-// certain reports whether one span alone shows that the group did some work, as a comparison between records needs.
-func (j *verdicts) certain(s *span) bool {
-	return s.exported && !s.inDoubt() && s.message.partition.stream.Group == j.group
-}
-
 func ended(spans []*span, outcome schema.Outcome) []*span {
 	return where(spans, func(s *span) bool { return s.op == schema.OpProcess && s.outcome == outcome && s.took() })
 }
@@ -107,6 +76,10 @@ func places(spans []*span) int {
 // precedes reports whether any audit can tell that one span ended before another.
 func precedes(a, b *span) bool {
 	return a.ended < b.ended && (a.process == b.process || b.began-a.ended > 2*maxSkew)
+}
+
+func precedesAll(a *span, others []*span) bool {
+	return !slices.ContainsFunc(others, func(b *span) bool { return !precedes(a, b) })
 }
 
 func (j *verdicts) deadLetters(m *message) {
@@ -140,25 +113,55 @@ func (j *verdicts) changedID(m *message) {
 func (j *verdicts) duplicates(m *message) {
 	here, anywhere := ended(m.partition.accounts[m.offset], schema.OK), ended(j.work(m), schema.OK)
 	// Nothing tells a group that alerts twice, on two dead letters, from one that applies both.
-	readings := where(ended(m.attempts, schema.OK), func(s *span) bool { return j.onlyAlerts(s.message.partition) })
-	repeated, copied := len(here) > 1, places(anywhere) > 1 || places(readings) > 1
-	var shared, sharedVisibly bool
-	for _, other := range j.layout.originals {
-		theirs := ended(j.work(other), schema.OK)
-		for _, mine := range anywhere {
-			same := where(theirs, func(s *span) bool { return s.message.operation == mine.message.operation })
-			if other == m || mine.message.operation == "" || len(same) == 0 {
-				continue
-			}
-			shared = true
-			// Only where offsets and clocks agree is it beyond dispute which record is the later one.
-			sharedVisibly = sharedVisibly || j.certain(mine) && j.certain(same[0]) && other.partition == m.partition && other.offset < m.offset &&
-				!slices.ContainsFunc(anywhere, func(s *span) bool { return !precedes(same[0], s) })
+	if places(j.alerts(m)) > 1 {
+		j.suspect(verdictOn(m, schema.Duplicate))
+	}
+	repeated, copied := len(here) > 1, places(anywhere) > 1
+	shared := j.sharesOperation(m, func(_, _ *span) bool { return true })
+	cause := when(!repeated && copied != shared, either[schema.Cause](copied, "repeated_copy", "same_operation"))
+	j.decide(verdictOn(m, schema.Duplicate), repeated || copied || shared, j.showsDuplicate(m, j.attributed), cause)
+}
+
+// alerts are the successes of a group that only takes note of an original's dead letters.
+func (j *verdicts) alerts(m *message) []*span {
+	return where(ended(m.attempts, schema.OK), func(s *span) bool { return j.onlyAlerts(s.message.partition) })
+}
+
+// sharesOperation reports whether a success of m and the first of another original had one operation id, and count.
+func (j *verdicts) sharesOperation(m *message, count func(mine, theirs *span) bool) bool {
+	return slices.ContainsFunc(ended(j.work(m), schema.OK), func(mine *span) bool {
+		return mine.message.operation != "" && slices.ContainsFunc(j.layout.originals, func(other *message) bool {
+			theirs := first(other.attempts, func(s *span) bool {
+				return s.message.operation == mine.message.operation && s.outcome == schema.OK && s.took() && !j.onlyAlerts(s.message.partition)
+			})
+			return other != m && theirs != nil && count(mine, theirs)
+		})
+	})
+}
+
+// showsDuplicate asks the evidence, where only the successes that count are set against those of another record.
+func (j *verdicts) showsDuplicate(m *message, counts func(*span) bool) bool {
+	here, anywhere := ended(m.partition.accounts[m.offset], schema.OK), ended(j.work(m), schema.OK)
+	return len(where(here, j.shown)) > 1 || places(where(anywhere, j.attributed)) > 1 || j.sharesOperation(m, func(mine, theirs *span) bool {
+		// Only where offsets and clocks agree is it beyond dispute which record is the later one.
+		other := theirs.message.original()
+		return counts(mine) && counts(theirs) && other.partition == m.partition && other.offset < m.offset && precedesAll(theirs, anywhere)
+	})
+}
+
+// followers are the successes of the later originals with m's key.
+func (j *verdicts) followers(m *message) (successes []*span) {
+	for _, later := range j.layout.originals {
+		if later.partition == m.partition && later.offset > m.offset && later.key == m.key {
+			successes = append(successes, ended(j.work(later), schema.OK)...)
 		}
 	}
-	shown := len(where(here, j.shown)) > 1 || places(where(anywhere, j.attributed)) > 1 || sharedVisibly
-	cause := when(!repeated && copied != shared, either[schema.Cause](copied, "repeated_copy", "same_operation"))
-	j.decide(verdictOn(m, schema.Duplicate), repeated || copied || shared, shown, cause)
+	return successes
+}
+
+func (j *verdicts) showsOvertaking(m *message, counts func(*span) bool) bool {
+	mine := ended(j.work(m), schema.OK)
+	return slices.ContainsFunc(j.followers(m), func(theirs *span) bool { return counts(theirs) && precedesAll(theirs, mine) })
 }
 
 func (j *verdicts) order(m *message) {
@@ -174,26 +177,16 @@ func (j *verdicts) order(m *message) {
 	if len(mine) == 0 {
 		return
 	}
-	// A success that left no trace on the original's stream, not even its poll, gives no audit a reason for doubt.
-	traced := where(mine, func(s *span) bool {
-		return s.exported || s.message == m && slices.ContainsFunc(m.partition.accounts[m.offset], func(other *span) bool { return other.exported && other.delivery == s.delivery })
-	})
-	var overtaken, visibly bool
-	for _, later := range j.layout.originals {
-		if later.partition != m.partition || later.offset <= m.offset || later.key != m.key {
-			continue
-		}
-		for _, theirs := range ended(j.work(later), schema.OK) {
-			overtaken = overtaken || (len(traced) > 0 && !slices.ContainsFunc(traced, func(s *span) bool { return s.ended < theirs.ended }))
-			visibly = visibly || j.certain(theirs) && !slices.ContainsFunc(mine, func(s *span) bool { return !precedes(theirs, s) })
-			if !j.shown(mine[0]) && theirs.ended < mine[len(mine)-1].ended {
-				j.suspect(v)
-			}
+	overtaken := false
+	for _, theirs := range j.followers(m) {
+		overtaken = overtaken || !slices.ContainsFunc(mine, func(s *span) bool { return s.ended < theirs.ended })
+		if !j.shown(mine[0]) && theirs.ended < mine[len(mine)-1].ended {
+			j.suspect(v)
 		}
 	}
-	// A hole in an instance's spans could hold an earlier success.
+	// A gap in an instance's spans could hold an earlier success.
 	whole := !slices.ContainsFunc(j.processes, func(p *process) bool { return !p.complete() })
-	j.decide(v, overtaken, visibly && whole && (j.attributed(mine[0]) || j.shown(mine[0]) && len(ended(m.attempts, schema.DeadLettered)) == 0), j.whyOvertaken(m, mine))
+	j.decide(v, overtaken, j.showsOvertaking(m, j.attributed) && whole && (j.attributed(mine[0]) || j.shown(mine[0]) && len(ended(m.attempts, schema.DeadLettered)) == 0), j.whyOvertaken(m, mine))
 }
 
 func (j *verdicts) whyOvertaken(m *message, successes []*span) schema.Cause {

@@ -50,12 +50,12 @@ func TestDiffCatchesEachMistake(t *testing.T) {
 			f.Ranges[0].End = schema.MaxEnd
 			return []schema.Finding{f}
 		}},
-		{"instead of", func(_ History, v Verdict) bool { return v.Cause == causeCrash }, func(f schema.Finding) []schema.Finding {
+		{"wrong cause", func(_ History, v Verdict) bool { return v.Cause == causeCrash }, func(f schema.Finding) []schema.Finding {
 			f.Cause = causeRebalance
 			return []schema.Finding{f}
 		}},
 		{"yet confirmed", func(h History, v Verdict) bool {
-			return v.Kind == schema.Lost && v.State == schema.Open && h.disposed(v)
+			return v.Kind == schema.Lost && v.State == schema.Open && h.tolerated[v] == schema.Probable
 		}, func(f schema.Finding) []schema.Finding {
 			f.Confidence = schema.Confirmed
 			return []schema.Finding{f}
@@ -73,5 +73,19 @@ func TestDiffCatchesEachMistake(t *testing.T) {
 			}
 			t.Error("no history has such a verdict")
 		})
+	}
+}
+
+func TestCompareCatchesASilentLoss(t *testing.T) {
+	h := enact("A; poll 0 3; commit 3; B; poll 0 3; ok 0 2").truth().history(0)
+	stream, record := h.partitions[0].stream, rangesOf([]uint64{2})
+	if diff, _ := h.Compare(nil, []schema.Coverage{{Pending: 1}}); !strings.Contains(diff, silentLoss) {
+		t.Errorf("a silence passes: %q", diff)
+	}
+	if diff, _ := h.Compare(nil, []schema.Coverage{{UnverifiedRanges: record}}); diff != "" {
+		t.Error(diff)
+	}
+	if diff, _ := h.Compare([]schema.Finding{{Kind: schema.BlindSpot, State: schema.Open, Confidence: schema.Probable, Stream: stream, Ranges: record}}, nil); diff != "" {
+		t.Error(diff)
 	}
 }

@@ -8,11 +8,12 @@
 // off that ledger one record at a time.
 //
 // The package shares no logic with the analyzers, and must not: it is their
-// second opinion. A history that the exported evidence leaves open to two
-// readings is drawn again, so comparisons with the truth can be exact.
+// second opinion. The truth is exact for each record that the exported evidence
+// decides. For any other it is weaker: nothing false is confirmed, and no loss
+// is silent (diff.go). Where the analyzers fall short, known.go names the fault.
 //
 // A history with detours (detours.go) adds content to the records (message.go)
-// and handlers that retry, forward and transact (handler.go). It is never drawn
-// again: its truth (detours_truth.go, detours_commits.go) demands what the
-// evidence shows, tolerates what only the ledger does, and rules out the rest.
+// and handlers that retry, forward and transact (handler.go). Its truth
+// (detours_truth.go, detours_commits.go) demands what the evidence shows,
+// tolerates what only the ledger does, and rules out the rest.
 package simulator

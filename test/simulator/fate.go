@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// holeWindow is how long after a commit a seq hole may still hide an attempt.
-	holeWindow = 10 * time.Minute
-	// holeMargin keeps histories away from that edge.
-	holeMargin = time.Minute
+	// gapReach is how long after a commit a gap in the sequence may still hide an attempt.
+	gapReach = 10 * time.Minute
+	// gapMargin is how near that edge a record is undecided.
+	gapMargin = time.Minute
 	// atOnce is how soon a lower commit must come to leave no loss.
 	atOnce = 2 * time.Second
 	never  = time.Duration(math.MaxInt64)
@@ -31,6 +31,7 @@ const (
 	silent
 	// silentAndBlind is silent, with a reason to doubt that it could be called lost.
 	silentAndBlind
+	// undecided is for a record that the evidence leaves open to two readings.
 	undecided
 )
 
@@ -150,7 +151,7 @@ func (r reading) fateOf(offset uint64) fate {
 
 // readAgain judges a record that its holder covered, uncovered, and disposed of in a later delivery.
 func (st *story) readAgain(h hold, cover *span) fate {
-	if st.disposedAfter(cover, h) != early || h.hasHole() {
+	if st.disposedAfter(cover, h) != early || h.hasGap() {
 		return undecided
 	}
 	return recovered
@@ -178,18 +179,18 @@ func (st *story) abandoned(i int, cover, lastCover *span) fate {
 		st.disposedAt == never && !st.staysCovered() {
 		return undecided
 	}
-	if opens, found := h.latest.process.firstHoleAfter(h.latest); found && opens < lastCover.began+holeWindow+holeMargin {
-		if len(later) > 0 || opens > cover.began+holeWindow-holeMargin {
+	if opens, found := h.latest.process.firstGapAfter(h.latest); found && opens < lastCover.began+gapReach+gapMargin {
+		if len(later) > 0 || opens > cover.began+gapReach-gapMargin {
 			return undecided
 		}
 		return blind
 	}
 	switch {
-	case slices.ContainsFunc(earlier, hold.hasHole):
+	case slices.ContainsFunc(earlier, hold.hasGap):
 		return undecided
 	case st.disposedAt != never:
 		return recovered
-	case slices.ContainsFunc(later, func(l hold) bool { return l.hasHole() || first(l.commits, st.premature) == nil }):
+	case slices.ContainsFunc(later, func(l hold) bool { return l.hasGap() || first(l.commits, st.premature) == nil }):
 		return undecided
 	case len(st.hidden) > 0 && (st.attempted || len(st.holds) > 1 || st.hidden[0].process != h.poll.process):
 		// The evidence would confirm a loss that the ledger denies.
@@ -208,7 +209,7 @@ func (st *story) coveredByStranger(cover *span) fate {
 	switch {
 	case ownCommit || st.disposedAt != never || !st.staysCovered():
 		return undecided
-	case slices.ContainsFunc(st.holds, hold.hasHole) || st.attempted && len(st.hidden) > 0:
+	case slices.ContainsFunc(st.holds, hold.hasGap) || st.attempted && len(st.hidden) > 0:
 		return silentAndBlind
 	default:
 		return silent
@@ -217,8 +218,8 @@ func (st *story) coveredByStranger(cover *span) fate {
 
 func (st *story) staysCovered() bool { return st.commits[len(st.commits)-1].offset > st.offset }
 
-func (h hold) hasHole() bool {
-	_, found := h.poll.process.firstHoleAfter(h.poll)
+func (h hold) hasGap() bool {
+	_, found := h.poll.process.firstGapAfter(h.poll)
 	return found
 }
 

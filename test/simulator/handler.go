@@ -44,7 +44,8 @@ func (w *world) drawManners() (habits, manners) {
 	if !w.bugs {
 		return h, m
 	}
-	switch m.failingShare = 25; w.IntN(8) {
+	m.failingShare = 25
+	switch w.IntN(8) {
 	case 0, 1:
 		h.loop, m.commitsFirst, m.showsForwarding = pick(w.dice, sequentialLoops...), true, true
 	case 2, 6:
@@ -118,7 +119,8 @@ func (t *tenure) giveUpOn(m *message) {
 	}
 	for l.flakyWrites && l.showsForwarding && t.chance(40) {
 		t.note("failed write")
-		if t.work(&span{message: m, outcome: schema.Failed, forwarding: true}); l.dropsWrites {
+		t.work(&span{message: m, outcome: schema.Failed, forwarding: true})
+		if l.dropsWrites {
 			return
 		}
 	}
@@ -159,7 +161,8 @@ func (t *tenure) transactWithCopies() {
 	for _, offset := range records {
 		t.handleMessage(t.partition.messages[offset])
 	}
-	if t.inTransaction = false; t.process.dead {
+	t.inTransaction = false
+	if t.process.dead {
 		return
 	}
 	outcome := pick(t.dice, schema.OK, schema.OK, schema.OK, schema.OK, schema.RolledBack, either(t.mishaps, schema.Unknown, schema.OK))
@@ -167,7 +170,8 @@ func (t *tenure) transactWithCopies() {
 	t.note(either(outcome == schema.Unknown, "unanswered ", "") + either(landed, "committed transaction", "aborted transaction"))
 	end := &span{op: schema.OpCommit, offset: t.position, outcome: outcome, void: !landed, withheld: true, process: t.process, delivery: t.delivery}
 	for _, s := range t.transaction {
-		if s.void, s.transaction = !landed, end; s.copy != nil {
+		s.void, s.transaction = !landed, end
+		if s.copy != nil {
 			t.post(s)
 		}
 		if outcome == schema.RolledBack && s.outcome.Disposes() {

@@ -23,10 +23,7 @@ type History struct {
 
 	// kinds are those that the truth covers.
 	kinds []schema.Kind
-	// tolerated holds the verdicts that an audit may give or not, each with the most confidence that it may claim.
-	tolerated  map[Verdict]schema.Confidence
-	partitions []*partition
-	ledger     []*span
+	*verdicts
 }
 
 // Verdict is one fault of one offset.
@@ -42,16 +39,24 @@ type Verdict struct {
 // Generate returns the history of a seed, which is the same on every call.
 func Generate(seed uint64) History {
 	random := dice{rand.New(rand.NewPCG(seed, 0x9e3779b97f4a7c15))}
-	climate := drawClimate(random)
-	for {
-		w := play(random, climate, fmt.Sprintf("group-%d", seed))
-		if truth, decided := w.truth(); decided {
-			return History{
-				Seed: seed, Group: w.group, Truth: truth, Features: slices.Sorted(maps.Keys(w.features)),
-				kinds: append(slices.Clone(commitKinds), schema.Rewind), partitions: w.partitions, ledger: w.ledger,
-			}
+	return play(random, drawClimate(random), fmt.Sprintf("group-%d", seed)).truth().history(seed, schema.Rewind)
+}
+
+func (j *verdicts) history(seed uint64, kinds ...schema.Kind) History {
+	return History{
+		Seed: seed, Group: j.group, Truth: j.demanded, Features: slices.Sorted(maps.Keys(j.features)),
+		kinds: slices.Concat(commitKinds, kinds), verdicts: j,
+	}
+}
+
+// Exact reports whether the truth leaves an audit no choice on any record.
+func (h History) Exact() bool {
+	for v := range h.tolerated {
+		if !slices.ContainsFunc(h.Truth, func(demanded Verdict) bool { return demanded.withoutCause() == v }) {
+			return false
 		}
 	}
+	return true
 }
 
 // world is a history while it is being played.

@@ -42,11 +42,12 @@ func TestEveryVerdictAndFeatureOccurs(t *testing.T) {
 	wanted := []string{
 		"early_commit open", "lost open", "lost recovered", "duplicate open", "rewind open", "blind_spot open",
 		"crash_before_commit", "rebalance as a cause", "failed_commit", "off_by_one_commit", "rewind",
-		"lost only in the evidence",
+		"lost only in the evidence", "undecided record",
 		"asynchronous commit", "swallowed failure", "retry", "rolled-back transaction", "failed commit",
 		"off-by-one commit", "stale commit", "withdrawn commit", "commit of the read position on revoke",
 		"crash", "clean close", "rebalance", "rebalance and back", "zombie's commit refused",
 		"replay by a new run", "replay by seeking back", "restart with a run id", "restart without a run id",
+		"restart that loses spans", "restart after lost spans", "restart whose read call commits",
 		"holes in the log", "offsets from zero", "offsets from anywhere", "offsets near 2^62",
 		"dropped span", "silent tail", "clocks a minute apart", "commit that ends after later work",
 	}
@@ -74,31 +75,34 @@ func traitsOf(h History) map[string]bool {
 		mark(feature, true)
 	}
 	mark("empty truth", len(h.Truth) == 0)
+	mark("undecided record", !h.Exact())
 	for _, v := range h.Truth {
 		mark(fmt.Sprint(v.Kind, " ", v.State), true)
 		mark(string(v.Cause), v.Cause != causeRebalance)
 		mark("rebalance as a cause", v.Cause == causeRebalance)
-		mark("lost only in the evidence", v.Kind == schema.Lost && v.State == schema.Open && h.disposed(v))
+		mark("lost only in the evidence", v.Kind == schema.Lost && v.State == schema.Open && h.tolerated[v] == schema.Probable)
 	}
 	for i, s := range h.ledger[1:] {
 		before := h.ledger[i]
 		mark("clocks a minute apart", (s.process.skew-before.process.skew).Abs() == maxSkew)
+		restarted := s.process.identity != s.process
+		mark("restart that loses spans", restarted && !s.process.complete())
+		mark("restart after lost spans", restarted && !s.process.identity.complete())
+		mark("restart whose read call commits", restarted && s.process.loop.name == commitInReadLoop.name)
 		mark("commit that ends after later work",
 			before.commits() && s.disposes() && s.delivery == before.delivery && s.ended < before.ended)
 	}
 	return traits
 }
 
-// These worlds are judged as they come, so that drawing again cannot hide a fault.
 func TestSoundConsumersLoseNothing(t *testing.T) {
 	for seed := range uint64(1000) {
 		w := play(dice{rand.New(rand.NewPCG(seed, 1))}, climate{mishaps: seed%2 == 1}, "group")
-		truth, decided := w.truth()
-		h := History{Seed: seed, Truth: truth, Group: w.group, ledger: w.ledger}
-		if !w.mishaps && (!decided || len(truth) > 0) {
+		h := w.truth().history(seed)
+		if !w.mishaps && len(h.tolerated) > 0 {
 			t.Fatalf("a group that nothing happened to has a fault:\n%s", h)
 		}
-		for _, v := range truth {
+		for _, v := range h.Truth {
 			if v.Kind == schema.Lost || v.Kind == schema.EarlyCommit {
 				t.Fatalf("sound consumers have %+v:\n%s", v, h)
 			}

@@ -13,7 +13,9 @@ type partition struct {
 	// records holds the offsets that a consumer can be handed, ascending.
 	records []uint64
 	// accounts holds each record's polls and attempts, in the order they began.
-	accounts       map[uint64][]*span
+	accounts map[uint64][]*span
+	// commits holds those that the broker took, exported or not.
+	commits        []*span
 	end, committed uint64
 	holey          bool
 	owner          *tenure

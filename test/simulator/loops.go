@@ -97,7 +97,8 @@ func (t *tenure) pool(records []uint64, finished func(next uint64)) {
 				mine := taken
 				taken++
 				t.handle(units[mine])
-				for complete[mine] = true; low < len(units) && complete[low]; low++ {
+				complete[mine] = true
+				for ; low < len(units) && complete[low]; low++ {
 					t.done = after(units[low])
 				}
 				finished(after(units[mine]))

@@ -69,7 +69,8 @@ func (w *world) publish(p *partition, count int) {
 // post stores the copy that a span wrote, and hands it to its reader once the topic's delay is over.
 func (w *world) post(s *span) {
 	to, copied := s.copy.partition, s.copy
-	if to.store(copied); s.void {
+	to.store(copied)
+	if s.void {
 		return
 	}
 	w.layout.travelling++

@@ -32,7 +32,7 @@ func (h History) String() string {
 	}
 	truth := complaints{}
 	for _, v := range h.Truth {
-		truth.addRecord(strings.TrimSpace("truth: "+string(v.Cause)), v)
+		truth.add("truth:", v)
 	}
 	return b.String() + truth.String()
 }

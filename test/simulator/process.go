@@ -47,17 +47,14 @@ func (w *world) startProcess() *process {
 		if w.chance(60) {
 			p.habits = last.habits
 		}
-		// Without a run id, one run's seq would fill the holes in the other's.
-		// And a commit made before its first hand-over would pass for the old run's,
-		// as would one that follows an open transaction's unreported work.
-		if last.dead && (last.namesRuns || last.complete() && p.loop.name != commitInReadLoop.name && p.loop.name != transactionLoop.name) && w.chance(45) {
+		if last.dead && w.chance(45) {
 			w.restart(last, p)
 		}
 	}
 	if p.namesRuns {
 		p.runID = fmt.Sprintf("%s-run-%d", w.group, len(w.processes)+1)
 	}
-	p.dropsSpans = w.mayLeak(p) && p.numbersSpans && w.chance(50)
+	p.dropsSpans = w.leaks && p.numbersSpans && w.chance(50)
 	w.processes = append(w.processes, p)
 	return p
 }
@@ -84,16 +81,14 @@ func (w *world) restart(old, fresh *process) {
 	fresh.identity, old.namesake = old.identity, true
 }
 
-func (w *world) mayLeak(p *process) bool { return w.leaks && p.identity == p }
-
 // complete reports whether every span that ended was exported.
 func (p *process) complete() bool {
 	return !slices.ContainsFunc(p.ended, func(s *span) bool { return !s.exported })
 }
 
-// firstHoleAfter finds the first hole in p's seq after one of its exported spans.
-// A hole opens when the span before it ends, and shows only if another follows.
-func (p *process) firstHoleAfter(s *span) (opens time.Duration, found bool) {
+// firstGapAfter finds the first gap in p's seq after one of its exported spans.
+// A gap opens when the span before it ends, and shows only if another follows.
+func (p *process) firstGapAfter(s *span) (opens time.Duration, found bool) {
 	if !p.numbersSpans {
 		return 0, false
 	}

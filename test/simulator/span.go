@@ -71,14 +71,15 @@ func (w *world) perform(s *span, duration time.Duration) {
 			log.accounts[offset] = append(log.accounts[offset], s)
 		}
 		if s.commits() {
-			log.committed = s.offset
+			log.committed, log.commits = s.offset, append(log.commits, s)
 		}
 	}
 	w.sleep(duration)
 	if p.dead {
 		return
 	}
-	if s.ended = w.tick(); !s.withheld {
+	s.ended = w.tick()
+	if !s.withheld {
 		w.report(s)
 	}
 }

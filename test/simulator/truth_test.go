@@ -15,7 +15,6 @@ import (
 
 // Each answer was worked out by hand from the rules.
 func TestTruthOfScriptedHistories(t *testing.T) {
-	const refused = "undecided"
 	for _, c := range []struct{ name, script, want string }{
 		{"process, then commit", "A; poll 0 3; ok 0 3; commit 3", ""},
 		{"commit, then crash", "A; poll 0 5; commit 5; ok 0 2; crash; B; poll 5 6; ok 5 6; commit 6",
@@ -25,22 +24,22 @@ func TestTruthOfScriptedHistories(t *testing.T) {
 		{"swallowed failure", "A; poll 0 3; ok 0 1; failed 1 3; filtered 2 3; commit 3", "lost open 1"},
 		{"disposed of by the last owner", "A; poll 0 2; filtered 0 1; crash; B; poll 0 2; commit 2; ok 0 2", "early_commit open 1"},
 		{"replay", "A; poll 0 3; ok 0 1; commit 3; wait 6; B; poll 1 3; commit 3; ok 1 2", "lost open 2; lost recovered 1"},
-		{"replay within the skew", "A; poll 0 3; commit 3; B; poll 0 3; ok 0 3", refused},
+		{"replay within the skew", "A; poll 0 3; commit 3; B; poll 0 3; ok 0 3", "undecided 0-2"},
 		{"withdrawn cover", "A; poll 0 4; commit 4; ok 0 1; commit 1; B; poll 1 4; ok 1 4; commit 4",
 			"early_commit open 0; rewind open 1-3"},
 		{"seek back much later", "A; poll 0 2; commit 2; wait 6; seek; commit 0; poll 0 2; ok 0 2; commit 2",
 			"lost recovered 0-1; rewind open 0-1"},
-		{"hole", "A; poll 0 3; ok 0 1; ok 1 2 hidden; ok 2 3; commit 3", "blind_spot open 1"},
-		{"hole before the failure", "A; poll 0 2; ok 0 1 hidden; failed 1 2; commit 2", "blind_spot open 0; lost open 1"},
-		{"hole long after", "A; poll 0 1; commit 1; wait 12; poll 1 3; ok 1 2 hidden; ok 2 3", "lost open 0"},
-		{"hole at the edge", "A; poll 0 1; commit 1; wait 10; poll 1 3; ok 1 2 hidden; ok 2 3", refused},
+		{"gap", "A; poll 0 3; ok 0 1; ok 1 2 hidden; ok 2 3; commit 3", "blind_spot open 1"},
+		{"gap before the failure", "A; poll 0 2; ok 0 1 hidden; failed 1 2; commit 2", "blind_spot open 0; lost open 1"},
+		{"gap long after", "A; poll 0 1; commit 1; wait 12; poll 1 3; ok 1 2 hidden; ok 2 3", "lost open 0"},
+		{"gap at the edge", "A; poll 0 1; commit 1; wait 10; poll 1 3; ok 1 2 hidden; ok 2 3", "undecided 0"},
 		{"silent tail", "A; poll 0 2; ok 0 2 hidden; commit 2 hidden; crash; B; poll 2 3; ok 2 3; commit 3", "blind_spot open 0-1"},
 		{"silent tail in a group that commits early", "A; poll 0 2; commit 2 hidden; crash; B; poll 2 3; commit 3; ok 2 3",
 			"early_commit open 2; lost open 0-1"},
 		{"silent poll", "A; poll 0 2 hidden; commit 2 hidden; crash; B; poll 2 3; ok 2 3; commit 3", ""},
 		{"regained after a release", "A; poll 0 2; release 2; B; commit 2 hidden; crash; A; poll 2 3; ok 2 3; commit 3",
 			"blind_spot open 0-1"},
-		{"regained without one", "A; poll 0 2; B; commit 2 hidden; crash; A; poll 2 3; ok 2 3; commit 3", refused},
+		{"regained without one", "A; poll 0 2; B; commit 2 hidden; crash; A; poll 2 3; ok 2 3; commit 3", "undecided 0-1"},
 		{"crash", "A; poll 0 2; ok 0 2; crash; B; poll 0 2; ok 0 2; commit 2", "duplicate open crash_before_commit 0-1"},
 		{"rebalance", "A; poll 0 2; ok 0 2; release 2; B; poll 0 2; ok 0 2; commit 2", "duplicate open rebalance 0-1"},
 		{"rebalance or crash", "A; poll 0 2; ok 0 2; B; poll 0 2; ok 0 2; commit 2", "duplicate open 0-1"},
@@ -49,11 +48,7 @@ func TestTruthOfScriptedHistories(t *testing.T) {
 			"duplicate open rewind 1; rewind open 1"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			got := refused
-			if truth, decided := enact(c.script).truth(); decided {
-				got = summarize(truth)
-			}
-			if got != c.want {
+			if got := summarize(enact(c.script).truth().history(0)); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
@@ -112,11 +107,17 @@ func enact(script string) *world {
 	return w
 }
 
-func summarize(truth []Verdict) string {
+func summarize(h History) string {
 	offsets := map[string][]uint64{}
-	for _, v := range truth {
+	for _, v := range h.Truth {
 		heading := strings.TrimSpace(fmt.Sprint(v.Kind, " ", v.State, " ", v.Cause))
 		offsets[heading] = append(offsets[heading], v.Offset)
+	}
+	for _, offset := range h.partitions[0].records {
+		loss := h.partitions[0].verdict(schema.Lost, offset)
+		if h.tolerated[loss] != "" && !slices.Contains(h.Truth, loss) {
+			offsets["undecided"] = append(offsets["undecided"], offset)
+		}
 	}
 	var parts []string
 	for _, heading := range slices.Sorted(maps.Keys(offsets)) {
