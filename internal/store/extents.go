@@ -86,7 +86,7 @@ func (s *Store) queryExtents(ctx context.Context, until int64, visit func(schema
 		return nil
 	}, arrived+" AND "+condition)
 	if err != nil {
-		return fmt.Errorf("read evidence: %e", err)
+		return fmt.Errorf("read evidence: %w", err)
 	}
 	for _, e := range extents {
 		if err := visit(e, byStream[e.Stream]); err != nil {

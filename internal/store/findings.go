@@ -96,11 +96,12 @@ func (s *Store) Findings(ctx context.Context, filter Filter) ([]schema.Finding, 
 	where.oneOf("kind", filter.Kinds)
 	where.oneOf("severity", filter.Severities)
 	source := "acknowledged_at, acknowledged_by, note FROM finding_states"
-	if slices.Equal(filter.States, EveryState) {
+	switch {
+	case slices.Equal(filter.States, EveryState):
 		source = "CAST(NULL AS Nullable(DateTime)), '', '' FROM finding_revisions FINAL"
-	} else if len(filter.States) == 0 {
+	case len(filter.States) == 0:
 		where.add("state != ?", string(schema.Retracted))
-	} else {
+	default:
 		where.oneOf("state", filter.States)
 	}
 	if !filter.Since.IsZero() {
