@@ -65,7 +65,10 @@ func TestAbortedTransactionsAreNoDuplicates(t *testing.T) {
 	stopB()
 	stopA()
 
-	r.CheckClean()
+	// The first member did work on after the takeover. Its spans show that if it noticed its release before it had finished.
+	r.CheckCleanExcept(func(f schema.Finding) bool {
+		return f.Kind == schema.ConcurrentOwners && f.Cause == "zombie" && f.Ranges.Hull().Start >= 5
+	})
 	var rolledBack schema.Ranges
 	for _, s := range r.Spans.Spans(schema.OperationProcess) {
 		if s.Outcome == schema.RolledBack.String() {

@@ -115,7 +115,13 @@ func (r *Rig) Findings() []schema.Finding {
 // CheckClean requires no finding at all, from evidence that shows every record polled, processed and committed.
 func (r *Rig) CheckClean() {
 	r.Helper()
-	r.checkNone(r.Findings())
+	r.CheckCleanExcept(func(schema.Finding) bool { return false })
+}
+
+// CheckCleanExcept is CheckClean, but allows some findings.
+func (r *Rig) CheckCleanExcept(allowed func(schema.Finding) bool) {
+	r.Helper()
+	r.checkNone(slices.DeleteFunc(r.Findings(), allowed))
 	r.checkEvidence()
 }
 
