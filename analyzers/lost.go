@@ -2,185 +2,154 @@ package analyzers
 
 import (
 	"fmt"
-	"slices"
-	"time"
 
+	"github.com/commitaudit/commitaudit/analyzers/internal/instance"
+	"github.com/commitaudit/commitaudit/analyzers/internal/rule"
+	"github.com/commitaudit/commitaudit/analyzers/internal/stream"
+	"github.com/commitaudit/commitaudit/analyzers/internal/sweep"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// lateAttempt is how long after its commit an attempt is still expected: twice
-// Kafka's default max.poll.interval.ms. A later hole in the sequence hides none.
-const lateAttempt = int64(10 * time.Minute)
+var lost = &rule.Kind{
+	Name: schema.Lost, Severity: schema.Critical, Owed: true,
+	Doc: "A consumer was handed a record, a commit passed it, and that delivery never finished it. The finding is `recovered` once a later delivery, or an attempt at a copy, " +
+		"finishes the record. A lost record is never also an `early_commit`.\n\n" +
+		"A consumer can take a commit back. If it commits 10 with 3 to 9 unfinished, and commits 3 within a minute, no loss stays open.\n\n" +
+		"`serve` waits for `--grace` before it reports a loss, and for as long as the consumer is still working its way towards the records. " +
+		"It does not wait for an instance that has closed with no span missing. `check` and `import` take their files as complete, and do not wait.",
+	Causes: []rule.Cause{
+		commitBeforeProcess, commitBeforeHandOver, highestOffsetWins,
+		{Name: commitBeforeDeadLetter, Advice: commitAfterDeadLetter,
+			Doc: "The last attempt failed and no dead letter followed. Either the group has been seen to write dead letters after its commit, or it writes them and the consumer went silent at this commit."},
+		{Name: deadLetterFailed, InCode: true, Doc: "The write of the dead letter or retry copy failed, and the commit moved on.",
+			Advice: "Treat a failed dead-letter write as a failure: retry it, and hold the commit back."},
+		{Name: swallowedFailure, InCode: true,
+			Doc: "The last attempt failed or was rolled back, and the commit moved on. A kill before a group's first dead letter looks the same. With stock spans this is a `probable` warning, " +
+				"because the framework may have dead-lettered the record. A send in the same trace then clears it.",
+			Advice: "Commit past a failed record only once a retry has succeeded or the broker has acknowledged its dead letter, so that neither a swallowed error nor a kill loses it."},
+		{Name: handlerRunning, Doc: "A journal shows that the instance died while the handler ran, so the work may have been done. This is always `probable`.",
+			Advice: commitBeforeProcess.Advice, WhileOwed: checkThenReplay},
+		{Name: silentTail, Doc: "The consumer's spans end before the commit that passed the records, in a group that has been seen to commit early.",
+			Advice: closeTheExporter, WhileOwed: checkThenReplay},
+	},
+	Excuses: []rule.Excuse{
+		rule.AtMostOnce, rule.ExternalCheckpoints,
+		rule.DeadLetterTopic.Only("for a failure that only stock spans show", func(f rule.Fault) bool { return f.Severity == schema.Warning }),
+	},
+	Rule:    judgeLosses,
+	Summary: describeLoss,
+}
 
-// losses judges the records that a delivery left undisposed.
-func (j *judgement) losses() {
-	silent := j.likeliestCause(func(m *mark) bool {
-		return m.Kind == markUndisposed && m.CoveredAt != 0 && !m.Failed && (!m.Disposed || m.Recovered)
-	})
-	for _, m := range j.Marks {
-		if m.Kind != markUndisposed || (m.Disposed && !m.Recovered) {
+const (
+	deadLetterFailed schema.Cause = "dead_letter_failed"
+	swallowedFailure schema.Cause = "swallowed_failure"
+	handlerRunning   schema.Cause = "handler_running"
+	checkThenReplay               = "Commit after the handler returns. Check the sink for these records, and replay the missing ones before they expire."
+)
+
+func judgeLosses(v *stream.View, r rule.Report) {
+	var causes causeVotes
+	for a := range v.Abandoned() {
+		if a.Fact.CoveredAt != 0 && !a.Fact.Failed {
+			causes.add(a.Fact.Cause, a.Ranges)
+		}
+	}
+	for a := range v.Abandoned() {
+		if blindness(v, a) != "" {
 			continue
 		}
-		if j.sentOn(m) {
-			m.Ranges = nil
+		f, sender, records := rule.Fault{Holder: a.Holder, Probable: true, Recovered: a.Fact.Recovered}, v.Instance(a.Holder), r.Hold(a.Waiting, a.Covered)
+		switch {
+		case stockFailure(v, a):
+			f.Severity, f.Cause = schema.Warning, swallowedFailure
+		case wentSilent(v, a):
+			f.Cause = silentTail
+			r.Add(f, a.Basis, records)
 			continue
+		case a.Fact.Failed:
+			f.Cause, f.Probable = failureCause(v, a), a.Fact.Unanswered || rivalSilent(v, a)
+		default:
+			f.Cause, f.Probable = causes.likeliest(), a.Fact.Unanswered || rivalSilent(v, a) || !sender.Complete()
 		}
-		covered, own := j.covered(m)
-		c := j.lossOrBlindSpot(m, own)
-		if slices.Contains(coverCauses, c.cause) && !m.Failed {
-			c.cause = silent
+		if a.KilledCommitting && !a.InGrace && sender.Complete() && (a.Rival == 0 || v.Instance(a.Rival).Complete()) && v.Landed(a.Holder, a.Commit, a.Until) {
+			f.Probable = false
 		}
-		patient := j.patient(m, len(covered) > 0)
-		if patient && (!own || !j.consult(m.Holder).complete() || j.killedCommitting(m)) {
-			covered = covered.Intersect(j.reported)
+		// Even after a failure, a retry may have been running.
+		if sender.Kill.Unsure && sender.LastAt-a.Until < instance.LateAttempt {
+			f.Probable = true
 		}
-		if !m.Recovered || c.kind == schema.Lost {
-			j.claimLoss(c, m, covered, patient)
+		running := sender.Kill.Running(v.Stream)
+		if a.Rival != 0 && len(records) > 0 {
+			running = v.Interrupted()
 		}
-		if !patient && j.settle(m, c, own) {
-			j.refold = true
+		r.Add(f, a.Basis, records.Subtract(running))
+		f.Cause, f.Probable = handlerRunning, true
+		r.Add(f, a.Basis, records.Intersect(running))
+	}
+	// Spans without polls end where their holder died, in a batch that it had already committed.
+	if v.Group(commitsEarly) && holeCause(v) == unseenRecords {
+		for h, records := range notSkipped(v) {
+			if h.Fact.Stock {
+				tail := r.Hold(h.Waiting, records.Subtract(schema.Below(v.Holder(h.Holder).Attempted)))
+				r.Add(rule.Fault{Cause: silentTail, Holder: h.Holder, Probable: true, Recovered: h.Fact.Recovered}, h.Basis, tail)
+			}
 		}
 	}
 }
 
-// covered returns the marked records that a commit covers, and whether it is the holder's own.
-func (j *judgement) covered(m *mark) (records schema.Ranges, own bool) {
-	if m.CoveredAt != 0 {
-		// A commit after a restart under the same name is a later owner's.
-		sender := j.consult(m.Holder)
-		if m.Seq == 0 {
-			return m.Ranges, m.Failed || !m.Paused
-		}
-		return m.Ranges, m.Settled || sender.lifeAt(m.Since) == sender.lifeAt(m.CoveredAt)
-	}
-	if m.Passed || m.Dropped {
-		return m.Ranges, false
-	}
-	if j.Broker != nil && j.Broker.Highest.At >= m.From-j.skew(j.stream) {
-		return m.Ranges.Intersect(below(j.Broker.Highest.Offset)), false
-	}
-	return nil, false
+// stockFailure reports whether a stock span failed, and no later owner's commit is what passed it.
+func stockFailure(v *stream.View, a stream.Abandoned) bool {
+	return a.Fact.Stock && (a.Own || v.Holder(a.Holder).LastCommit == nil)
 }
 
-func below(offset uint64) schema.Ranges { return schema.SetOf(schema.Range{End: offset}) }
+// rivalSilent reports whether another delivery of the records may have ended in a silent tail.
+func rivalSilent(v *stream.View, a stream.Abandoned) bool {
+	return a.Rival != 0 && !v.Instance(a.Rival).Complete() && (!a.Fact.RivalReleased || v.Instance(a.Rival).Gaps() > 0)
+}
 
-func (j *judgement) lossOrBlindSpot(m *mark, own bool) claim {
-	sender, h := j.consult(m.Holder), j.Holders[m.Holder]
-	blind := func(cause schema.Cause) claim {
-		return claim{kind: schema.BlindSpot, severity: schema.Info, cause: cause, holder: m.Holder, probable: true}
-	}
-	lost := claim{kind: schema.Lost, severity: schema.Critical, cause: m.Cause, holder: m.Holder, probable: true, recovered: m.Recovered}
-	// Another delivery of the record may have ended in a silent tail.
-	rival := m.Other != 0 && !j.consult(m.Other).complete() && (!m.OtherReleased || j.consult(m.Other).gaps() > 0)
+// wentSilent reports whether the instance that last had the records may have processed them, and not lived to tell.
+func wentSilent(v *stream.View, a stream.Abandoned) bool {
+	return !a.Own || (a.Fact.Returned && !a.Fact.Failed && rivalSilent(v, a))
+}
 
+// failureCause says why a failed record had no dead letter when its commit moved on.
+func failureCause(v *stream.View, a stream.Abandoned) schema.Cause {
+	h, sender := v.Holder(a.Holder), v.Instance(a.Holder)
+	endedThere := !sender.Closed && sender.LastAt-a.Until < instance.SessionTimeout && h.Attempted <= a.Commit && h.LastCommit != nil && h.LastCommit.Offset <= a.Commit
 	switch {
-	case m.Dropped || (!m.Settled && sender.mayHide(m.Since, m.Seq, max(m.Until, m.CoveredAt)+lateAttempt)):
-		return blind(causeMissingSpans)
-	case j.receiptOnly(m):
-		return blind(causeReceiptOnly)
-	case m.Stock && (own || h.LastCommit == nil):
-		lost.severity, lost.cause = schema.Warning, causeSwallowedFailure
-	case !own || (rival && m.Returned && !m.Failed):
-		if len(j.group.early) == 0 {
-			return blind(causeSilentTail)
+	case a.Fact.Unwritten:
+		return deadLetterFailed
+	case v.Group(forwardsLate), endedThere && (v.Group(stream.Forwards) || v.Policy.DeadLetterTopic != ""):
+		return commitBeforeDeadLetter
+	}
+	return swallowedFailure
+}
+
+func describeLoss(d *rule.Draft, _ rule.Cause) string {
+	fate := d.Number("was", "were") + " never processed"
+	if d.Recovered {
+		fate = d.Number("was", "were") + " processed only in a later delivery"
+	} else if d.Probable {
+		fate = d.Number("has", "have") + " not been seen processed"
+	}
+	what := fmt.Sprintf("%s committed %d before processing", d.Who(), d.Commit)
+	switch d.Cause {
+	case handlerRunning:
+		what = fmt.Sprintf("%s died while its handler was running on %s, after it had committed %d", d.Who(), d.Ranges, d.Commit)
+		if d.Recovered {
+			return what + "; a later delivery processed " + d.Number("it.", "them.")
 		}
-		lost.cause = causeSilentTail
-	case m.Failed:
-		lost.cause, lost.probable = j.failureCause(m), m.Probable || rival
-	case h.Flags&schema.Sampled != 0:
-		return blind(causeSampling)
-	case h.Flags&schema.Stock != 0 && !sender.sequenced() && len(j.group.early) == 0:
-		// Stock spans go missing unseen: sampled, never made for part of a batch, or still open at a kill.
-		return blind(causeUnseen)
-	default:
-		lost.probable = m.Probable || rival || !sender.complete()
+		return what + ": the work may not have been done."
+	case swallowedFailure:
+		what = "Processing failed in " + d.Who() + " and the commit moved on"
+	case commitBeforeDeadLetter:
+		what = fmt.Sprintf("Processing failed in %s, which committed %d with no dead letter written, though its group writes them", d.Who(), d.Commit)
+	case deadLetterFailed:
+		what = d.Who() + " could not write a dead letter or retry copy, and the commit moved on"
+	case silentTail:
+		what = d.Who() + " went silent in a group that commits early, and the commit moved on"
+	case sweep.HighestOffsetWins:
+		what = fmt.Sprintf("%s committed %d with lower records unfinished", d.Who(), d.Commit)
 	}
-	return lost
-}
-
-// receiptOnly tells an instance that never traces its work from one that died before it had done any.
-func (j *judgement) receiptOnly(m *mark) bool {
-	sender, h := j.consult(m.Holder), j.Holders[m.Holder]
-	if sender.sequenced() || sender.Attempts || h.Instance.Run != "" {
-		return false
-	}
-	wentOn := h.HighestCommit != nil && m.CoveredAt != 0 && h.HighestCommit.Offset > m.Commit && h.HighestCommit.At > m.Until+sessionTimeout
-	return wentOn || h.Flags&schema.ReceiptOnly != 0 || len(j.group.attempting) == 0
-}
-
-// patient reports whether the silence about m is too short to judge.
-func (j *judgement) patient(m *mark, covered bool) bool {
-	if m.Settled {
-		return false
-	}
-	since := j.workingTowards(m)
-	// Without a sequence, later polls fold into the same mark. They get a wait of their own.
-	key := schema.Hash(fmt.Sprint(m.Holder, m.Since, m.Ranges.Hull().End, covered))
-	if !covered {
-		// No verdict hangs on this wait, so its end is worth no judging.
-		return j.waitEnd(key, since, j.grace) != 0
-	}
-	return j.wait(key, since, j.grace)
-}
-
-// workingTowards is when m's holder last worked on lower records, if it has not yet got to these. It is not silent then.
-func (s *stream) workingTowards(m *mark) int64 {
-	if h := s.Holders[m.Holder]; h != nil && h.Attempted <= m.Ranges[0].Start {
-		return h.WorkedAt
-	}
-	return 0
-}
-
-// settle drops the times of a mark that no hole, restart or lower commit can
-// reach any more, so that a fault that goes on for days stays one mark a day.
-func (j *judgement) settle(m *mark, c claim, own bool) bool {
-	if m.Settled || c.cause == causeMissingSpans || own != (m.CoveredAt != 0) || j.Holders[m.Holder].LastAt-m.Until <= 2*lateAttempt {
-		return false
-	}
-	m.Settled, m.Since, m.Seq, m.CoveredAt = true, 0, 0, min(m.CoveredAt, 1)
-	m.Trace, m.Attempted = 0, 0
-	return true
-}
-
-func describeLoss(d *draft) string {
-	fate := d.number("was", "were") + " never processed"
-	if d.probable {
-		fate = d.number("has", "have") + " not been seen processed"
-	}
-	if d.recovered {
-		fate = d.number("was", "were") + " processed only in a later delivery"
-	}
-	who := names(d.holders)
-	switch d.cause {
-	case causeHandlerRunning:
-		return describeInterrupted(d)
-	case causeSwallowedFailure:
-		return fmt.Sprintf("Processing failed in %s and the commit moved on; %s %s.", who, d.ranges, fate)
-	case causeCommitBeforeDeadLetter:
-		return fmt.Sprintf("Processing failed in %s, which committed %d with no dead letter written, though its group writes them; %s %s.", who, d.commit, d.ranges, fate)
-	case causeDeadLetterFailed:
-		return fmt.Sprintf("%s could not write a dead letter or retry copy, and the commit moved on; %s %s.", who, d.ranges, fate)
-	case causeSilentTail:
-		return fmt.Sprintf("%s went silent in a group that commits early, and the commit moved on; %s %s.", who, d.ranges, fate)
-	case causeHighestOffsetWins:
-		return fmt.Sprintf("%s committed %d with lower records unfinished; %s %s.", who, d.commit, d.ranges, fate)
-	}
-	return fmt.Sprintf("%s committed %d before processing; %s %s.", who, d.commit, d.ranges, fate)
-}
-
-func describeBlindSpot(d *draft) string {
-	if d.cause == causeSampling || d.cause == causeBootSampling {
-		return fmt.Sprintf("%s traces only some of its records: no span shows whether %s were processed.", names(d.holders), d.ranges)
-	}
-	if d.cause == causeUnseen {
-		return fmt.Sprintf("The commit%s is past %s, but no span shows %s processed and the spans are not known to be complete.", d.owner(" of "), d.ranges, d.number("it", "them"))
-	}
-	why := "went silent and its spans lack the covering commit"
-	switch d.cause {
-	case causeMissingSpans:
-		why = "lost spans on the way"
-	case causeReceiptOnly:
-		why = "reports what it receives but not what it processes"
-	}
-	return fmt.Sprintf("%s %s, so whether %s %s processed is unknown.", names(d.holders), why, d.ranges, d.number("was", "were"))
+	return fmt.Sprintf("%s; %s %s.", what, d.Ranges, fate)
 }

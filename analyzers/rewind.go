@@ -2,102 +2,56 @@ package analyzers
 
 import (
 	"fmt"
-	"slices"
 
+	"github.com/commitaudit/commitaudit/analyzers/internal/broker"
+	"github.com/commitaudit/commitaudit/analyzers/internal/rule"
+	"github.com/commitaudit/commitaudit/analyzers/internal/stream"
+	"github.com/commitaudit/commitaudit/analyzers/internal/sweep"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// observeCommits follows a holder's commits while they arrive in order. It
-// reports whether one came late, which leaves its rewinds to findRewinds.
-func (s *stream) observeCommits(h *holder, commits []point, day int32) (late bool) {
-	slices.SortFunc(commits, point.compare)
-	for _, commit := range commits {
-		if h.LastCommit != nil && commit.compare(*h.LastCommit) < 0 {
-			late = true
-		} else {
-			s.markRewinds(h, h.HighestCommit, h.HighestAnswered, commit, day)
-			s.reopenCovers(h, commit)
-			h.LastCommit = new(commit)
+var rewind = &rule.Kind{
+	Name: schema.Rewind, Severity: schema.Warning, Ownerless: true,
+	Doc: "A commit was below an earlier one, in one instance's order or in the broker's. The finding names the offsets from the new commit up to the old.\n\n" +
+		"On a watched cluster, a rewind and its duplicates wait until the watcher has looked, because a recreated topic would explain them. " +
+		"That takes a sample or two, or up to 90 s where nothing else on the cluster moves.",
+	Causes: []rule.Cause{
+		{Name: broker.StaleCommit, Doc: "A consumer sent the lower commit.", Advice: "Commit from one place, and never retry a commit after a newer one was sent."},
+		{Name: broker.OperatorReset, Doc: "The group had no members at that moment. This is only info.", Advice: ifResetWasMeant},
+	},
+	Excuses: []rule.Excuse{rule.Replays, rule.IdempotentSink, rule.ExternalCheckpoints},
+	Rule:    judgeRewinds,
+	Summary: func(d *rule.Draft, _ rule.Cause) string {
+		what, last := "The group's committed offset fell", d.Ranges[len(d.Ranges)-1]
+		if d.Cause == broker.OperatorReset {
+			what = "While the group had no members, its committed offset was moved"
+		} else if len(d.Holders) > 0 {
+			what = d.Who() + " moved its commit"
 		}
-		h.HighestCommit, h.HighestAnswered = raise(h.HighestCommit, h.HighestAnswered, commit)
-	}
-	return late
+		return fmt.Sprintf("%s from %d back to %d, so the next owner reads %s again.", what, last.End, last.Start, d.Ranges)
+	},
 }
 
-// reopenCovers marks dirty the records whose cover a holder's next commit may withdraw.
-func (s *stream) reopenCovers(h *holder, next point) {
-	if h.LastCommit == nil || next.Offset >= h.LastCommit.Offset {
-		return
-	}
-	for _, m := range s.Marks {
-		if m.Holder == h.id && m.CoveredAt != 0 && next.At-m.CoveredAt <= withdrawal {
-			s.touch(max(next.Offset, m.Ranges[0].Start), m.Ranges[len(m.Ranges)-1].End)
-		}
-	}
-}
+const ifResetWasMeant = "If the reset was meant, make sure that the handler is idempotent."
 
-// findRewinds replays the commits of one window in their holder's order.
-func (s *stream) findRewinds(t *timeline, day int32) {
-	var highest, answered *point
-	for _, e := range t.commits.of(t, (*schema.Event).Covers).events {
-		s.markRewinds(t.holder, highest, answered, pointOf(e), day)
-		highest, answered = raise(highest, answered, pointOf(e))
-	}
-	t.rewound = s.marked(func(m *mark) bool { return m.Kind == markRewound && m.Holder == t.id })
-}
-
-// raise takes a commit into the highest one so far, and the highest that was answered.
-func raise(highest, answered *point, commit point) (*point, *point) {
-	if !commit.Unknown && (answered == nil || commit.Offset > answered.Offset) {
-		answered = &commit
-	}
-	if highest == nil || commit.Offset > highest.Offset {
-		highest = &commit
-	}
-	return highest, answered
-}
-
-func (s *stream) markRewinds(h *holder, highest, answered *point, later point, day int32) {
-	for _, earlier := range []*point{highest, answered} {
-		if earlier != nil && later.Offset < earlier.Offset {
-			s.addMark(seenAt(later.At, fact{Kind: markRewound, Holder: h.id, Day: day, Probable: earlier.Unknown || later.Unknown}),
-				schema.Range{Start: later.Offset, End: earlier.Offset})
-		}
-	}
-}
-
-func (j *judgement) rewinds() {
-	explained := j.marked(func(m *mark) bool { return m.Kind == markRewound })
-	for _, m := range j.Marks {
-		c := claim{kind: schema.Rewind, severity: schema.Warning, cause: causeStaleCommit, holder: m.Holder, probable: m.Probable}
-		switch m.Kind {
-		case markRewound:
+func judgeRewinds(v *stream.View, r rule.Report) {
+	for m := range sweep.Rewound.All(v) {
+		switch h := v.Holder(m.Holder); {
+		case sweep.Anonymous(h.Instance) && v.Instance(m.Holder).Restarted():
 			// Under no id, a second sequence is another process with another clock.
-			if j.Holders[m.Holder].anonymous() && len(j.consult(m.Holder).sequences()) > 1 {
-				continue
-			}
+		case m.Fact.Unanswered && h.Flags&schema.InDoubt != 0:
 			// After a transaction with no answer, a lower commit shows that it aborted.
-			if m.Probable && j.Holders[m.Holder].Flags&schema.InDoubt != 0 {
-				continue
-			}
-			j.claimUnlessDeclared(c, m, j.afterSample(schema.Rewind, m))
-		case markReset:
-			if c.cause = m.Cause; c.cause == causeOperatorReset {
-				c.severity = schema.Info
-			}
-			// The span of the commit that did it may be on its way.
-			j.claimUnlessDeclared(c, m, j.afterSpans(schema.Rewind, m, m.Ranges.Subtract(explained)))
+		default:
+			r.Add(rule.Fault{Cause: broker.StaleCommit, Holder: m.Holder, Probable: m.Fact.Unanswered}, m.Basis, r.Hold(v.AwaitsSample(sweep.Rewound.Key(m), m.Ranges), m.Ranges))
 		}
 	}
-}
-
-func describeRewind(d *draft) string {
-	who := "The group's committed offset fell"
-	if d.cause == causeOperatorReset {
-		who = "While the group had no members, its committed offset was moved"
-	} else if len(d.holders) > 0 {
-		who = names(d.holders) + " moved its commit"
+	explained := sweep.Rewound.Offsets(v)
+	for m := range broker.Falls.All(v) {
+		f, records := rule.Fault{Cause: m.Fact.Cause, Probable: m.Fact.Manual}, m.Ranges.Subtract(explained)
+		if m.Fact.ByOperator() {
+			f.Severity = schema.Info
+		}
+		// The span of the commit that did it may be on its way.
+		r.Add(f, m.Basis, r.Hold(v.AwaitsSpans(broker.Falls.Key(m), records), records))
 	}
-	last := d.ranges[len(d.ranges)-1]
-	return fmt.Sprintf("%s from %d back to %d, so the next owner reads %s again.", who, last.End, last.Start, d.ranges)
 }

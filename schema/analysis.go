@@ -1,5 +1,10 @@
 package schema
 
+import (
+	"cmp"
+	"slices"
+)
+
 // Extent is the part of a stream that an analysis pass reads again.
 type Extent struct {
 	Stream Stream
@@ -13,12 +18,79 @@ type Extent struct {
 // for each instance and each mix of OpBits. They hold the commits that cover it.
 const ChunksAbove = 4
 
+// Outline is what decides whether a join needs a chunk: its instance, the hull of its events, and their OpBits.
+type Outline struct {
+	Instance Instance
+	Offsets  Range
+	Ops      uint8
+}
+
+// Select picks the chunks that the join of an extent needs. The copies of a resent chunk count once.
+func Select[Chunk any](extent Extent, chunks []Chunk, outline func(Chunk) Outline) []Chunk {
+	var needed, above []Chunk
+	for _, chunk := range chunks {
+		if offsets := outline(chunk).Offsets; offsets.Start > extent.End && !extent.AtHead {
+			above = append(above, chunk)
+		} else if offsets.End >= extent.Start {
+			needed = append(needed, chunk)
+		}
+	}
+	slices.SortStableFunc(above, func(a, b Chunk) int { return cmp.Compare(outline(a).Offsets.Start, outline(b).Offsets.Start) })
+	taken := map[Outline][]Range{}
+	for _, chunk := range above {
+		o := outline(chunk)
+		alike := Outline{Instance: o.Instance, Ops: o.Ops}
+		if slices.Contains(taken[alike], o.Offsets) {
+			needed = append(needed, chunk)
+		} else if len(taken[alike]) < ChunksAbove {
+			needed, taken[alike] = append(needed, chunk), append(taken[alike], o.Offsets)
+		}
+	}
+	return needed
+}
+
 // KeyLookup asks for the chunks of an extent's stream, above it, that hold an attempt
 // or a link with one of these keys. The nearest ChunksAbove for each key will do.
 type KeyLookup struct {
 	Extent
 	Keys []uint64
 }
+
+// WantedKeys follows the answer to a lookup. It has the offsets of the chunks found for each key that needs more.
+type WantedKeys struct {
+	above uint64
+	found map[uint64][]Range
+}
+
+func (l KeyLookup) Wanted() WantedKeys {
+	w := WantedKeys{l.End, make(map[uint64][]Range, len(l.Keys))}
+	for _, key := range l.Keys {
+		w.found[key] = nil
+	}
+	return w
+}
+
+// Take reports whether the next chunk, in order of their ends, belongs to the answer. The copies of a resent chunk count once.
+func (w WantedKeys) Take(chunk Chunk, offsets Range) (wanted bool) {
+	for i := range chunk.Events {
+		e := &chunk.Events[i]
+		found, needed := w.found[e.Key]
+		if !needed || e.End <= w.above {
+			continue
+		}
+		wanted = true
+		if !slices.Contains(found, offsets) {
+			w.found[e.Key] = append(found, offsets)
+		}
+		if len(w.found[e.Key]) == ChunksAbove {
+			delete(w.found, e.Key)
+		}
+	}
+	return wanted
+}
+
+// Done reports whether no key needs more.
+func (w WantedKeys) Done() bool { return len(w.found) == 0 }
 
 // Success is an attempt that ended ok and names its operation. For an attempt at a copy, the record is the origin.
 type Success struct {

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 )
@@ -171,6 +172,20 @@ type Chunk struct {
 	Arrived int64
 	// Imported is set for evidence from a file, whose arrival says nothing of its clock.
 	Imported bool
+}
+
+// Never and LongAgo are the moments after and before all others.
+const (
+	Never   int64 = math.MaxInt64
+	LongAgo int64 = math.MinInt64
+)
+
+// Moment is the time at some Unix nanoseconds, and the zero time at 0.
+func Moment(at int64) time.Time {
+	if at == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, at).UTC()
 }
 
 // Period is a stretch of one instance's clock, in Unix nanoseconds.

@@ -9,7 +9,7 @@ import (
 // Kind is the sort of fault that a finding reports.
 type Kind string
 
-// The kinds.
+// The kinds that other packages name. The analyzers list them all.
 const (
 	EarlyCommit      Kind = "early_commit"
 	Lost             Kind = "lost"
@@ -30,13 +30,6 @@ const (
 	RetryAmplification  Kind = "retry_amplification"
 	NewOperation        Kind = "new_operation"
 )
-
-// Kinds lists every kind.
-var Kinds = []Kind{
-	EarlyCommit, Lost, Skipped, Duplicate, Rewind, BlindSpot, ReplayExpiring, ReplayExpired,
-	Stalled, ConcurrentOwners, CommitBeyondEnd, LogWasReset, AbortedRead,
-	DuplicateDeadLetter, OrderInversion, RetryAmplification, NewOperation,
-}
 
 // Severity is how urgently a finding needs a person.
 type Severity string

@@ -166,3 +166,6 @@ func (s Ranges) String() string {
 	}
 	return text
 }
+
+// Below is the set of the offsets under end.
+func Below(end uint64) Ranges { return SetOf(Range{End: end}) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/collector/otlp"
@@ -61,10 +62,11 @@ func measurements(ctx context.Context, db *store.Store, instances map[schema.Ins
 	if err != nil {
 		return batch, err
 	}
-	offsets, err := analyzers.ClockOffsets(saved)
+	auditor, err := analyzers.Recall(analyzers.Config{}, saved, nil, time.Time{})
 	if err != nil {
 		return batch, err
 	}
+	offsets := auditor.ClockOffsets()
 	for instance := range instances {
 		if offset, known := offsets[instance.ID()]; known {
 			batch.Presence = append(batch.Presence, schema.Presence{Instance: instance, ClockOffset: &offset})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
@@ -44,6 +45,7 @@ type commandLine struct {
 	Groups     groupsCommand     `cmd:"" help:"List each group's state, lag and coverage."`
 	Windows    windowsCommand    `cmd:"" help:"List the records that are still owed, and the time left to replay them."`
 	Trace      traceCommand      `cmd:"" help:"Tell one record's story."`
+	Explain    explainCommand    `cmd:"" help:"List the kinds of finding, or explain one."`
 	ReplayPlan replayPlanCommand `cmd:"" help:"Write a plan for replaying records that a person can review, or verify one."`
 	Report     reportCommand     `cmd:"" help:"Write a period's anomalies as text, Markdown, JSON or HTML."`
 	Dashboards dashboardsCommand `cmd:"" help:"Write Grafana's dashboards, alert rules and provisioning files."`
@@ -77,7 +79,7 @@ func run(ctx context.Context, args []string) error {
 		kong.Description("Names the Kafka records that were committed early, lost, processed twice, or are about to expire."),
 		kong.DefaultEnvars(variablePrefix),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true}),
-		kong.Vars{"kinds": words(schema.Kinds), "severities": words(schema.Severities), "states": words(schema.States)},
+		kong.Vars{"kinds": words(analyzers.Kinds()), "severities": words(schema.Severities), "states": words(schema.States)},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(slog.New(slog.NewTextHandler(os.Stderr, nil))),
 	)

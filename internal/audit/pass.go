@@ -60,21 +60,12 @@ func (t *turn) pass(ctx context.Context) (more bool, err error) {
 	// Time is the inbox's, so that no grace runs out while its evidence waits in a backlog.
 	now := t.inbox.Cursor.At
 	t.noteOutage(now)
-	t.auditor.Observe(news, now)
 	t.progress.Observe(news)
-	err = t.inbox.ReadExtents(ctx, t.auditor.Windows(), func(extent schema.Extent, chunks []schema.Chunk) {
-		t.auditor.Join(extent, chunks, now)
-	})
-	if err == nil {
-		err = t.lookUp(ctx, now)
+	postponed := t.postpones(news, more)
+	changed, err := t.auditor.Pass(ctx, analyzers.Pass{News: news, Source: t.inbox, Now: now, Postponed: postponed})
+	if err != nil || postponed {
+		return postponed, err
 	}
-	if err != nil {
-		return false, err
-	}
-	if t.postpones(news, more) {
-		return true, nil
-	}
-	changed := t.auditor.Judge(now)
 	if err := t.Store.SaveFindings(ctx, changed); err != nil {
 		return false, err
 	}
@@ -122,24 +113,6 @@ func (t *turn) noteOutage(now time.Time) {
 		t.Log.Warn("no receiver is storing spans, so no silence is judged", "for", length.Round(time.Second))
 	}
 	t.warnAt = time.Now().Add(time.Minute)
-}
-
-// lookUp fetches what the joins need from beyond their extents.
-func (t *turn) lookUp(ctx context.Context, now time.Time) error {
-	for lookups := t.auditor.KeyLookups(); len(lookups) > 0; lookups = t.auditor.KeyLookups() {
-		for _, lookup := range lookups {
-			chunks, err := t.Store.ReadKeys(ctx, lookup)
-			if err != nil {
-				return err
-			}
-			t.auditor.JoinKeys(lookup, chunks)
-		}
-	}
-	shared, err := t.Store.ShareOperations(ctx, t.auditor.Successes())
-	if err == nil {
-		t.auditor.JoinOperations(shared, now)
-	}
-	return err
 }
 
 func (t *turn) checkpoint(ctx context.Context) error {

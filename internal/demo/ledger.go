@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -48,7 +49,7 @@ func (l *ledger) differences(group string, findings []schema.Finding) []string {
 		}
 	}
 	var lines []string
-	for _, kind := range schema.Kinds {
+	for _, kind := range analyzers.Kinds() {
 		if !slices.Equal(faults[kind], found[kind]) {
 			lines = append(lines, fmt.Sprintf("%s, %s: the ledger has %s, and the findings have %s",
 				group, kind, cmp.Or(faults[kind].String(), "none"), cmp.Or(found[kind].String(), "none")))

@@ -12,21 +12,6 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-var verdicts = map[string]string{
-	analyzers.VerdictProcessed:    "It was processed and committed.",
-	analyzers.VerdictUncommitted:  "It was processed, and no span shows a commit that covers it.",
-	analyzers.VerdictUndecided:    "It was committed inside a stock process span, which does not show whether the work was done by then.",
-	analyzers.VerdictPending:      "It was delivered and has not been disposed of. No commit covers it, or the grace is still running.",
-	analyzers.VerdictInDoubt:      "It was processed in a transaction whose commit got no answer, and neither the broker nor a later owner has shown how it ended.",
-	analyzers.VerdictDeadLettered: "It waits as a dead letter: no attempt at its copy has resolved it.",
-	analyzers.VerdictDeferred:     "It waits in a retry topic: no attempt at its copy has resolved it.",
-	analyzers.VerdictNoRecord:     "The log has nothing to deliver there: a transaction marker, an aborted record, or a compacted one.",
-	analyzers.VerdictUnseen:       "No span names it: it may be unread, no record at all, or older than the stored evidence.",
-}
-
-// VerdictSentence explains the verdict on a record that no finding names.
-func VerdictSentence(verdict string) string { return verdicts[verdict] }
-
 // Trail is a record's story. For a copy it also has the origin's, which holds the whole way.
 type Trail struct {
 	analyzers.Story
@@ -74,7 +59,7 @@ func Story(w io.Writer, format Format, trail Trail) error {
 		}
 		fmt.Fprintln(out)
 	}
-	paragraph(out, "", "Verdict: "+story.Verdict+". "+verdicts[story.Verdict])
+	paragraph(out, "", "Verdict: "+story.Verdict+". "+story.Meaning())
 	explain(out, story.Findings, trail.Clocks)
 	if trail.OriginStory == nil {
 		return out.Flush()

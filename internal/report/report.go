@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/store"
@@ -156,7 +157,7 @@ func (r *Report) count(f facts, openEnded bool) {
 		}
 	}
 	r.New, r.StillOpen, r.Recovered, r.Kinds = list(fresh), list(older), list(closed), []Change{}
-	for _, kind := range schema.Kinds {
+	for _, kind := range analyzers.Kinds() {
 		if change := kinds[kind]; change != (Change{}) {
 			r.Kinds = append(r.Kinds, Change{kind, change.New, change.Before})
 		}

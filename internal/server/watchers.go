@@ -71,9 +71,11 @@ func (sh *shard) startWatcher(ctx context.Context, running *job, config broker.C
 	if err != nil {
 		return err
 	}
-	if config.Known, err = analyzers.LastSamples(saved); err != nil {
+	auditor, err := analyzers.Restore(analyzers.Config{}, saved, nil, time.Time{})
+	if err != nil {
 		return err
 	}
+	config.Known = auditor.LastSamples()
 	chosen := config.Watches
 	config.Ages, config.Watches = sh.ages, func(group, topic string) bool {
 		return (sh.only || sh.front.ShardOf(config.Name, group) == sh.index) && (chosen == nil || chosen(group, topic))

@@ -28,7 +28,7 @@ func saveRevisions(t *testing.T, s *Store, random *rand.Rand) []schema.Finding {
 			name, start := pick(random, awkwardNames...), random.Uint64N(1<<62)
 			first := noon.Add(time.Duration(random.IntN(10)) * time.Hour)
 			latest[i] = schema.Finding{
-				ID: fmt.Sprint(i), Kind: pick(random, schema.Kinds...), Severity: pick(random, schema.Severities...), State: pick(random, schema.States...),
+				ID: fmt.Sprint(i), Kind: pick(random, schema.Lost, schema.Duplicate, schema.Skipped, schema.BlindSpot), Severity: pick(random, schema.Severities...), State: pick(random, schema.States...),
 				Confidence: schema.Probable, Cause: "cause",
 				Stream: schema.Stream{Cluster: "c", Group: awkwardNames[i%len(awkwardNames)], Topic: awkwardNames[i%5], Partition: int32(i % 3)},
 				Ranges: schema.Ranges{{Start: start, End: start + 1}, {Start: 1 << 62, End: schema.MaxEnd}}, Records: 1<<62 + 1,

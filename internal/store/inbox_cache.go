@@ -50,37 +50,17 @@ func (c *cache) around(extent schema.Extent) (rows []*row, held bool) {
 	if s == nil || extent.Start < s.floor {
 		return nil, false
 	}
-	var above []*row
+	rows = schema.Select(extent, s.rows, func(r *row) schema.Outline {
+		return schema.Outline{Instance: r.instance, Offsets: r.offsets, Ops: r.ops}
+	})
 	var events uint32
-	for _, r := range s.rows {
-		if r.offsets.Start > extent.End && !extent.AtHead {
-			above = append(above, r)
-		} else if r.offsets.End >= extent.Start {
-			rows = append(rows, r)
-			if r.unpacked == nil {
-				events += r.events
-			}
+	for _, r := range rows {
+		if r.unpacked == nil && (r.offsets.Start <= extent.End || extent.AtHead) {
+			events += r.events
 		}
 	}
 	// An extent with so much left to unpack has to be split.
-	if events > extentEvents && extent.Len() > extentEvents {
-		return nil, false
-	}
-	type kin struct {
-		instance schema.Instance
-		ops      uint8
-	}
-	taken := map[kin][]schema.Range{}
-	slices.SortFunc(above, func(a, b *row) int { return cmp.Compare(a.offsets.Start, b.offsets.Start) })
-	for _, r := range above {
-		key := kin{r.instance, r.ops}
-		if slices.Contains(taken[key], r.offsets) {
-			rows = append(rows, r)
-		} else if len(taken[key]) < schema.ChunksAbove {
-			rows, taken[key] = append(rows, r), append(taken[key], r.offsets)
-		}
-	}
-	return rows, true
+	return rows, events <= extentEvents || extent.Len() <= extentEvents
 }
 
 // trim cuts the largest streams, so that a busy stream does not push out the quiet ones.

@@ -33,7 +33,7 @@ func TestKeysAreFoundInTheNearestRowsAbove(t *testing.T) {
 				seen[e.Key]++
 			}
 		}
-		found, err := s.ReadKeys(t.Context(), lookup)
+		found, err := (&Inbox{store: s}).ReadKeys(t.Context(), lookup)
 		must.Succeed(t, err)
 		if got := slices.Compact(offsetsOf(found)); !slices.Equal(got, want) || len(want) == 0 {
 			t.Errorf("keys %v above %d: got %v, want %v", lookup.Keys, lookup.End, got, want)
@@ -45,7 +45,7 @@ func TestOperationsAreSharedOnlyByTwoRecordsOfOneGroup(t *testing.T) {
 	t.Parallel()
 	s := fresh(t)
 	share := func(successes ...schema.Success) (rows []string) {
-		shared, err := s.ShareOperations(t.Context(), successes)
+		shared, err := (&Inbox{store: s}).ShareOperations(t.Context(), successes)
 		must.Succeed(t, err)
 		for _, one := range shared {
 			rows = append(rows, line(one))
@@ -77,7 +77,7 @@ func TestALookupSearchesNoFurtherThanItsReach(t *testing.T) {
 		rows[offset].events = keyReach / 2
 	}
 	must.Succeed(t, s.write(rows))
-	found, err := s.ReadKeys(t.Context(), schema.KeyLookup{Extent: schema.Extent{Stream: orders}, Keys: []uint64{2, 3}})
+	found, err := (&Inbox{store: s}).ReadKeys(t.Context(), schema.KeyLookup{Extent: schema.Extent{Stream: orders}, Keys: []uint64{2, 3}})
 	must.Succeed(t, err)
 	if got := offsetsOf(found); !slices.Equal(got, []schema.Range{{Start: 1, End: 2}}) {
 		t.Errorf("found %v", got)

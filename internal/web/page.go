@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/internal/picture"
 	"github.com/commitaudit/commitaudit/internal/query"
@@ -97,7 +98,7 @@ func (s *site) overview(ctx context.Context, p *params, filter store.Filter, pag
 	given := func(name string) string { return strings.Join(p.Values[name], ",") }
 	o.Fields = []field{
 		{Name: "group", Value: p.Get("group"), Hint: "any", Known: some(groups)}, {Name: "topic", Value: given("topic"), Hint: "any", Known: some(topics)},
-		choice("kind", given("kind"), schema.Kinds), choice("severity", given("severity"), schema.Severities), choice("state", given("state"), stateChoices),
+		choice("kind", given("kind"), analyzers.Kinds()), choice("severity", given("severity"), schema.Severities), choice("state", given("state"), stateChoices),
 		{Name: "since", Value: given("since"), Hint: "2h"}, {Name: "until", Value: given("until"), Hint: "YYYY-MM-DD"},
 	}
 	return o, nil

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/query"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
@@ -121,7 +122,7 @@ var stateChoices = append(slices.Clone(schema.States), "all")
 
 func (p *params) filter() store.Filter {
 	filter := p.streams()
-	filter.Kinds, filter.Severities, filter.States = among(p, "kind", schema.Kinds), among(p, "severity", schema.Severities), among(p, "state", stateChoices)
+	filter.Kinds, filter.Severities, filter.States = among(p, "kind", analyzers.Kinds()), among(p, "severity", schema.Severities), among(p, "state", stateChoices)
 	filter.Since, filter.Until = p.time("since"), p.time("until")
 	return filter
 }

@@ -31,7 +31,6 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"policy":    func() string { return policy },
 	"plain":     render.Plain,
 	"partition": func(s schema.Stream) string { return render.Plain(render.PartitionName(s)) },
-	"verdict":   render.VerdictSentence,
 	"left":      render.TimeLeft,
 	"stamp":     stamp,
 	"words":     func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },

@@ -16,6 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/exporters/franzaudit"
 	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/schema"
@@ -52,7 +53,7 @@ func TestTheRunbookRecoversAnIncident(t *testing.T) {
 	w.awaitFinding(schema.Lost)
 	loss := w.serve.findings(t, w.group, "--kind", "lost").Findings[0]
 	rig.Run(t, "findings", "ack", loss.ID, "--note", "Fix is out; replay follows", "--data", w.serve.Dir)
-	requireNone(t, "open after the acknowledgement", w.serve.findings(t, w.group, "--state", "open").records(schema.Kinds...))
+	requireNone(t, "open after the acknowledgement", w.serve.findings(t, w.group, "--state", "open").records(analyzers.Kinds()...))
 
 	// 2. The plan.
 	plan := w.awaitPlan()
