@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -36,16 +35,16 @@ type walk struct {
 const (
 	walkRecords  = 40
 	walkSkew     = time.Second
-	walkPolicies = "topics: [{match: %q, source-history: 2w}]\ngroups: [{match: %q, sink-memory: 2d, replays: [%s]}]\n"
+	walkPolicies = ownClusters + "topics: [{match: %q, source-history: 2w}]\ngroups: [{match: %q, sink-memory: 2d, replays: [%s]}]\n"
 )
 
 func TestTheRunbookRecoversAnIncident(t *testing.T) {
 	t.Parallel()
-	w := &walk{scenario: newScenario(t, nil, 2, nil), effects: map[record]int{}}
-	w.config, w.planFile = filepath.Join(t.TempDir(), "config.yaml"), filepath.Join(t.TempDir(), "plan.json")
+	w := &walk{config: rig.File(t, ""), planFile: rig.File(t, ""), effects: map[record]int{}}
+	w.scenario = newScenario(t, &serve{newServe(t, "", "--config", w.config, "--skew", walkSkew.String()), ownGroups}, 2, nil)
 	w.letters = kafkatest.CreateTopic(t, w.client, 1, nil)
 	w.declare("")
-	w.serve = ownServe(t, "--config", w.config, "--skew", walkSkew.String())
+	w.serve.Start()
 
 	// 1. A bad release swallows failures on partition 0, and dead-letters them on partition 1.
 	w.breakOn(record{0, 12}, record{0, 13}, record{0, 14}, record{0, 20}, record{1, 25}, record{1, 31})

@@ -35,7 +35,7 @@ func newScenario(t *testing.T, serve *serve, partitions int32, topicConfig map[s
 	client := kafkatest.Client(t, kafkatest.Brokers(t))
 	return &scenario{
 		t: t, serve: serve, client: client, admin: kadm.NewClient(client), ends: make([]int64, partitions), produced: set{},
-		group: kafkatest.Name("group"), topic: kafkatest.CreateTopic(t, client, partitions, topicConfig),
+		group: kafkatest.Name(serve.groups), topic: kafkatest.CreateTopic(t, client, partitions, topicConfig),
 	}
 }
 

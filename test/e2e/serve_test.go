@@ -14,29 +14,39 @@ import (
 // grace is long enough for a loaded machine to export spans in.
 const grace = "5s"
 
-// serve is a `commitaudit serve` that watches the shared broker.
-type serve struct{ *rig.Serve }
+// A serve watches only its own tests' groups on the shared broker, which spares it the work of the others.
+const (
+	sharedGroups, sharedClusters = "shared", "clusters: [{name: default, exclude-groups: [own-*, incident-*]}]\n"
+	ownGroups, ownClusters       = "own", "clusters: [{name: default, include-groups: own-*}]\n"
+)
 
-// startServe's flags come last, and so replace the usual ones.
-func startServe(t testing.TB, flags ...string) *rig.Serve {
-	t.Helper()
-	dir := t.TempDir()
-	usual := []string{"--data", dir, "--brokers", kafkatest.Brokers(t)[0], "--grace", grace, "--sample-interval", "500ms"}
-	s := rig.NewServe(t, append(usual, flags...)...)
-	s.Dir = dir
-	return s.Start()
+// serve is a `commitaudit serve` that watches the shared broker.
+type serve struct {
+	*rig.Serve
+	// groups begins the names of its groups.
+	groups string
 }
 
-var shared = rig.Shared(func(t testing.TB) *rig.Serve { return startServe(t) })
+// newServe's flags come last, and so replace the usual ones.
+func newServe(t testing.TB, config string, flags ...string) *rig.Serve {
+	t.Helper()
+	dir := t.TempDir()
+	usual := []string{"--data", dir, "--config", rig.File(t, config), "--brokers", kafkatest.Brokers(t)[0], "--grace", grace, "--sample-interval", "500ms"}
+	s := rig.NewServe(t, append(usual, flags...)...)
+	s.Dir = dir
+	return s
+}
+
+var shared = rig.Shared(func(t testing.TB) *rig.Serve { return newServe(t, sharedClusters).Start() })
 
 // sharedServe is for the tests that never stop it.
-func sharedServe(t *testing.T) *serve { return &serve{shared(t)} }
+func sharedServe(t *testing.T) *serve { return &serve{shared(t), sharedGroups} }
 
 func ownServe(t *testing.T, flags ...string) *serve {
 	t.Helper()
-	s := startServe(t, flags...)
+	s := newServe(t, ownClusters, flags...).Start()
 	t.Cleanup(s.Stop)
-	return &serve{s}
+	return &serve{s, ownGroups}
 }
 
 func (s *serve) restart() {
