@@ -37,7 +37,7 @@ func (s *scenario) produceValues(values ...string) {
 
 // newPoisoned returns a scenario whose log ends just before worst, and a consumer for it.
 func newPoisoned(t *testing.T, h habit) (*scenario, consumer) {
-	t.Parallel()
+	takeTurn(t)
 	s := newScenario(t, sharedServe(t), 1, nil)
 	s.produceValues(beforeWorst...)
 	deadLetters := kafkatest.CreateTopic(t, s.client, 1, map[string]string{"max.message.bytes": "2048"})

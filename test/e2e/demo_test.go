@@ -30,7 +30,7 @@ func requireEmptyFolder(t *testing.T, dir string) {
 }
 
 func TestDemoShowsEachFaultAndLeavesNothing(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	usersServer := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		t.Errorf("the demo sent %s %s to the user's server", r.Method, r.URL)
 	}))
@@ -68,7 +68,7 @@ func TestDemoShowsEachFaultAndLeavesNothing(t *testing.T) {
 }
 
 func TestDemoRunsTwiceOnAKeptStore(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	dir := filepath.Join(t.TempDir(), "it's kept")
 	if table := rig.Run(t, "demo", "--data", dir); !strings.Contains(table, "No findings for email") {
 		t.Errorf("the sound group is not shown:\n%s", table)
@@ -88,7 +88,7 @@ func TestDemoRunsTwiceOnAKeptStore(t *testing.T) {
 }
 
 func TestDemoKeepsItsFindingsInTheUsersClickHouse(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	dsn := enginetest.DSN(t)
 	shown, stderr := rig.Output(t, rig.Command(t, "demo", "--clickhouse", dsn, "--format", "csv"))
 	if !strings.HasSuffix(stderr, "--clickhouse DSN\n") {
@@ -100,7 +100,7 @@ func TestDemoKeepsItsFindingsInTheUsersClickHouse(t *testing.T) {
 }
 
 func TestDemoCleansUpWhenInterrupted(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	temporary := t.TempDir()
 	demo := rig.Command(t, "demo")
 	demo.Env = append(os.Environ(), "TMPDIR="+temporary)

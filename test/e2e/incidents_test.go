@@ -39,7 +39,7 @@ func TestIncidents(t *testing.T) {
 	incidents := slices.Concat(commitFaults, repeatFaults, skipFaults, logFaults, stallFaults, lookAlikes(), groupIncidents, clusterIncidents, windowIncidents, policyIncidents)
 	site := newSite(t, incidents)
 
-	var beforeRestart, beforeEnd, running sync.WaitGroup
+	var beforeRestart, beforeGrace, beforeEnd, running sync.WaitGroup
 	restarted, ended := make(chan struct{}), make(chan struct{})
 	restart, end := sync.OnceFunc(func() { close(restarted) }), sync.OnceFunc(func() { close(ended) })
 	defer running.Wait()
@@ -48,19 +48,25 @@ func TestIncidents(t *testing.T) {
 	var last *report
 	for _, incident := range incidents {
 		beforeRestart.Add(1)
+		beforeGrace.Add(1)
 		beforeEnd.Add(1)
-		paused, played := sync.OnceFunc(beforeRestart.Done), sync.OnceFunc(beforeEnd.Done)
+		paused, played, judged := sync.OnceFunc(beforeRestart.Done), sync.OnceFunc(beforeGrace.Done), sync.OnceFunc(beforeEnd.Done)
 		// Not t.Parallel, which would let only a few run until they wait for the others.
 		running.Go(func() {
+			defer judged()
 			defer played()
 			defer paused()
 			t.Run(incident.name, func(t *testing.T) {
 				s := site.stage(t, incident)
 				s.awaitRestart = func() { paused(); <-restarted }
 				incident.play(s)
+				if !incident.unwatched {
+					s.awaitWatcher()
+				}
+				played()
 				first := s.awaitVerdict()
 				s.awaitRestart()
-				played()
+				judged()
 				if <-ended; last != nil {
 					s.requireVerdict(first, *last)
 				}
@@ -72,8 +78,9 @@ func TestIncidents(t *testing.T) {
 	site.restart()
 	restart()
 	site.awaitStallLimit(t)
-	beforeEnd.Wait()
+	beforeGrace.Wait()
 	site.awaitGrace(t)
+	beforeEnd.Wait()
 	// A sentinel closes after its grace, which confirms its loss. The export below will show that, so the findings must.
 	rig.Await(t, "the sentinels' ends", func() string {
 		last = new(site.findings(t))

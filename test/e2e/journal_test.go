@@ -69,7 +69,7 @@ func (s *scenario) trial(n int, journal bool) *trial {
 
 // killTrials runs many groups on one topic, has judge look at each, and logs the sums of what judge counts.
 func killTrials(t *testing.T, journal bool, judge func(*testing.T, *trial) map[string]int) {
-	t.Parallel()
+	takeTurn(t)
 	topic := newScenario(t, sharedServe(t), 2, nil)
 	topic.produce(180)
 	trials := make([]*trial, *kills)
@@ -186,7 +186,7 @@ func TestKillTrialsWithoutAJournal(t *testing.T) {
 }
 
 func TestALateJournalRevisesTheVerdictOnce(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	s := newScenario(t, sharedServe(t), 1, nil)
 	plain := consumer{Habit: commitFirst, Batch: 50, Workers: 1, Static: true}
 	s.produce(50)

@@ -58,7 +58,7 @@ func (s *scenario) produceKeys(keys ...string) {
 }
 
 func TestRetryTopicReordersAKey(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	s, ctx := newScenario(t, sharedServe(t), 1, nil), t.Context()
 	retries := kafkatest.CreateTopic(t, s.client, 1, nil)
 	// Both 0 and 1 are retried, and only 0 has a later record of its key.
@@ -89,7 +89,7 @@ func TestRetryTopicReordersAKey(t *testing.T) {
 }
 
 func TestTraceFollowsARecordThroughItsCopies(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	s, ctx := newScenario(t, sharedServe(t), 1, nil), t.Context()
 	retries, deadLetters := kafkatest.CreateTopic(t, s.client, 1, nil), kafkatest.CreateTopic(t, s.client, 1, nil)
 	s.produceKeys("a", "b", "c")

@@ -43,7 +43,7 @@ func (s *scenario) requireAccounted(r report) set {
 }
 
 func TestCommitFirstLossesAreReported(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	s := newScenario(t, sharedServe(t), 3, nil)
 	tee := newTee(t, s.serve.Endpoint())
 	c := consumer{Habit: commitFirst, Batch: 50, Work: 10 * time.Millisecond, Static: true, Endpoint: tee.URL}
@@ -83,7 +83,7 @@ func TestCommitFirstLossesAreReported(t *testing.T) {
 
 // The evidence then starts after the missing records, so they lie in no hole between spans.
 func TestLossInAnUnheardFirstBatchIsListed(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	s := newScenario(t, sharedServe(t), 1, nil)
 	c := consumer{Habit: commitFirst, Batch: 50, Static: true}
 	s.produce(100)
@@ -93,7 +93,7 @@ func TestLossInAnUnheardFirstBatchIsListed(t *testing.T) {
 }
 
 func TestProcessFirstRepeatsAreReported(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	s := newScenario(t, sharedServe(t), 3, nil)
 	tee := newTee(t, s.serve.Endpoint())
 	// A batch outlasts the exporter's idle second, so that uncommitted attempts get out.

@@ -19,3 +19,12 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 }
+
+// turns bounds the tests that run beside TestIncidents. That one is the longest, and -parallel could make it wait.
+var turns = make(chan struct{}, 8)
+
+func takeTurn(t *testing.T) {
+	t.Parallel()
+	turns <- struct{}{}
+	t.Cleanup(func() { <-turns })
+}

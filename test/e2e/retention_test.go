@@ -24,7 +24,7 @@ func requireFinding(t *testing.T, r report, kind schema.Kind, severity schema.Se
 }
 
 func TestDeletedRecordsExpire(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	s := newScenario(t, sharedServe(t), 1, nil)
 	s.produce(10)
 	s.drain(sound)
@@ -42,7 +42,7 @@ func TestDeletedRecordsExpire(t *testing.T) {
 }
 
 func TestDeletedRecordsExpireBetweenTwoSamples(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	// With this interval, serve samples only as it starts.
 	s := newScenario(t, ownServe(t, "--sample-interval", "1h"), 1, nil)
 	s.produce(10)
@@ -68,7 +68,7 @@ func TestDeletedRecordsExpireBetweenTwoSamples(t *testing.T) {
 }
 
 func TestExpiringRecordsResolveOnceRead(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	s := newScenario(t, sharedServe(t), 1, map[string]string{"retention.ms": "3600000"})
 	old := time.Now().Add(-50 * time.Minute)
 	s.expect(s.write(s.client, 10, old))

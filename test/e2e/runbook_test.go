@@ -39,7 +39,7 @@ const (
 )
 
 func TestTheRunbookRecoversAnIncident(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	w := &walk{config: rig.File(t, ""), planFile: rig.File(t, ""), effects: map[record]int{}}
 	w.scenario = newScenario(t, &serve{newServe(t, "", "--config", w.config, "--skew", walkSkew.String()), ownGroups}, 2, nil)
 	w.letters = kafkatest.CreateTopic(t, w.client, 1, nil)

@@ -19,7 +19,7 @@ func TestRebalancesRaiseNothing(t *testing.T) {
 		"eager with marked commits":       {Habit: markWhenDone, Batch: 20, Work: time.Millisecond, Eager: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+			takeTurn(t)
 			s := newScenario(t, sharedServe(t), 4, nil)
 			// feed keeps records coming until p has done one in a later generation of the group than any so far.
 			var generation int32
@@ -58,7 +58,7 @@ func TestRebalancesRaiseNothing(t *testing.T) {
 }
 
 func TestTransactionMarkersRaiseNothing(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	s := newScenario(t, sharedServe(t), 1, nil)
 	producer := kafkatest.Client(t, kafkatest.Brokers(t), kgo.TransactionalID(kafkatest.Name("producer")))
 	for _, ending := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort, kgo.TryCommit} {
@@ -78,7 +78,7 @@ func TestTransactionMarkersRaiseNothing(t *testing.T) {
 }
 
 func TestCollectorOutageIsABlindSpot(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	s := newScenario(t, ownServe(t), 2, nil)
 	s.produce(10)
 	p := s.start(consumer{Batch: 10, BufferBytes: 4096})

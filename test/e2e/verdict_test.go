@@ -73,9 +73,6 @@ func (s *staging) shortOfVerdict(r report) string {
 
 func (s *staging) awaitVerdict() (r report) {
 	s.t.Helper()
-	if !s.incident.unwatched {
-		s.awaitWatcher()
-	}
 	rig.Await(s.t, "the verdict", func() string {
 		r = s.site.findings(s.t)
 		return s.shortOfVerdict(r)

@@ -17,7 +17,8 @@ var (
 	seed = flag.Uint64("seed", 1, "chooses the histories, and the moments of the faults")
 )
 
-func TestMain(m *testing.M) { rig.Main(m, 16) }
+// A trial's load keeps to the clock, so more of them at once would hold senders up for longer than the grace.
+func TestMain(m *testing.M) { rig.Main(m, 6) }
 
 // times picks how often a fault is repeated.
 func times(short, long int) int {

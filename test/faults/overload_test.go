@@ -17,8 +17,8 @@ import (
 // mostMemory bounds serve's resident size, in MiB, whatever its senders offer.
 const mostMemory = 1024
 
+// It runs alone, or it would starve the senders of the trials.
 func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
-	t.Parallel()
 	link := newProxy(t, enginetest.DSN(t))
 	s := newServe(t, "--clickhouse", link.dsn)
 	s.Start()

@@ -89,7 +89,7 @@ func (p *process) launch(ctx context.Context) error {
 		fmt.Sprintf("-Xmx%dm", p.heapMB), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
 		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Djava.io.tmpdir="+p.dir,
 		"-cp", p.jars, filepath.Join(p.dir, "Broker.java"), p.dir)
-	java.Stderr = log
+	java.Stderr, java.SysProcAttr = log, ownSession()
 	// The command keeps this pipe open until it is waited for.
 	if _, err := java.StdinPipe(); err != nil {
 		return err

@@ -50,7 +50,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 
 func (p *Process) start(cmd *exec.Cmd) {
 	p.t.Helper()
-	cmd.Stderr, cmd.Cancel, cmd.SysProcAttr = p.log, nil, endsWithParent()
+	cmd.Stderr, cmd.Cancel, cmd.SysProcAttr = p.log, nil, attributes()
 	must.Succeed(p.t, cmd.Start())
 	ended := make(chan struct{})
 	p.Cmd, p.ended = cmd, ended

@@ -2,5 +2,8 @@ package rig
 
 import "syscall"
 
-// endsWithParent leaves nothing running after a test binary that panics or times out.
-func endsWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+// attributes leave nothing running after a test binary that panics or times out. Linux shares the cores out among
+// sessions, and each engine has one. So each program gets one too, or it would starve together with the test.
+func attributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setsid: true}
+}

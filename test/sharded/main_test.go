@@ -14,7 +14,7 @@ import (
 
 const passwordVariable = "SHARDED_TEST_PASSWORD"
 
-func TestMain(m *testing.M) { rig.Main(m, 16) }
+func TestMain(m *testing.M) { rig.Main(m, 8) }
 
 func differs[T comparable](got, want T) string {
 	if got == want {
