@@ -249,7 +249,7 @@ type Batch struct {
 	Presence     []Presence
 	Samples      []Sample
 	Stamps       []Stamp
-	WatchReports []WatchReport
+	WatchReports []WatchReport `json:"Witnesses"` // Parked evidence is stored under this name.
 	// Seals name streams whose history so far is whole, so that no verdict waits for more.
 	Seals []Stream
 }

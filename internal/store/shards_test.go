@@ -1,6 +1,8 @@
 package store
 
 import (
+	"bytes"
+	"encoding/gob"
 	"fmt"
 	"testing"
 
@@ -55,4 +57,12 @@ func TestAnAnalysisWaitsForAShardThatIsDownUnlessItTakesOverInGoodOrder(t *testi
 		return number(t, own, "SELECT dateDiff('millisecond', max(updated_at), now64(9)) FROM checkpoints") > int(completeLease.Milliseconds())
 	})
 	analyze("long after the last one", true)
+}
+
+func TestEvidenceThatAnEarlierVersionParkedKeepsItsWatchReports(t *testing.T) {
+	var parked bytes.Buffer
+	must.Succeed(t, gob.NewEncoder(&parked).Encode(parcel{Notes: []byte(`{"Witnesses":[{"cluster":"east"}]}`)}))
+	if batch, err := unwrap(parked.Bytes()); err != nil || len(batch.WatchReports) != 1 {
+		t.Errorf("got %+v, %v", batch, err)
+	}
 }
