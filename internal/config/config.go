@@ -17,7 +17,7 @@ import (
 // Sections are the top-level keys that Load reads. It ignores the others.
 var Sections = []string{"clusters", "groups", "topics", "services", "receivers", "alerts", "reports"}
 
-// File holds the sections. A nil or zero File declares nothing. It is safe from any goroutine.
+// File holds the sections. The zero File declares nothing. It is safe from any goroutine.
 type File struct {
 	clusters  []Cluster
 	groups    []groupRule
@@ -50,12 +50,7 @@ func Load(path string) (*File, error) {
 }
 
 // Clusters lists the clusters in the file's order.
-func (f *File) Clusters() []Cluster {
-	if f == nil {
-		return nil
-	}
-	return slices.Clone(f.clusters)
-}
+func (f *File) Clusters() []Cluster { return slices.Clone(f.clusters) }
 
 // ClusterName turns the configured id of a cluster into its name, and leaves anything else as it is.
 func (f *File) ClusterName(nameOrID string) string {
@@ -67,7 +62,7 @@ func (f *File) ClusterName(nameOrID string) string {
 }
 
 func (f *File) cluster(nameOrID string) *Cluster {
-	if f == nil || nameOrID == "" {
+	if nameOrID == "" {
 		return nil
 	}
 	for i := range f.clusters {

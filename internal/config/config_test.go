@@ -114,7 +114,7 @@ func TestPolicy(t *testing.T) {
 }
 
 func TestNoFileDeclaresNothing(t *testing.T) {
-	for _, f := range []*File{nil, {}, mustLoad(t, ""), mustLoad(t, "groups:\nclusters: []\ngrace: 1s")} {
+	for _, f := range []*File{{}, mustLoad(t, ""), mustLoad(t, "groups:\nclusters: []\ngrace: 1s")} {
 		equal(t, "policy", f.Policy(schema.Stream{Group: "g"}), schema.Policy{})
 		equal(t, "clusters", len(f.Clusters()), 0)
 		equal(t, "names", f.ClusterName("x")+" "+f.ClusterName(""), "x default")

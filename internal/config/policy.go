@@ -46,9 +46,6 @@ type topicRule struct {
 // Policy applies every rule that matches, in the file's order. Later values
 // override earlier ones, and replays add up. It allocates only for replays.
 func (f *File) Policy(stream schema.Stream) (p schema.Policy) {
-	if f == nil {
-		return p
-	}
 	cluster := f.ClusterName(stream.Cluster)
 	for i := range f.groups {
 		if rule := &f.groups[i]; rule.picks(cluster, stream.Group) {

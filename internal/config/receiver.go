@@ -101,14 +101,13 @@ func (e *Endpoint) read(node *yaml.Node, public, token bool) error {
 	if err := keys.read(node); err != nil {
 		return err
 	}
-	none := secrets.Secret{}
-	if e.Token != none {
+	if e.Token.Given() {
 		if err := e.Token.Validate("token"); err != nil {
 			return err
 		}
 	}
 	switch {
-	case public && (e.Public == "") == (e.URL == none):
+	case public && (e.Public != "") == e.URL.Given():
 		return errors.New("give one of url, url-file and url-env")
 	case e.Public != "":
 		return nil

@@ -35,9 +35,6 @@ type Report struct {
 
 // Receivers lists the receivers that an alert or a report names, in the file's order.
 func (f *File) Receivers() []Receiver {
-	if f == nil {
-		return nil
-	}
 	return slices.DeleteFunc(slices.Clone(f.receivers), func(r Receiver) bool { return len(r.Routes)+len(r.Reports) == 0 })
 }
 

@@ -11,7 +11,7 @@ type serviceRule struct {
 // GroupOf returns the group that the last matching rule gives a service, or else the service's own name.
 func (f *File) GroupOf(cluster, service string) string {
 	group := service
-	for i := 0; f != nil && i < len(f.services); i++ {
+	for i := range f.services {
 		if rule := &f.services[i]; rule.picks(f.ClusterName(cluster), service) {
 			group = rule.group
 		}

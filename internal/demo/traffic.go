@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/commitaudit/commitaudit/internal/wait"
 )
 
 const (
@@ -139,10 +141,8 @@ func (r regular) play(ctx context.Context, s seat) error {
 		if err := i.run(ctx, s, n); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, r.rest) {
 			return ctx.Err()
-		case <-time.After(r.rest):
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/commitaudit/commitaudit/collector/otlp"
 )
@@ -63,7 +64,7 @@ func (f Facts) spanChecks(services []Service) (checks []Check) {
 	if refused := f.Census[otlp.Source{}]; refused != nil {
 		checks = append(checks, Check{"Requests", Advice{
 			// Any stray client can cause one, and nothing later shows that it has been fixed.
-			Note, fmt.Sprintf("Refused as unreadable: %d, the last at %s. The first: %s.", refused.Refused, refused.LastSeen.UTC().Format(timeLayout), refused.FirstRejection),
+			Note, fmt.Sprintf("Refused as unreadable: %d, the last at %s. The first: %s.", refused.Refused, refused.LastSeen.UTC().Format(time.RFC3339), refused.FirstRejection),
 			"Send OTLP over gRPC to --otlp-grpc (port 4317), and over HTTP to --otlp-http (port 4318).",
 		}})
 	}

@@ -14,10 +14,6 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-const (
-	timeLayout = time.RFC3339
-)
-
 // Cluster is the answer of a cluster that was asked.
 type Cluster struct {
 	Name string

@@ -7,6 +7,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/internal/wait"
 )
 
 const (
@@ -33,17 +34,11 @@ func keepCensus(ctx context.Context, receiver *otlp.Receiver, db *store.Store, l
 		}
 		failing = err != nil
 	}
-	stopping, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		defer save()
-		for ticks := time.Tick(censusInterval); ; save() {
-			select {
-			case <-stopping:
-				return
-			case <-ticks:
-			}
+	var saving job
+	saving.start(context.WithoutCancel(ctx), func(running context.Context) {
+		for wait.For(running, censusInterval) {
+			save()
 		}
-	}()
-	return func() { close(stopping); <-stopped }
+	})
+	return func() { saving.stop(); save() }
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/internal/wait"
 )
 
 // firstRetry is how long OpenTelemetry's senders wait after a refusal.
@@ -16,7 +17,7 @@ const firstRetry = 5 * time.Second
 func sendHeartbeats(ctx context.Context, receiver *otlp.Receiver, shard *store.Store, stored func(bool)) {
 	var refused, failed int64
 	var refusedAt time.Time
-	for {
+	for delay := time.Duration(0); wait.For(ctx, delay); delay = store.HeartbeatInterval {
 		counts := receiver.Refusals()
 		if total := counts[otlp.Busy] + counts[otlp.StoreFailed]; total != refused {
 			refused, refusedAt = total, time.Now()
@@ -26,11 +27,6 @@ func sendHeartbeats(ctx context.Context, receiver *otlp.Receiver, shard *store.S
 			stored(false)
 		} else if time.Since(refusedAt) >= firstRetry {
 			stored(shard.Heartbeat(ctx) == nil)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(store.HeartbeatInterval):
 		}
 	}
 }

@@ -28,19 +28,13 @@ func (s *Store) Acknowledge(ctx context.Context, f schema.Finding, by, note stri
 
 // renewAcknowledgements restarts the retention of the decisions on findings whose own has just restarted.
 func (s *Store) renewAcknowledgements(ctx context.Context, revised []schema.Finding) error {
-	decided := map[string]bool{}
-	err := s.each(ctx, func(rows driver.Rows) error {
-		var id string
-		err := rows.Scan(&id)
-		decided[id] = true
-		return err
-	}, "SELECT DISTINCT id FROM acknowledgements")
+	decided, err := selectAll(ctx, s, oneColumn[string], "SELECT DISTINCT id FROM acknowledgements ORDER BY id")
 	if err != nil {
 		return err
 	}
 	var ids []string
 	for _, f := range revised {
-		if decided[f.ID] {
+		if _, found := slices.BinarySearch(decided, f.ID); found {
 			ids = append(ids, f.ID)
 		}
 	}

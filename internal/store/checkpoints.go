@@ -82,13 +82,8 @@ func (s *Store) save(ctx context.Context, kind string, value any, before func(sa
 
 // Checkpoint returns the latest of every piece of saved state.
 func (s *Store) Checkpoint(ctx context.Context) ([]schema.Saved, error) {
-	var saved []schema.Saved
-	err := s.each(ctx, func(rows driver.Rows) error {
-		var one schema.Saved
-		err := rows.Scan(&one.Kind, (*uint64)(&one.ID), &one.State)
-		saved = append(saved, one)
-		return err
-	}, "SELECT kind, id, state FROM checkpoints FINAL WHERE kind NOT IN (?, ?)", savedCursor, savedRetention)
+	saved, err := selectAll(ctx, s, func(one *schema.Saved) []any { return []any{&one.Kind, (*uint64)(&one.ID), &one.State} },
+		"SELECT kind, id, state FROM checkpoints FINAL WHERE kind NOT IN (?, ?)", savedCursor, savedRetention)
 	if err != nil {
 		return nil, fmt.Errorf("read the checkpoint: %w", err)
 	}

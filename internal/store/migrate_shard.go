@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing/fstest"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -119,13 +117,8 @@ type definition struct{ name, create, query string }
 
 // definitions puts each view after what it selects from.
 func (n *node) definitions(ctx context.Context, database string) (ordered []definition, err error) {
-	var left []definition
-	err = n.each(ctx, func(rows driver.Rows) error {
-		var d definition
-		err := rows.Scan(&d.name, &d.create, &d.query)
-		left = append(left, d)
-		return err
-	}, "SELECT name, create_table_query, as_select FROM system.tables WHERE database = ? ORDER BY name", database)
+	left, err := selectAll(ctx, n.Store, func(d *definition) []any { return []any{&d.name, &d.create, &d.query} },
+		"SELECT name, create_table_query, as_select FROM system.tables WHERE database = ? ORDER BY name", database)
 	// The server adds the database to every name but that of a view with parameters, and a query from another server has no current one.
 	for _, called := range left {
 		if viewParameter.MatchString(called.query) {

@@ -57,13 +57,8 @@ type Arrivals struct {
 
 // Arrivals lists the groups whose spans arrived in a period, or that were ever imported.
 func (s *Store) Arrivals(ctx context.Context, since, until time.Time) ([]Arrivals, error) {
-	var all []Arrivals
-	err := s.each(ctx, func(rows driver.Rows) error {
-		var a Arrivals
-		err := rows.Scan(&a.Cluster, &a.Group, &a.Minutes, &a.Imported)
-		all = append(all, a)
-		return err
-	}, "SELECT cluster, `group`, "+`groupUniqArrayIf(toStartOfMinute(arrived), kind = 'events'), toBool(max(kind = 'seal')) FROM evidence
+	all, err := selectAll(ctx, s, func(a *Arrivals) []any { return []any{&a.Cluster, &a.Group, &a.Minutes, &a.Imported} },
+		"SELECT cluster, `group`, "+`groupUniqArrayIf(toStartOfMinute(arrived), kind = 'events'), toBool(max(kind = 'seal')) FROM evidence
 		WHERE kind = 'seal' OR (kind = 'events' AND run != ? AND toUnixTimestamp64Micro(arrived) BETWEEN ? AND ?) GROUP BY ALL`,
 		schema.Watcher.Run, since.UnixMicro(), until.UnixMicro())
 	if err != nil {

@@ -37,11 +37,9 @@ func (s *Store) collectParked(ctx context.Context) error {
 
 func (s *Store) collectFrom(ctx context.Context, keeper *Store) error {
 	var ids []string
-	down := keeper.try(ctx, shardPatience, func(ctx context.Context) error {
-		return keeper.each(ctx, func(rows driver.Rows) error {
-			ids = append(ids, "")
-			return rows.Scan(&ids[len(ids)-1])
-		}, "SELECT id FROM parked FINAL WHERE shard = ? AND delivered = 0 ORDER BY id", s.number)
+	down := keeper.try(ctx, shardPatience, func(ctx context.Context) (err error) {
+		ids, err = selectAll(ctx, keeper, oneColumn[string], "SELECT id FROM parked FINAL WHERE shard = ? AND delivered = 0 ORDER BY id", s.number)
+		return err
 	})
 	if down != nil {
 		return ctx.Err()

@@ -9,6 +9,8 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/commitaudit/commitaudit/internal/wait"
 )
 
 const (
@@ -126,12 +128,7 @@ func (s *Store) whileComplete(locked context.Context, unlock func()) (held conte
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		defer lease.Stop()
-		for {
-			select {
-			case <-held.Done():
-				return
-			case <-time.After(completeInterval):
-			}
+		for wait.For(held, completeInterval) {
 			began := time.Now()
 			if err := s.complete(held, "evidence"); err != nil {
 				cancel(err)

@@ -166,6 +166,17 @@ func (s *Store) each(ctx context.Context, scan func(driver.Rows) error, query st
 	return rows.Err()
 }
 
+// selectAll returns a value for every row of a query. Fields says where its columns go.
+func selectAll[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) (all []T, err error) {
+	err = s.each(ctx, func(rows driver.Rows) error {
+		all = append(all, *new(T))
+		return rows.Scan(fields(&all[len(all)-1])...)
+	}, query, args...)
+	return all, err
+}
+
+func oneColumn[T any](value *T) []any { return []any{value} }
+
 // hasCode reports whether err is the server's error with that code.
 func hasCode(err error, code int32) bool {
 	exception, ok := errors.AsType[*clickhouse.Exception](err)
