@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/commitaudit/commitaudit/dashboards"
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -29,9 +30,7 @@ func strictly(text []byte) error {
 
 func TestDashboardsPassTheStrictReader(t *testing.T) {
 	g := provision(t)
-	if len(g.boards) != 5 {
-		t.Errorf("got %d boards", len(g.boards))
-	}
+	assert.Equal(t, "boards", len(g.boards), 5)
 	for name, b := range g.boards {
 		text := g.files["dashboards/"+b.UID+".json"]
 		if err := strictly(text); err != nil {
@@ -99,10 +98,6 @@ func TestProvisioningIsYAMLWithNoSecretAndNoStrayVariable(t *testing.T) {
 		"provisioning/dashboards/commitaudit.yaml":  {`"path": "/boards"`},
 		"clickhouse/grafana-user.xml":               {"GRANT SELECT ON `a$b&lt;\\``.*"},
 	} {
-		for _, part := range parts {
-			if !strings.Contains(string(files[name]), part) {
-				t.Errorf("%s lacks %s", name, part)
-			}
-		}
+		assert.Contains(t, string(files[name]), parts...)
 	}
 }

@@ -7,19 +7,19 @@ import (
 	"maps"
 	"net/url"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/grafana/grafana-foundation-sdk/go/cog/plugins"
 
 	"github.com/commitaudit/commitaudit/dashboards"
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/test/grafanasql"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -120,11 +120,7 @@ func provision(t testing.TB) *grafana {
 }
 
 func openWithUser(t testing.TB, user string) (*engine.Engine, error) {
-	dir := t.TempDir()
-	users := filepath.Join(dir, "commitaudit-engine", "clickhouse", "users.d")
-	must.Succeed(t, os.MkdirAll(users, 0o700))
-	must.Succeed(t, os.WriteFile(filepath.Join(users, "grafana.xml"), []byte(user), 0o600))
-	return engine.Open(t.Context(), engine.Options{Dir: dir})
+	return engine.Open(t.Context(), engine.Options{Dir: t.TempDir(), UserOverrides: user})
 }
 
 // start gives Grafana an empty store, in a ClickHouse that has the shipped user.
@@ -138,18 +134,9 @@ func start(t testing.TB) *grafana {
 	t.Cleanup(func() { g.db.Close() })
 	must.Succeed(t, g.db.Migrate(t.Context()))
 
-	connect := func(dsn string) driver.Conn {
-		parsed, err := clickhouse.ParseDSN(dsn)
-		must.Succeed(t, err)
-		conn, err := clickhouse.Open(parsed)
-		must.Succeed(t, err)
-		t.Cleanup(func() { conn.Close() })
-		return conn
-	}
-	dsn, err := url.Parse(server.DSN())
-	must.Succeed(t, err)
+	dsn := must.Get(url.Parse(server.DSN()))
 	dsn.User = url.UserPassword(dashboards.User, "secret")
-	g.admin, g.reader = connect(server.DSN()), connect(dsn.String())
+	g.admin, g.reader = enginetest.Connect(t, server.DSN()), enginetest.Connect(t, dsn.String())
 	return g
 }
 
@@ -239,9 +226,7 @@ func (f frame) of(names ...string) string {
 
 func (f frame) want(t *testing.T, want string, names ...string) {
 	t.Helper()
-	if got := f.of(names...); got != want {
-		t.Errorf("%v:\n got %s\nwant %s", names, got, want)
-	}
+	assert.Equal(t, fmt.Sprint(names), f.of(names...), want)
 }
 
 // links returns the URL on each column that has one.
@@ -267,8 +252,7 @@ func (g *grafana) click(t *testing.T, from grafanasql.View, link string, row map
 		link = strings.ReplaceAll(link, "${__data.fields."+name+":percentencode}", grafanasql.PercentEncode(value))
 		link = strings.ReplaceAll(link, "${__data.fields."+name+"}", value)
 	}
-	address, err := url.Parse(link)
-	must.Succeed(t, err)
+	address := must.Get(url.Parse(link))
 	name := strings.TrimPrefix(address.Path, "/d/commitaudit-")
 	b, found := g.boards[name]
 	if !found || strings.Contains(link, "$") {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/audit"
 	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/internal/query"
@@ -123,9 +124,8 @@ func TestGrafanaAgreesWithThePageAndTheReport(t *testing.T) {
 		for delay, want := range map[time.Duration]string{health.AnalysisDelay / 2: "ok|clean", health.AnalysisDelay + time.Second: "behind|unknown"} {
 			must.Succeed(t, g.db.SaveCheckpoint(ctx, nil, store.Cursor{At: time.Now().Add(-delay)}))
 			sql("SELECT status, verdict FROM pipeline, group_health WHERE part = 'analysis' AND group = 'idle'").want(t, want, "status", "verdict")
-			if warned := !must.Get(query.Coverage(ctx, g.db, store.Filter{})).UnjudgedAfter.IsZero(); warned != (want != "ok|clean") {
-				t.Errorf("at a delay of %v, whether the page warns is %t", delay, warned)
-			}
+			warned := !must.Get(query.Coverage(ctx, g.db, store.Filter{})).UnjudgedAfter.IsZero()
+			assert.Equal(t, fmt.Sprint("whether the page warns at a delay of ", delay), warned, want != "ok|clean")
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
@@ -132,9 +133,7 @@ func testIncident(t *testing.T, g *grafana, view grafanasql.View) {
 	first := g.run(t, view, paged.Targets[0].RawSQL).rows[0]
 	frame{rows: []map[string]string{first}}.want(t, "lost|"+pool+"|"+offset(102)+"|1|host-7", "kind", "group", "offsets", "records", "hosts")
 	wantSeconds(t, first["time left"], 5*24*time.Hour)
-	if !strings.Contains(first["why"], "worker-1") {
-		t.Errorf("the reason is %q", first["why"])
-	}
+	assert.Contains(t, first["why"], "worker-1")
 
 	board, view := g.click(t, view, paged.links(t)["offsets"], first)
 	g.panel(t, view, board, "What happened").want(t, "lost|open", "kind", "state")
@@ -144,9 +143,7 @@ func testIncident(t *testing.T, g *grafana, view grafanasql.View) {
 		t.Errorf("the clocks are %s", clocks.of("clock", "time left"))
 	}
 	points := g.panel(t, view, board, "Offsets against time").of("failed", "committed")
-	if want := offset(102) + "|null; null|" + offset(109); !strings.Contains(points, want) {
-		t.Errorf("no commit follows the failure in %s", points)
-	}
+	assert.Contains(t, points, offset(102)+"|null; null|"+offset(109)) // A commit follows the failure.
 	// Nothing has been typed yet.
 	view.Variables["first"], view.Variables["last"] = "", ""
 	g.panel(t, view, board, "Records").want(t, "")
@@ -211,13 +208,9 @@ func testDeadPipeline(t *testing.T, g *grafana, view grafanasql.View) {
 	// A watcher that was removed stops paging after a day, and its groups still do not look well.
 	for age, want := range map[time.Duration][3]string{23 * time.Hour: {"watcher|1", "watcher stopped", "stopped"}, 25 * time.Hour: {"watcher|0", "ok", "unwatched"}} {
 		g.reportWatch(t, age)
-		if firing := g.alert(t, "pipeline").of("part", "value"); !strings.Contains(firing, want[0]) {
-			t.Errorf("after %s the rule sees %s", age, firing)
-		}
+		assert.Contains(t, g.alert(t, "pipeline").of("part", "value"), want[0])
 		g.panel(t, view, "fleet", itself).want(t, want[1], "value")
-		if parts := g.panel(t, view, "health", "Parts").of("part", "status"); !strings.Contains(parts, "watcher|"+want[2]) {
-			t.Errorf("after %s the parts are %s", age, parts)
-		}
+		assert.Contains(t, g.panel(t, view, "health", "Parts").of("part", "status"), "watcher|"+want[2])
 		verdict("unknown")
 	}
 
@@ -233,7 +226,5 @@ func testDeadPipeline(t *testing.T, g *grafana, view grafanasql.View) {
 	g.panel(t, view, "fleet", itself).want(t, "analysis stopped", "value")
 	g.panel(t, view, "windows", "Owed records past a deadline").want(t, "null", "value")
 	verdict("unknown")
-	if firing := g.alert(t, "pipeline").of("part", "value"); !strings.Contains(firing, "analysis|1") {
-		t.Errorf("the rule sees %s", firing)
-	}
+	assert.Contains(t, g.alert(t, "pipeline").of("part", "value"), "analysis|1")
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/commitaudit/commitaudit/dashboards"
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -15,7 +16,5 @@ func TestAnUnsetPasswordDoesNotOpenTheUser(t *testing.T) {
 		must.Succeed(t, server.Close())
 		t.Fatal("ClickHouse started, with a user that has no password")
 	}
-	if !strings.Contains(err.Error(), "must be specified for user "+dashboards.User) {
-		t.Errorf("it failed for another reason: %v", err)
-	}
+	assert.Contains(t, err.Error(), "must be specified for user "+dashboards.User)
 }

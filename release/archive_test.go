@@ -8,15 +8,15 @@ import (
 	"regexp"
 	"runtime"
 	"testing"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // This test needs goreleaser on the PATH. It builds this platform's archive only.
 func TestAnArchiveRunsTheDemoWithoutNpmOrACache(t *testing.T) {
 	repository, home := clone(t), t.TempDir()
 	config, err := os.ReadFile(filepath.Join(repository, ".goreleaser.yaml"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, err)
 	write(t, filepath.Join(repository, ".goreleaser.yaml"), regexp.MustCompile(`targets: .*`).ReplaceAllString(string(config), "targets: ["+runtime.GOOS+"_"+runtime.GOARCH+"]"))
 	run(t, repository, nil, "goreleaser", "release", "--snapshot")
 	archives, _ := filepath.Glob(filepath.Join(repository, "dist", "*.tar.gz"))
@@ -25,9 +25,7 @@ func TestAnArchiveRunsTheDemoWithoutNpmOrACache(t *testing.T) {
 	}
 	run(t, home, nil, "tar", "xzf", archives[0], "--strip-components=1")
 	link := filepath.Join(t.TempDir(), "commitaudit")
-	if err := os.Symlink(filepath.Join(home, "commitaudit"), link); err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, os.Symlink(filepath.Join(home, "commitaudit"), link))
 	requireDemo(t, link, "PATH=", "HOME="+home, "XDG_CACHE_HOME="+home, "COMMITAUDIT_ENGINE_LIBRARY=")
 }
 

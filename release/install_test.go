@@ -6,6 +6,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 const module = "github.com/commitaudit/commitaudit"
@@ -13,20 +17,14 @@ const module = "github.com/commitaudit/commitaudit"
 func run(t *testing.T, dir string, env []string, words ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
-	var stderr strings.Builder
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), env...), &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s%s", words, err, out, &stderr)
-	}
-	return strings.TrimSpace(string(out))
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	out, _ := rig.Output(t, cmd)
+	return strings.TrimSpace(out)
 }
 
 func write(t *testing.T, path, content string) {
 	t.Helper()
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, os.WriteFile(path, []byte(content), 0o600))
 }
 
 // clone makes a repository of the last commit alone, whatever the checkout's depth or branch.
@@ -45,9 +43,7 @@ func clone(t *testing.T) string {
 
 func requireDemo(t *testing.T, binary string, env ...string) {
 	t.Helper()
-	if out := run(t, t.TempDir(), env, binary, "demo"); !strings.Contains(out, "14-19 were never processed") {
-		t.Errorf("the demo printed:\n%s", out)
-	}
+	assert.Contains(t, run(t, t.TempDir(), env, binary, "demo"), "14-19 were never processed")
 }
 
 func TestInstallAndImportFromAGitURL(t *testing.T) {

@@ -38,18 +38,13 @@ const (
 
 // selfSigned writes NAME.pem and NAME.key: a certificate for loopback that is its own authority.
 func (u user) selfSigned(name string) tls.Certificate {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must.Succeed(u.t, err)
+	key := must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must.Succeed(u.t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must.Succeed(u.t, err)
+	der := must.Get(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	private := must.Get(x509.MarshalPKCS8PrivateKey(key))
 	u.write(name+".pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
 	u.write(name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
-	pair, err := tls.LoadX509KeyPair(filepath.Join(u.dir, name+".pem"), filepath.Join(u.dir, name+".key"))
-	must.Succeed(u.t, err)
-	return pair
+	return must.Get(tls.LoadX509KeyPair(filepath.Join(u.dir, name+".pem"), filepath.Join(u.dir, name+".key")))
 }
 
 // listenOn starts serve without probing it, and returns the loopback addresses of its three listeners.
@@ -74,8 +69,7 @@ func answer(t *testing.T, config *tls.Config, url string, headers ...string) int
 	if strings.HasSuffix(url, "/v1/traces") {
 		method, body = http.MethodPost, strings.NewReader("{}")
 	}
-	request, err := http.NewRequestWithContext(t.Context(), method, url, body)
-	must.Succeed(t, err)
+	request := must.Get(http.NewRequestWithContext(t.Context(), method, url, body))
 	request.Header.Set("Content-Type", "application/json")
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
@@ -49,24 +50,23 @@ func TestTheLayoutOfAFileChangesNothing(t *testing.T) {
 		all, document.ResourceSpans = append(all, document.ResourceSpans...), nil
 	}
 	document.ResourceSpans = all
-	indented, err := json.MarshalIndent(document, "", "\t")
-	must.Succeed(t, err)
+	indented := must.Get(json.MarshalIndent(document, "", "\t"))
 	lines := slices.Collect(strings.Lines(history))
 	slices.Reverse(lines)
 
-	equal(t, "findings", brief(u.audit("check", u.write("plain", history))), "billing lost 7-9; shipping duplicate 0-4")
+	assert.Equal(t, "findings", brief(u.audit("check", u.write("plain", history))), "billing lost 7-9; shipping duplicate 0-4")
 	for _, format := range []string{"table", "json", "csv"} {
 		want := u.ok("check", "plain", "--format", format)
 		for name, text := range map[string]string{
 			"crlf": strings.ReplaceAll(history, "\n", "\r\n"), "bom": "\ufeff" + history, "indented": string(indented),
 			"blank lines": "\n" + strings.ReplaceAll(history, "\n", "\n \n"), "unended": strings.TrimSpace(history), "reversed": strings.Join(lines, ""),
 		} {
-			equal(t, name, u.ok("check", u.write(name, text), "--format", format), want)
+			assert.Equal(t, name, u.ok("check", u.write(name, text), "--format", format), want)
 		}
 		u.stdin = strings.Join(lines[3:], "")
-		equal(t, "a file and stdin", u.ok("check", u.write("part", strings.Join(lines[:3], "")), "-", "--format", format), want)
+		assert.Equal(t, "a file and stdin", u.ok("check", u.write("part", strings.Join(lines[:3], "")), "-", "--format", format), want)
 	}
-	equal(t, "--format text", u.ok("check", "plain", "--format", "text"), u.ok("check", "plain"))
+	assert.Equal(t, "--format text", u.ok("check", "plain", "--format", "text"), u.ok("check", "plain"))
 	u.fails("--format", "check", "plain", "--format", "xml")
 }
 
@@ -81,16 +81,16 @@ func TestBadInputIsNamedAndNothingIsStored(t *testing.T) {
 		u.fails("no Kafka consumer evidence in empty", command, u.write("empty", ""))
 		u.fails("no Kafka consumer evidence in other (spans read: 3)", command, u.write("other", strings.ReplaceAll(sound("g"), `"kafka"`, `"rabbitmq"`)))
 	}
-	equal(t, "stored events", u.ok("sql", "SELECT count() AS n FROM events", "--format", "csv"), "n\n0\n")
-	contains(t, u.ok("findings"), "nothing was audited")
+	assert.Equal(t, "stored events", u.ok("sql", "SELECT count() AS n FROM events", "--format", "csv"), "n\n0\n")
+	assert.Contains(t, u.ok("findings"), "nothing was audited")
 }
 
 func TestAMalformedSpanIsCountedAndTheRestIsKept(t *testing.T) {
 	u := newUser(t)
 	u.write("spans", losing("billing", noon)+newScript("g", noon).by("other").process(0, 1, "sideways").String())
 	stdout, stderr := u.exits(exitFindings, "check", "spans")
-	contains(t, stderr, "rejected 1 of 5 spans", "spans:5: ", "sideways")
-	contains(t, stdout, "7-9", "Rejected as malformed: 1 span")
+	assert.Contains(t, stderr, "rejected 1 of 5 spans", "spans:5: ", "sideways")
+	assert.Contains(t, stdout, "7-9", "Rejected as malformed: 1 span")
 }
 
 func TestAnInterruptEndsAWaitForStandardInput(t *testing.T) {
@@ -98,14 +98,11 @@ func TestAnInterruptEndsAWaitForStandardInput(t *testing.T) {
 	cmd := u.command("check", "-")
 	stdin, err := cmd.StdinPipe()
 	must.Succeed(t, err)
-	must.Succeed(t, cmd.Start())
+	running := rig.Start(t, cmd)
 	// More than a pipe holds, so the write returns only once the command is reading.
 	_, err = stdin.Write(bytes.Repeat([]byte("\n"), 1<<20))
 	must.Succeed(t, err)
-	must.Succeed(t, cmd.Process.Signal(os.Interrupt))
-	defer time.AfterFunc(*rig.Patience, func() { _ = cmd.Process.Kill() }).Stop()
-	_ = cmd.Wait()
-	equal(t, "exit code", cmd.ProcessState.ExitCode(), exitError)
+	assert.Equal(t, "exit code", running.End(os.Interrupt), exitError)
 }
 
 func TestNamesStayText(t *testing.T) {
@@ -119,7 +116,7 @@ func TestNamesStayText(t *testing.T) {
 	} {
 		for _, format := range []string{"table", "json", "csv"} {
 			stdout, stderr := u.exits(0, append(args, "--format", format)...)
-			contains(t, stdout, "@sum")
+			assert.Contains(t, stdout, "@sum")
 			if all := stdout + stderr; strings.ContainsAny(all, "\x1b\a\u009b\u202e") || all != strings.ToValidUTF8(all, "") {
 				t.Errorf("%s as %s lets a terminal code through: %q", args[0], format, all)
 			}
@@ -136,5 +133,5 @@ func TestNamesStayText(t *testing.T) {
 		}
 	}
 	f := u.audit("findings", "--group", group).Findings[0]
-	equal(t, "names in JSON", [2]string{f.Group, f.Instances[0]}, [2]string{group, instance})
+	assert.Equal(t, "names in JSON", [2]string{f.Group, f.Instances[0]}, [2]string{group, instance})
 }

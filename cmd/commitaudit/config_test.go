@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 )
 
@@ -55,8 +56,8 @@ func TestConfigListsKeepTheirItems(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + enginetest.DSN(t))
 	u.ok("import", u.write("spans", losing("a,b", noon)+losing("a", noon)+losing("007", noon)))
 	u.write("c.yaml", "group: ['a,b', 007]\nkind:\n  - lost\n  - rewind\n")
-	equal(t, "findings", brief(u.audit("findings", "--config", "c.yaml")), "007 lost 7-9; a,b lost 7-9")
-	equal(t, "with a flag", brief(u.audit("findings", "--config", "c.yaml", "--group", "a")), "a lost 7-9")
+	assert.Equal(t, "findings", brief(u.audit("findings", "--config", "c.yaml")), "007 lost 7-9; a,b lost 7-9")
+	assert.Equal(t, "with a flag", brief(u.audit("findings", "--config", "c.yaml", "--group", "a")), "a lost 7-9")
 }
 
 func TestTheNearerSettingChoosesTheStore(t *testing.T) {
@@ -75,11 +76,11 @@ func TestTheNearerSettingChoosesTheStore(t *testing.T) {
 		{"COMMITAUDIT_DATA=data COMMITAUDIT_CLICKHOUSE=" + dsn, "", "server"},
 	} {
 		got := u.with(strings.Fields(c.variables)...).audit(strings.Fields("findings " + c.flags)...)
-		equal(t, c.variables+" "+c.flags, brief(got), c.want+" lost 7-9")
+		assert.Equal(t, c.variables+" "+c.flags, brief(got), c.want+" lost 7-9")
 	}
 	u.fails("--data and --clickhouse", "findings", "--data", "unused", "--clickhouse", dsn)
 	// An unset shell variable must not fall back on some other store.
 	u.with("COMMITAUDIT_DATA=unused").fails("--clickhouse is empty", "findings", "--clickhouse", "")
 	u.fails("--data is empty", "findings", "--data", "")
-	equal(t, "a folder was made", u.has("unused"), false)
+	assert.Equal(t, "a folder was made", u.has("unused"), false)
 }

@@ -6,8 +6,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
-	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -19,12 +20,9 @@ func TestDemoTrafficReachesNoClusterByAccident(t *testing.T) {
 		if len(topics) > 0 {
 			options = append(options, kfake.SeedTopics(1, topics...))
 		}
-		fake, err := kfake.NewCluster(options...)
-		must.Succeed(t, err)
+		fake := kfake.MustCluster(options...)
 		t.Cleanup(fake.Close)
-		client, err := kgo.NewClient(kgo.SeedBrokers(fake.ListenAddrs()...))
-		must.Succeed(t, err)
-		t.Cleanup(client.Close)
+		client := kafkatest.Client(t, fake.ListenAddrs())
 		return fake.ListenAddrs()[0], func() {
 			t.Helper()
 			now, err := kadm.NewClient(client).ListTopics(t.Context())
@@ -39,7 +37,7 @@ func TestDemoTrafficReachesNoClusterByAccident(t *testing.T) {
 	collector := "http://" + empty
 	file := u.write("all.yaml", "traffic-to: "+empty+"\nspans-to: "+collector+"\nbrokers: "+empty+"\n")
 	configured := u.with("COMMITAUDIT_CONFIG="+file, "COMMITAUDIT_TRAFFIC_TO="+empty, "COMMITAUDIT_SPANS_TO="+collector, "COMMITAUDIT_BROKERS="+empty)
-	contains(t, configured.ok("demo"), "No findings for email")
+	assert.Contains(t, configured.ok("demo"), "No findings for email")
 	configured.fails("on the command line", "demo", "--spans-to", collector)
 	configured.fails("on the command line", "demo", "--traffic-to", empty)
 	configured.fails("on the command line", "demo", "--traffic-to=", "--spans-to", collector)

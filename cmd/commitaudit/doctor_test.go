@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,11 +15,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/doctor"
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/loopback"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // emitted is a request with one span. Its attributes are "key=value", after those of a stock attempt; "key=" removes one.
@@ -60,13 +63,12 @@ const javaAgent, kafkaJS = "io.opentelemetry.kafka-clients-0.11", "@opentelemetr
 // diagnosis gives a line for each check and service, and holds the exit code against them.
 func (u user) diagnosis(args ...string) string {
 	u.t.Helper()
-	var stderr, lines strings.Builder
+	var lines strings.Builder
 	cmd := u.command(slices.Concat([]string{"doctor", "--format", "json"}, args)...)
-	cmd.Stderr = &stderr
-	stdout, _ := cmd.Output()
+	stdout, stderr, _ := rig.Try(cmd)
 	var report doctor.Report
-	if err := json.Unmarshal(stdout, &report); err != nil {
-		u.t.Fatal(err, &stderr)
+	if err := json.Unmarshal([]byte(stdout), &report); err != nil {
+		u.t.Fatal(err, stderr)
 	}
 	for _, c := range report.Checks {
 		fmt.Fprintf(&lines, "\n%s %s: %s %s", c.Status, c.Subject, c.Detail, c.Next)
@@ -75,8 +77,8 @@ func (u user) diagnosis(args ...string) string {
 		fmt.Fprintf(&lines, "\n%s %s lacks %v gives %v: %s %s", s.Status, s.Name, s.Lacks, s.Verdicts, s.Detail, s.Next)
 	}
 	healthy := !strings.Contains(lines.String(), "\nfix ")
-	equal(u.t, "healthy", report.Healthy, healthy)
-	equal(u.t, "exit code", cmd.ProcessState.ExitCode(), map[bool]int{true: 0, false: exitFindings}[healthy])
+	assert.Equal(u.t, "healthy", report.Healthy, healthy)
+	assert.Equal(u.t, "exit code", cmd.ProcessState.ExitCode(), map[bool]int{true: 0, false: exitFindings}[healthy])
 	return lines.String()
 }
 
@@ -100,7 +102,7 @@ func TestDoctorSaysWhatEachServiceInAFileLacks(t *testing.T) {
 		emitted("receiver", "app", schema.AttrOperation+"=receive", schema.AttrGroup+"=")+
 		emitted("blind", "app", schema.AttrOffset+"=")+
 		emitted("broken", "app", schema.AttrPartition+"="))
-	contains(t, u.diagnosis("all"),
+	assert.Contains(t, u.diagnosis("all"),
 		"\nok exact lacks [] gives [early_commit lost duplicate]",
 		"\nfix java lacks [outcome commits seq] gives [duplicate]: No span shows a commit", "Start serve with --brokers.",
 		"\nfix receiver lacks [group commits seq] gives []: No span shows a record being processed",
@@ -108,33 +110,33 @@ func TestDoctorSaysWhatEachServiceInAFileLacks(t *testing.T) {
 		"\nfix broken lacks [partition commits] gives []: Spans rejected as malformed: 1. The first: messaging.destination.partition.id is missing",
 		"\nnote web")
 	table, _ := u.exits(exitFindings, "doctor", "all")
-	contains(t, strings.Join(strings.Fields(table), " "), "Java agent, kafka-clients 0 1 0 0 0 0 0 -", `Service web\x1b[2J`, "app 0 0 0 0 1 0 0 - - 0 0 0 0 0 1 0 -")
+	assert.Contains(t, strings.Join(strings.Fields(table), " "), "Java agent, kafka-clients 0 1 0 0 0 0 0 -", `Service web\x1b[2J`, "app 0 0 0 0 1 0 0 - - 0 0 0 0 0 1 0 -")
 
-	contains(t, u.ok("doctor", u.write("good", instrumented("exact")+web)), "Nothing to fix.")
-	contains(t, u.diagnosis(u.write("web", web)), "\nfix Spans: There are spans, but none is a Kafka consumer's")
-	contains(t, u.diagnosis(u.write("empty", "")), "\nfix Spans: The files hold no spans")
+	assert.Contains(t, u.ok("doctor", u.write("good", instrumented("exact")+web)), "Nothing to fix.")
+	assert.Contains(t, u.diagnosis(u.write("web", web)), "\nfix Spans: There are spans, but none is a Kafka consumer's")
+	assert.Contains(t, u.diagnosis(u.write("empty", "")), "\nfix Spans: The files hold no spans")
 	u.fails("bad:1: ", "doctor", u.write("bad", "{"))
 	u.fails("no CSV", "doctor", "good", "--format", "csv")
-	equal(t, "a folder was made", u.has("data"), false)
+	assert.Equal(t, "a folder was made", u.has("data"), false)
 }
 
 func TestDoctorFollowsANewcomer(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
-	contains(t, u.diagnosis(), "\nok ClickHouse", "\nfix Analysis: No analysis is running", "\nfix Spans: No span has arrived")
+	assert.Contains(t, u.diagnosis(), "\nok ClickHouse", "\nfix Analysis: No analysis is running", "\nfix Spans: No span has arrived")
 	s := u.serve()
-	contains(t, u.diagnosis(), "\nok Analysis", "\nfix Spans: No span has arrived")
+	assert.Contains(t, u.diagnosis(), "\nok Analysis", "\nfix Spans: No span has arrived")
 
 	status, _, err := s.Request(t.Context(), s.Endpoint()+"/v1/traces", "text/plain", nil)
 	must.Succeed(t, err)
-	equal(t, "answer", status, http.StatusUnsupportedMediaType)
+	assert.Equal(t, "answer", status, http.StatusUnsupportedMediaType)
 	s.postLines(emitted("shop", "app", schema.AttrOffset+"=-1"))
-	contains(t, u.awaitDiagnosis("\nfix shop"), `messaging.kafka.offset is "-1"`, "\nnote Requests: Refused as unreadable: 1", `"text/plain"`)
+	assert.Contains(t, u.awaitDiagnosis("\nfix shop"), `messaging.kafka.offset is "-1"`, "\nnote Requests: Refused as unreadable: 1", `"text/plain"`)
 
 	s.postLines(instrumented("shop"))
 	s.Stop()
 	// What arrived just before the stop is counted, and the old fault ages out.
 	table, _ := u.exits(exitFindings, "doctor")
-	contains(t, strings.Join(strings.Fields(table), " "), "app 1 1 1 0 0 0 1 ", "s ago", "fix Analysis")
+	assert.Contains(t, strings.Join(strings.Fields(table), " "), "app 1 1 1 0 0 0 1 ", "s ago", "fix Analysis")
 	s = u.serve()
 	s.postLines(instrumented("shop"))
 	if lines := u.awaitDiagnosis("\nok shop lacks []", "--recent", "0s"); strings.Contains(lines, "\nfix") {
@@ -146,51 +148,39 @@ func TestDoctorFollowsANewcomer(t *testing.T) {
 	eventually(t, "the empty poll", func() bool { return strings.Contains(u.ok("doctor", "--recent", "0s"), "idle") })
 }
 
-func closedPort(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must.Succeed(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 func TestDoctorChecksTheUsersClickHouse(t *testing.T) {
 	u := newUser(t)
 	server, err := engine.Open(t.Context(), engine.Options{Dir: t.TempDir()})
 	must.Succeed(t, err)
 	defer server.Close()
 	changed := func(change func(*url.URL)) string {
-		dsn, err := url.Parse(server.DSN())
-		must.Succeed(t, err)
+		dsn := must.Get(url.Parse(server.DSN()))
 		change(dsn)
 		return u.diagnosis("--clickhouse", dsn.String())
 	}
-	contains(t, changed(func(dsn *url.URL) { dsn.Host = closedPort(t) }), "\nfix ClickHouse: Cannot connect")
-	contains(t, changed(func(dsn *url.URL) { dsn.Path = "/absent" }), "\nfix ClickHouse: The database does not exist")
+	assert.Contains(t, changed(func(dsn *url.URL) { dsn.Host = loopback.Reserve() }), "\nfix ClickHouse: Cannot connect")
+	assert.Contains(t, changed(func(dsn *url.URL) { dsn.Path = "/absent" }), "\nfix ClickHouse: The database does not exist")
 	if lines := changed(func(dsn *url.URL) { dsn.User = url.UserPassword("writer", "hunter2") }); !strings.Contains(lines, "Authentication failed") || strings.Contains(lines, "hunter2") {
 		t.Error(lines)
 	}
 	u.fails("bad ClickHouse DSN", "doctor", "--clickhouse", "clickhouse://a:b c@%")
 
 	// Twice, since the first must not have set the store up.
-	contains(t, u.diagnosis("--clickhouse", server.DSN()), "\nfix ClickHouse: The database holds no commitaudit store")
-	contains(t, u.diagnosis("--clickhouse", server.ReadOnlyDSN()), "holds no commitaudit store",
+	assert.Contains(t, u.diagnosis("--clickhouse", server.DSN()), "\nfix ClickHouse: The database holds no commitaudit store")
+	assert.Contains(t, u.diagnosis("--clickhouse", server.ReadOnlyDSN()), "holds no commitaudit store",
 		"\nfix Account: This account lacks INSERT, ", "CREATE TABLE, DROP TABLE", ", and has the readonly setting")
 	u.ok("import", u.write("spans", sound("g")), "--clickhouse", server.DSN())
 	// The server takes a moment to notice that the import has let go of its lock.
 	u.awaitDiagnosis("\nnote Analysis: No analysis is running, so only imported files", "--clickhouse", server.DSN())
 	u.serve("--clickhouse", server.DSN())
-	contains(t, u.awaitDiagnosis("\nok Analysis", "--clickhouse", server.ReadOnlyDSN()), "\nnote Account: This account lacks INSERT,")
+	assert.Contains(t, u.awaitDiagnosis("\nok Analysis", "--clickhouse", server.ReadOnlyDSN()), "\nnote Account: This account lacks INSERT,")
 }
 
 // kafkaWithGroup has the topic orders, on which the group billing has committed.
 func kafkaWithGroup(t *testing.T, options []kfake.Opt, login ...kgo.Opt) (string, *kadm.Client) {
-	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"), kfake.AllowAutoTopicCreation())...)
-	must.Succeed(t, err)
+	cluster := kfake.MustCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"), kfake.AllowAutoTopicCreation())...)
 	t.Cleanup(cluster.Close)
-	client, err := kgo.NewClient(append(login, kgo.SeedBrokers(cluster.ListenAddrs()...))...)
-	must.Succeed(t, err)
-	t.Cleanup(client.Close)
-	admin, offsets := kadm.NewClient(client), kadm.Offsets{}
+	admin, offsets := kadm.NewClient(kafkatest.Client(t, cluster.ListenAddrs(), login...)), kadm.Offsets{}
 	offsets.AddOffset("orders", 0, 0, -1)
 	must.Succeed(t, admin.CommitAllOffsets(t.Context(), "billing", offsets))
 	return cluster.ListenAddrs()[0], admin
@@ -207,16 +197,16 @@ func TestDoctorHoldsGroupsAgainstTheBroker(t *testing.T) {
 			`but the groups of cluster default on topic "orders" are: "billing". Name its group under services in the configuration file, set OTEL_SERVICE_NAME`,
 		`shows no group on topic "oders"`,
 	}
-	contains(t, u.diagnosis(u.write("spans", spans), "--brokers", brokers), append(mismatches, "\nfix java")...)
+	assert.Contains(t, u.diagnosis(u.write("spans", spans), "--brokers", brokers), append(mismatches, "\nfix java")...)
 	topics, err := admin.ListTopics(t.Context())
 	must.Succeed(t, err)
-	equal(t, "topics", fmt.Sprint(topics.Names()), "[orders]")
-	contains(t, u.diagnosis("spans", "--brokers", closedPort(t)), "\nfix Cluster default: Cannot ")
+	assert.Equal(t, "topics", fmt.Sprint(topics.Names()), "[orders]")
+	assert.Contains(t, u.diagnosis("spans", "--brokers", loopback.Reserve()), "\nfix Cluster default: Cannot ")
 
 	// What serve has stored of the broker is enough.
 	u.serve("--brokers", brokers, "--sample-interval", "200ms").postLines(spans)
 	u.awaitDiagnosis("\nfix node")
-	contains(t, u.awaitDiagnosis("\nok java lacks [outcome commits seq] gives [early_commit duplicate]"),
+	assert.Contains(t, u.awaitDiagnosis("\nok java lacks [outcome commits seq] gives [early_commit duplicate]"),
 		append(mismatches, "\nok billing lacks [group outcome commits seq] gives [early_commit lost duplicate]")...)
 }
 
@@ -233,9 +223,9 @@ func TestDoctorNamesMissingACLs(t *testing.T) {
 		return u.write(name+".yaml", fmt.Sprintf("clusters:\n  - brokers: [%q]\n    sasl: {mechanism: plain, username: %s, password-env: KAFKA_PASSWORD}\n", brokers, name))
 	}
 	u.write("spans", instrumented("shop")+emitted("shop", "app", schema.AttrGroup+"=hidden", schema.AttrTopic+"=private"))
-	contains(t, u.diagnosis("spans", "--config", as("audit")),
+	assert.Contains(t, u.diagnosis("spans", "--config", as("audit")),
 		`Allow Read on Topic "orders".`, `Allow DescribeConfigs on Topic "orders".`, `Allow Describe on Group "hidden".`, `Allow Describe on Topic "private".`,
 		"\nnote Cluster default: The watcher cannot see every commit")
-	contains(t, u.ok("doctor", "spans", "--config", as("admin")), "refuses none")
-	contains(t, u.diagnosis("spans", "--config", as("nobody")), "\nfix Cluster default: Cannot ")
+	assert.Contains(t, u.ok("doctor", "spans", "--config", as("admin")), "refuses none")
+	assert.Contains(t, u.diagnosis("spans", "--config", as("nobody")), "\nfix Cluster default: Cannot ")
 }

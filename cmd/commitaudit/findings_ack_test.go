@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -12,22 +13,22 @@ func TestAnAcknowledgedLossIsOpenAgainOnceItGrows(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
 	history := newScript("billing", noon).poll(0, 10).process(0, 7, "ok").process(7, 10, "failed").commit(10)
 	id := u.audit("import", u.write("spans", history.String())).Findings[0].ID
-	contains(t, u.ok("--help"), "List the findings in the store", "Record a person's decision")
+	assert.Contains(t, u.ok("--help"), "List the findings in the store", "Record a person's decision")
 	u.fails("--note", "findings", "ack", id)
 	u.fails("--note is empty", "findings", "ack", id, "--note", " ")
 	u.fails("up to 4000", "findings", "ack", id, "--note", strings.Repeat("é", 4001))
 	u.fails("no finding with the id", "findings", "ack", "it's", "--note", "n")
 
 	const note = "=refunded 'by hand'; \x1b[31m?\n$1"
-	contains(t, u.ok("findings", "ack", id, "--note", "first"), "acknowledged", ": first")
+	assert.Contains(t, u.ok("findings", "ack", id, "--note", "first"), "acknowledged", ": first")
 	if shown := u.ok("findings", "ack", id, "--note", note, "--by", "oncall"); strings.Contains(shown, "\x1b") || !strings.Contains(shown, "by oncall") {
 		t.Errorf("got %q", shown)
 	}
-	contains(t, u.ok("findings", "--format", "csv"), "'=refunded")
+	assert.Contains(t, u.ok("findings", "--format", "csv"), "'=refunded")
 
 	// Each import restarts the engine and the analysis. This one recovers one record, which revises the finding.
 	u.ok("import", u.write("spans", history.poll(9, 10).process(9, 10, "ok").commit(10).String()))
-	equal(t, "open", brief(u.audit("findings", "--state", "open")), "")
+	assert.Equal(t, "open", brief(u.audit("findings", "--state", "open")), "")
 	decided := u.audit("findings", "--state", "all").Findings[0]
 	if decided.ID != id || decided.State != schema.Acknowledged || decided.Ranges.String() != "7-8" || decided.Acknowledgement.Note != note {
 		t.Errorf("got %+v", decided)
@@ -37,17 +38,17 @@ func TestAnAcknowledgedLossIsOpenAgainOnceItGrows(t *testing.T) {
 	// Two records before, and three now: no more than were acknowledged, but one is new.
 	u.ok("import", u.write("spans", history.poll(10, 11).process(10, 11, "failed").commit(11).String()))
 	open := u.audit("findings", "--state", "open")
-	equal(t, "open", brief(open), "billing lost 7-8, 10")
-	equal(t, "id", open.Findings[0].ID, id)
+	assert.Equal(t, "open", brief(open), "billing lost 7-8, 10")
+	assert.Equal(t, "id", open.Findings[0].ID, id)
 }
 
 func TestAMistypedFolderGetsNoStore(t *testing.T) {
 	u := newUser(t)
 	_, notes := u.exits(0, "findings", "--data", "typo")
-	contains(t, notes, "is --data right?")
+	assert.Contains(t, notes, "is --data right?")
 	for _, folder := range []string{"typo", "."} {
 		u.fails("is --data right?", "findings", "ack", "9f2c41d07ab3", "--note", "n", "--data", folder)
 	}
-	equal(t, "a folder was made", u.has("typo") || u.has("commitaudit-engine"), false)
+	assert.Equal(t, "a folder was made", u.has("typo") || u.has("commitaudit-engine"), false)
 	u.fails("serve and import set it up", "findings", "ack", "9f2c41d07ab3", "--note", "n", "--clickhouse", enginetest.DSN(t))
 }

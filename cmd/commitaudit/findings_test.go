@@ -4,12 +4,12 @@ import (
 	"encoding/csv"
 	"fmt"
 	"math"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
@@ -46,9 +46,9 @@ func TestFindingsFilters(t *testing.T) {
 		"--until 2025-03-01T13:30:00+01:00":     {old},
 		"--until 2025-03-01T12:30:00+01:00":     {},
 	} {
-		equal(t, flags, brief(u.audit(strings.Fields("findings "+flags)...)), strings.Join(want, "; "))
+		assert.Equal(t, flags, brief(u.audit(strings.Fields("findings "+flags)...)), strings.Join(want, "; "))
 	}
-	contains(t, u.ok("findings", "--kind", "rewind"), "No findings match these filters.")
+	assert.Contains(t, u.ok("findings", "--kind", "rewind"), "No findings match these filters.")
 	u.fails("--since must be before --until", "findings", "--since", "1h", "--until", "2h")
 	u.fails("--kind", "findings", "--kind", "mislaid")
 	u.fails(`"yesterday" is not a time`, "findings", "--since", "yesterday")
@@ -56,8 +56,8 @@ func TestFindingsFilters(t *testing.T) {
 	stdout, stderr := u.exits(0, "findings", "--group", "a,b", "--format", "csv")
 	records, err := csv.NewReader(strings.NewReader(stdout)).ReadAll()
 	must.Succeed(t, err)
-	equal(t, "CSV", fmt.Sprint(len(records), records[0][7:12], records[1][7:12]), "2 [group topic partition ranges records] [a,b orders 0 [7,10) 3]")
-	contains(t, stderr, "Coverage: 1 group, 1 partition, delivered records: 10.")
+	assert.Equal(t, "CSV", fmt.Sprint(len(records), records[0][7:12], records[1][7:12]), "2 [group topic partition ranges records] [a,b orders 0 [7,10) 3]")
+	assert.Contains(t, stderr, "Coverage: 1 group, 1 partition, delivered records: 10.")
 }
 
 func TestFindingsNamesScatteredRecordsAndAStoppedAnalysis(t *testing.T) {
@@ -68,18 +68,18 @@ func TestFindingsNamesScatteredRecordsAndAStoppedAnalysis(t *testing.T) {
 		spans.process(offset, offset+1, "ok").process(offset+1, offset+2, "failed")
 	}
 	const unknown, stopped = "Left to replay: unknown (the broker is not watched).", "what arrived after 2025-03-01 12:00:00 UTC has not been judged"
-	contains(t, u.ok("import", u.write("spans", spans.commit(10).String())), "Offsets: 1, 3, 5, 7, 9.", unknown, "No broker is watched")
-	contains(t, u.ok("trace", "billing", "orders", "0", "9"), unknown)
-	contains(t, u.ok("replay-plan", "--group", "billing", "--topic", "orders"), "1, 3, 5, 7, 9 (5)")
+	assert.Contains(t, u.ok("import", u.write("spans", spans.commit(10).String())), "Offsets: 1, 3, 5, 7, 9.", unknown, "No broker is watched")
+	assert.Contains(t, u.ok("trace", "billing", "orders", "0", "9"), unknown)
+	assert.Contains(t, u.ok("replay-plan", "--group", "billing", "--topic", "orders"), "1, 3, 5, 7, 9 (5)")
 
 	db, err := store.Open(t.Context(), dsn)
 	must.Succeed(t, err)
 	defer db.Close()
 	must.Succeed(t, db.SaveCheckpoint(t.Context(), nil, store.Cursor{At: noon}))
 	for _, command := range []string{"findings", "groups", "windows"} {
-		contains(t, strings.Join(strings.Fields(u.ok(command)), " "), stopped)
+		assert.Contains(t, strings.Join(strings.Fields(u.ok(command)), " "), stopped)
 	}
-	equal(t, "in JSON", u.audit("findings").Coverage.UnjudgedAfter.Equal(noon), true)
+	assert.Equal(t, "in JSON", u.audit("findings").Coverage.UnjudgedAfter.Equal(noon), true)
 }
 
 func TestAHugeRangeIsExactInEveryCommand(t *testing.T) {
@@ -87,22 +87,22 @@ func TestAHugeRangeIsExactInEveryCommand(t *testing.T) {
 	const end, start = math.MaxInt64, math.MaxInt64 - 1<<62
 	u.write("spans", newScript("g", noon).poll(start, end).process(start, end, "failed").commit(end).String())
 	checked := u.audit("check", "spans", "--fail-on", "never")
-	equal(t, "check", brief(checked), "g lost 4611686018427387903-9223372036854775806")
-	equal(t, "records", checked.Findings[0].Records, 1<<62)
+	assert.Equal(t, "check", brief(checked), "g lost 4611686018427387903-9223372036854775806")
+	assert.Equal(t, "records", checked.Findings[0].Records, 1<<62)
 	for _, args := range [][]string{{"import", "spans"}, {"import", "spans"}, {"findings"}} {
-		if got := u.audit(args...); !reflect.DeepEqual(got.Findings, checked.Findings) || !reflect.DeepEqual(got.Coverage.Streams, checked.Coverage.Streams) {
-			t.Errorf("%s gives %+v, and check %+v", args[0], got, checked)
-		}
+		got := u.audit(args...)
+		assert.Equal(t, "findings of "+args[0], got.Findings, checked.Findings)
+		assert.Equal(t, "coverage of "+args[0], got.Coverage.Streams, checked.Coverage.Streams)
 	}
 	for offset, verdict := range map[uint64]string{start - 1: "unseen", start: "lost", end - 1: "lost", end: "unseen"} {
 		var story analyzers.Story
 		u.decode(&story, "trace", "g", "orders", "0", fmt.Sprint(offset))
-		equal(t, fmt.Sprint("verdict on ", offset), story.Verdict, verdict)
+		assert.Equal(t, fmt.Sprint("verdict on ", offset), story.Verdict, verdict)
 	}
 	u.fails("not a whole number", "trace", "g", "orders", "0", fmt.Sprint(schema.MaxEnd))
-	contains(t, u.ok("sql", "SELECT ranges, (SELECT offset FROM commits) AS c FROM findings", "--format", "json"),
+	assert.Contains(t, u.ok("sql", "SELECT ranges, (SELECT offset FROM commits) AS c FROM findings", "--format", "json"),
 		`{"ranges":[["4611686018427387903","9223372036854775807"]], "c":"9223372036854775807"}`)
-	equal(t, "records view", u.ok("sql", "SELECT offset, truncated FROM records ORDER BY offset LIMIT 1", "--format", "csv"), "offset,truncated\n4611686018427387903,true\n")
+	assert.Equal(t, "records view", u.ok("sql", "SELECT offset, truncated FROM records ORDER BY offset LIMIT 1", "--format", "csv"), "offset,truncated\n4611686018427387903,true\n")
 }
 
 func TestTraceFollowsARecordAcrossInstances(t *testing.T) {
@@ -113,16 +113,16 @@ func TestTraceFollowsARecordAcrossInstances(t *testing.T) {
 	var steps []string
 	for i, step := range story.Steps {
 		steps = append(steps, fmt.Sprintf("%d %s %s", step.Delivery, step.Instance, step.Op))
-		equal(t, "trace id", step.TraceID, traceID(noon.Add(time.Duration(i)*time.Second)))
+		assert.Equal(t, "trace id", step.TraceID, traceID(noon.Add(time.Duration(i)*time.Second)))
 	}
-	equal(t, "steps", strings.Join(steps, ", "), "1 worker-1 poll, 1 worker-1 process, 2 worker-2 poll, 2 worker-2 process, 2 worker-2 commit")
-	contains(t, u.ok("trace", "billing", "orders", "0", "3"), "host-of-worker-1", "commit 10", traceID(noon), "Verdict: duplicate")
-	contains(t, u.ok("trace", "billing", "orders", "0", "7"), "Verdict: processed.")
-	contains(t, u.ok("trace", "nobody", "orders", "0", "7"), "Verdict: unseen.")
+	assert.Equal(t, "steps", strings.Join(steps, ", "), "1 worker-1 poll, 1 worker-1 process, 2 worker-2 poll, 2 worker-2 process, 2 worker-2 commit")
+	assert.Contains(t, u.ok("trace", "billing", "orders", "0", "3"), "host-of-worker-1", "commit 10", traceID(noon), "Verdict: duplicate")
+	assert.Contains(t, u.ok("trace", "billing", "orders", "0", "7"), "Verdict: processed.")
+	assert.Contains(t, u.ok("trace", "nobody", "orders", "0", "7"), "Verdict: unseen.")
 
 	east := newScript("billing", noon)
 	east.cluster = "east"
 	u.ok("import", u.write("east", east.poll(0, 10).process(0, 10, "failed").commit(10).String()))
 	u.fails(`--cluster as one of ["default" "east"]`, "trace", "billing", "orders", "0", "3")
-	contains(t, u.ok("trace", "billing", "orders", "0", "3", "--cluster", "east"), "Verdict: lost")
+	assert.Contains(t, u.ok("trace", "billing", "orders", "0", "3", "--cluster", "east"), "Verdict: lost")
 }

@@ -13,6 +13,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/commitaudit/commitaudit/exporters/recorder"
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -42,14 +43,14 @@ func TestCheckReadsTheJournalsOfDeadConsumers(t *testing.T) {
 	must.Succeed(t, err)
 	defer lose("live").Close()
 
-	equal(t, "the file", brief(u.audit("check", dead[0])), "dead lost 0-9")
-	equal(t, "the folder and the file", brief(u.audit("check", ".", dead[0])), "dead lost 0-9")
+	assert.Equal(t, "the file", brief(u.audit("check", dead[0])), "dead lost 0-9")
+	assert.Equal(t, "the folder and the file", brief(u.audit("check", ".", dead[0])), "dead lost 0-9")
 	_, notes := u.exits(0, "check", ".")
-	contains(t, notes, "skipped journal", "its consumer is still running")
+	assert.Contains(t, notes, "skipped journal", "its consumer is still running")
 
 	whole, err := os.ReadFile(dead[0])
 	must.Succeed(t, err)
-	equal(t, "a copy under any name", brief(u.audit("check", u.write("copy", string(whole)))), "dead lost 0-9")
+	assert.Equal(t, "a copy under any name", brief(u.audit("check", u.write("copy", string(whole)))), "dead lost 0-9")
 	u.fails("journal torn: it is cut short", "check", u.write("torn", string(whole[:200])))
 	u.write("notes.journal", "some notes")
 	u.fails("notes.journal: it is not a commitaudit journal", "check", ".")

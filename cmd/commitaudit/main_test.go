@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -45,6 +46,10 @@ func (u user) write(name, text string) string {
 	u.t.Helper()
 	must.Succeed(u.t, os.WriteFile(filepath.Join(u.dir, name), []byte(text), 0o600))
 	return name
+}
+
+func (u user) read(name string) string {
+	return string(must.Get(os.ReadFile(filepath.Join(u.dir, name))))
 }
 
 func (u user) has(name string) bool {
@@ -107,32 +112,16 @@ func brief(result render.Audit) string {
 	return strings.Join(all, "; ")
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in\n%s", part, text)
-		}
-	}
-}
-
 func TestEveryCommandHasHelpWithExamples(t *testing.T) {
 	u := newUser(t)
 	overview := u.ok()
-	equal(t, "help", u.ok("help"), overview)
+	assert.Equal(t, "help", u.ok("help"), overview)
 	for _, name := range []string{"demo", "check", "serve", "import", "findings", "trace", "sql"} {
-		contains(t, overview, "\n  "+name+" ")
+		assert.Contains(t, overview, "\n  "+name+" ")
 		_, examples, _ := strings.Cut(u.ok(name, "--help"), "\nExample")
-		contains(t, examples, "  commitaudit "+name)
-		equal(t, "help "+name, u.ok("help", name), u.ok(name, "--help"))
+		assert.Contains(t, examples, "  commitaudit "+name)
+		assert.Equal(t, "help "+name, u.ok("help", name), u.ok(name, "--help"))
 	}
-	contains(t, u.ok("version"), "commitaudit ", "go1.")
+	assert.Contains(t, u.ok("version"), "commitaudit ", "go1.")
 	u.fails(`did you mean "check"`, "chek")
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -72,8 +73,8 @@ func TestEachPolicyAppliesToItsGroupAlone(t *testing.T) {
 	for _, command := range [][]string{{"check"}, {"import", "--data", "data"}} {
 		result := u.audit(append(command, u.write("history", history), "--config", u.write("config.yaml", config))...)
 		for i, c := range cases {
-			equal(t, command[0]+" with "+c.policy, verdicts(result, fmt.Sprint("with-", i)), c.with)
-			equal(t, command[0]+" without "+c.policy, verdicts(result, fmt.Sprint("without-", i)), c.without)
+			assert.Equal(t, command[0]+" with "+c.policy, verdicts(result, fmt.Sprint("with-", i)), c.with)
+			assert.Equal(t, command[0]+" without "+c.policy, verdicts(result, fmt.Sprint("without-", i)), c.without)
 		}
 	}
 }
@@ -82,7 +83,7 @@ func TestAPolicyDecidesTheExitCodeAndIsNamed(t *testing.T) {
 	u := newUser(t)
 	history := u.write("history", losing("metrics.cpu", noon))
 	u.exits(1, "check", history)
-	contains(t, u.ok("check", history, "--config", u.write("config.yaml", `groups: [{match: "metrics.*", at-most-once: true}]`)), "7-9", "at-most-once")
+	assert.Contains(t, u.ok("check", history, "--config", u.write("config.yaml", `groups: [{match: "metrics.*", at-most-once: true}]`)), "7-9", "at-most-once")
 	u.fails("at-most-twice", "check", history, "--config", u.write("bad.yaml", `groups: [{match: "*", at-most-twice: true}]`))
 }
 
@@ -92,6 +93,6 @@ func TestAServiceCanBeGivenItsGroup(t *testing.T) {
 	file := u.write("spans.jsonl", groupless+losing("other", noon))
 	config := u.write("audit.yaml", "services:\n  - {match: '*', group: billing}\n")
 	result := u.audit("check", file, "--config", config)
-	equal(t, "the mapped group", verdicts(result, "billing"), "lost 7-9 critical")
-	equal(t, "a group that spans name", verdicts(result, "other"), "lost 7-9 critical")
+	assert.Equal(t, "the mapped group", verdicts(result, "billing"), "lost 7-9 critical")
+	assert.Equal(t, "a group that spans name", verdicts(result, "other"), "lost 7-9 critical")
 }

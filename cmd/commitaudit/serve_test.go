@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -47,37 +48,36 @@ func (u user) serve(flags ...string) *service {
 func TestOtherCommandsWorkBesideServe(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
 	s := u.serve("--grace", "1h")
-	equal(t, "/healthz", s.Get("/healthz")[:3], "200")
-	equal(t, "import", brief(u.audit("import", u.write("spans", losing("billing", noon)))), "billing lost 7-9")
-	contains(t, u.ok("trace", "billing", "orders", "0", "8"), "Verdict: lost")
+	assert.Equal(t, "/healthz", s.Get("/healthz")[:3], "200")
+	assert.Equal(t, "import", brief(u.audit("import", u.write("spans", losing("billing", noon)))), "billing lost 7-9")
+	assert.Contains(t, u.ok("trace", "billing", "orders", "0", "8"), "Verdict: lost")
 	u.fails("commitaudit: ", "sql", "DROP VIEW findings")
 	u.fails("another commitaudit serve is using this data folder", serveWith()...)
-	equal(t, "/readyz", s.Get("/readyz")[:3], "200")
+	assert.Equal(t, "/readyz", s.Get("/readyz")[:3], "200")
 	s.Stop()
-	contains(t, s.Log(), "kind=lost", "msg=stopped")
-	equal(t, "findings afterwards", brief(u.audit("findings")), "billing lost 7-9")
+	assert.Contains(t, s.Log(), "kind=lost", "msg=stopped")
+	assert.Equal(t, "findings afterwards", brief(u.audit("findings")), "billing lost 7-9")
 }
 
 func TestServeRefusesBadSettingsBeforeItTouchesTheStore(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
-	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	must.Succeed(t, err)
+	taken := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	defer taken.Close()
 	for _, flag := range []string{"--otlp-grpc", "--otlp-http", "--http"} {
-		contains(t, u.fails(flag+": ", serveWith(flag, taken.Addr().String())...), "address already in use")
+		assert.Contains(t, u.fails(flag+": ", serveWith(flag, taken.Addr().String())...), "address already in use")
 		// To the system, an empty address means every interface.
 		u.fails(flag+": ", serveWith(flag, "")...)
 	}
 	u.fails("1h or more", serveWith("--keep-evidence", "0s")...)
-	equal(t, "a folder was made", u.has("data"), false)
+	assert.Equal(t, "a folder was made", u.has("data"), false)
 }
 
 func TestTheStoreRemembersItsRetention(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + enginetest.DSN(t))
 	u.serve("--keep-evidence", "2d").Stop()
 	u.serve("--keep-findings", "1w").Stop()
-	contains(t, u.ok("sql", "SHOW CREATE TABLE evidence"), "+ 172800")
-	contains(t, u.ok("sql", "SHOW CREATE TABLE finding_revisions"), "+ 604800")
+	assert.Contains(t, u.ok("sql", "SHOW CREATE TABLE evidence"), "+ 172800")
+	assert.Contains(t, u.ok("sql", "SHOW CREATE TABLE finding_revisions"), "+ 604800")
 }
 
 func TestServeEndsWithAnErrorWhenItsEngineDies(t *testing.T) {
@@ -86,11 +86,10 @@ func TestServeEndsWithAnErrorWhenItsEngineDies(t *testing.T) {
 	must.Succeed(t, err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(child)))
 	must.Succeed(t, err)
-	process, err := os.FindProcess(pid)
-	must.Succeed(t, err)
+	process := must.Get(os.FindProcess(pid))
 	must.Succeed(t, process.Kill())
-	equal(t, "exit code", s.Wait(), exitError)
-	contains(t, s.Log(), "commitaudit: the embedded ClickHouse ended (signal: killed)")
+	assert.Equal(t, "exit code", s.Wait(), exitError)
+	assert.Contains(t, s.Log(), "commitaudit: the embedded ClickHouse ended (signal: killed)")
 }
 
 func TestServeAcknowledgesNothingWhileTheUsersServerIsDown(t *testing.T) {
@@ -103,12 +102,11 @@ func TestServeAcknowledgesNothingWhileTheUsersServerIsDown(t *testing.T) {
 	must.Succeed(t, s.Post(t.Context(), request))
 
 	must.Succeed(t, server.Close())
-	contains(t, fmt.Sprint(s.Post(t.Context(), request)), "status 503")
-	equal(t, "/readyz", s.Get("/readyz")[:3], "503")
-	equal(t, "/healthz", s.Get("/healthz")[:3], "200")
+	assert.Contains(t, fmt.Sprint(s.Post(t.Context(), request)), "status 503")
+	assert.Equal(t, "/readyz", s.Get("/readyz")[:3], "503")
+	assert.Equal(t, "/healthz", s.Get("/healthz")[:3], "200")
 	s.Stop()
-	dsn, err := url.Parse(server.DSN())
-	must.Succeed(t, err)
+	dsn := must.Get(url.Parse(server.DSN()))
 	if password, _ := dsn.User.Password(); strings.Contains(s.Log(), password) {
 		t.Error("the log shows the password")
 	}

@@ -96,8 +96,7 @@ func TestCheckImportAndExportFindTheSimulatorsTruth(t *testing.T) {
 // send exports requests side by side, over each transport in turn. Once a number of them
 // are acknowledged it calls interrupt, with others under way. It returns those not acknowledged.
 func (s *service) send(requests []simulator.Request, after int, interrupt func()) (unacknowledged []simulator.Request) {
-	conn, err := grpc.NewClient(s.OTLPGRPC, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	must.Succeed(s.t, err)
+	conn := must.Get(grpc.NewClient(s.OTLPGRPC, grpc.WithTransportCredentials(insecure.NewCredentials())))
 	defer conn.Close()
 	export := func(ctx context.Context, i int) error {
 		switch i % 3 {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -53,11 +54,11 @@ func TestCookbook(t *testing.T) {
 	doc, err := os.ReadFile("../../docs/guides/cookbook.md")
 	must.Succeed(t, err)
 	recipes := recipe.FindAllStringSubmatch(string(doc), -1)
-	equal(t, "recipes", len(recipes), len(answers))
-	equal(t, "commands", strings.Count(string(doc), "\ncommitaudit "), len(answers))
+	assert.Equal(t, "recipes", len(recipes), len(answers))
+	assert.Equal(t, "commands", strings.Count(string(doc), "\ncommitaudit "), len(answers))
 	for _, found := range recipes {
 		question, flags, query := found[1], strings.Fields(found[2]), found[3]
-		equal(t, question, u.rows(append(flags, query)...), answers[question])
-		equal(t, "changed by a shell", shellActs.FindString(query), "")
+		assert.Equal(t, question, u.rows(append(flags, query)...), answers[question])
+		assert.Equal(t, "changed by a shell", shellActs.FindString(query), "")
 	}
 }

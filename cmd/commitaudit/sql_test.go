@@ -4,10 +4,13 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func TestSQLCannotWrite(t *testing.T) {
@@ -26,7 +29,7 @@ func TestSQLCannotWrite(t *testing.T) {
 		} {
 			u.fails("commitaudit: ", "sql", statement)
 		}
-		equal(t, "contents", u.ok("sql", contents), before)
+		assert.Equal(t, "contents", u.ok("sql", contents), before)
 	}
 }
 
@@ -34,16 +37,16 @@ func TestSQLFormats(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + enginetest.DSN(t))
 	u.ok("import", u.write("spans", repeating("billing", noon)))
 	const query = "SELECT offset AS theOffset, instances, 'a?' AS q FROM records WHERE group = 'billing' AND successes > 1 ORDER BY offset LIMIT 1;"
-	equal(t, "table", strings.Join(strings.Fields(u.ok("sql", query)), " "), "theOffset instances q 0 [worker-1 worker-2] a?")
-	equal(t, "csv", u.ok("sql", query, "--format", "csv"), "theOffset,instances,q\n0,[worker-1 worker-2],a?\n")
-	equal(t, "json", u.ok("sql", query, "--format", "json"), "[\n  "+`{"theOffset":"0", "instances":["worker-1","worker-2"], "q":"a?"}`+"\n]\n")
-	contains(t, u.ok("sql", "SELECT NULL AS a, toFloat32(nan) AS b, 1 / 0 AS c, toInt32(-1) AS d, map('k', toUInt64(1)) AS e, min(sent_at) AS f FROM commits", "--format", "json"),
+	assert.Equal(t, "table", strings.Join(strings.Fields(u.ok("sql", query)), " "), "theOffset instances q 0 [worker-1 worker-2] a?")
+	assert.Equal(t, "csv", u.ok("sql", query, "--format", "csv"), "theOffset,instances,q\n0,[worker-1 worker-2],a?\n")
+	assert.Equal(t, "json", u.ok("sql", query, "--format", "json"), "[\n  "+`{"theOffset":"0", "instances":["worker-1","worker-2"], "q":"a?"}`+"\n]\n")
+	assert.Contains(t, u.ok("sql", "SELECT NULL AS a, toFloat32(nan) AS b, 1 / 0 AS c, toInt32(-1) AS d, map('k', toUInt64(1)) AS e, min(sent_at) AS f FROM commits", "--format", "json"),
 		`{"a":null, "b":null, "c":null, "d":-1, "e":{"k":"1"}, "f":"2025-03-01T12:00:04Z"}`)
 	var none []any
 	if u.decode(&none, "sql", "SELECT 1 WHERE 0"); none == nil || len(none) > 0 {
 		t.Errorf("no rows give %v", none)
 	}
-	contains(t, u.ok("sql", "DESCRIBE records"), "disposed_at")
+	assert.Contains(t, u.ok("sql", "DESCRIBE records"), "disposed_at")
 	u.fails("nowhere", "sql", "SELECT * FROM nowhere")
 }
 
@@ -54,28 +57,24 @@ func TestWritersCreateTheDatabaseAndReadersDoNot(t *testing.T) {
 	imported, served := dsn+url.PathEscape("-odd`name\\"), dsn+"_served"
 	u.fails("does not exist", "findings", "--clickhouse", imported)
 	u.ok("import", u.write("spans", losing("billing", noon)), "--clickhouse", imported)
-	equal(t, "findings", brief(u.audit("findings", "--clickhouse", imported)), "billing lost 7-9")
+	assert.Equal(t, "findings", brief(u.audit("findings", "--clickhouse", imported)), "billing lost 7-9")
 	u.serve("--clickhouse", served).Stop()
-	contains(t, u.ok("findings", "--clickhouse", served), "No findings.")
+	assert.Contains(t, u.ok("findings", "--clickhouse", served), "No findings.")
 }
 
 func TestImportsStartTogetherOnANewDatabase(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + enginetest.DSN(t) + "_new")
-	var waits []func()
+	var imports sync.WaitGroup
 	for _, group := range []string{"a", "b", "c"} {
-		var output strings.Builder
 		cmd := u.command("import", u.write(group, losing(group, noon)))
-		cmd.Stdout, cmd.Stderr = &output, &output
-		must.Succeed(t, cmd.Start())
-		waits = append(waits, func() {
-			equal(t, "exit", cmd.Wait(), nil)
-			contains(t, output.String(), "7-9")
+		imports.Go(func() {
+			stdout, stderr, err := rig.Try(cmd)
+			assert.Equal(t, stderr, err, nil)
+			assert.Contains(t, stdout, "7-9")
 		})
 	}
-	for _, wait := range waits {
-		wait()
-	}
-	equal(t, "findings", brief(u.audit("findings")), "a lost 7-9; b lost 7-9; c lost 7-9")
+	imports.Wait()
+	assert.Equal(t, "findings", brief(u.audit("findings")), "a lost 7-9; b lost 7-9; c lost 7-9")
 }
 
 func TestNoErrorShowsThePassword(t *testing.T) {

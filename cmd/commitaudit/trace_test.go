@@ -1,13 +1,12 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/render"
-	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestTraceOfACopyTellsItsOriginsWholeWay(t *testing.T) {
@@ -24,20 +23,15 @@ func TestTraceOfACopyTellsItsOriginsWholeWay(t *testing.T) {
 			spans, strings.Join(attributes, ","))
 	}
 	u := newUser(t)
-	u.exits(0, "import", "--data", "data", u.write("spans.jsonl",
+	u.ok("import", "--data", "data", u.write("spans.jsonl",
 		attempt("billing", "orders", 10, "commitaudit.outcome=dead_lettered", "commitaudit.copy.topic=dead", "commitaudit.copy.partition=0", "commitaudit.copy.offset=4")+
 			attempt("repair", "dead", 4, "commitaudit.outcome=ok", "commitaudit.origin.group=billing", "commitaudit.origin.topic=orders", "commitaudit.origin.partition=0", "commitaudit.origin.offset=10")))
 
-	text, _ := u.exits(0, "trace", "--data", "data", "repair", "dead", "0", "4")
-	for _, want := range []string{"Offset 4 of dead/0", "Offset 10 of orders/0, in group billing", "process to dead/0@4", "process dead/0@4"} {
-		if !strings.Contains(text, want) {
-			t.Errorf("no %q in:\n%s", want, text)
-		}
-	}
-	text, _ = u.exits(0, "trace", "--data", "data", "repair", "dead", "0", "4", "--format", "json")
+	trace := []string{"trace", "--data", "data", "repair", "dead", "0", "4"}
+	assert.Contains(t, u.ok(trace...), "Offset 4 of dead/0", "Offset 10 of orders/0, in group billing", "process to dead/0@4", "process dead/0@4")
 	var trail render.Trail
-	must.Succeed(t, json.Unmarshal([]byte(text), &trail))
+	u.decode(&trail, trace...)
 	if trail.OriginStory == nil || trail.OriginStory.Offset != 10 || len(trail.OriginStory.Steps) != 2 {
-		t.Errorf("got %s", text)
+		t.Errorf("got %+v", trail)
 	}
 }

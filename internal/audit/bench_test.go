@@ -6,21 +6,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
-	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // BenchmarkSamples stores, judges and checkpoints one look at 50,000 group-partitions that have all moved.
 func BenchmarkSamples(b *testing.B) {
-	ctx := b.Context()
-	db, err := store.Open(ctx, enginetest.DSN(b))
-	must.Succeed(b, err)
-	defer db.Close()
-	must.Succeed(b, db.Migrate(ctx))
-	t, err := (&Loop{Store: db, Config: analyzers.Config{Skew: time.Minute, Grace: time.Minute}}).resume(ctx)
+	ctx, r := b.Context(), newRig(b, enginetest.DSN(b), time.Minute)
+	t, err := r.resume(ctx)
 	must.Succeed(b, err)
 	settings := &schema.TopicSettings{Retention: 7 * 24 * time.Hour, RetentionBytes: -1}
 	for committed := uint64(100); b.Loop(); committed += 100 {
@@ -33,7 +27,7 @@ func BenchmarkSamples(b *testing.B) {
 				LogEnd: committed + 20, LastStable: committed + 20, OldestAt: now, Settings: settings, Ages: []schema.AgeBoundary{{Age: settings.Retention}},
 			})
 		}
-		must.Succeed(b, db.Append(ctx, batch))
+		r.append(batch)
 		t.savedAt = time.Time{}
 		_, err := t.pass(ctx)
 		must.Succeed(b, err)

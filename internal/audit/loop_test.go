@@ -10,9 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
-
 	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
@@ -21,25 +20,16 @@ import (
 
 func TestMain(m *testing.M) { enginetest.Main(m) }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
-}
-
 // rig is one process's loop.
 type rig struct {
 	Loop
-	t                *testing.T
+	t                testing.TB
 	dsn              string
 	passes, failures atomic.Int64
 	published        atomic.Int64
 }
 
-func newRig(t *testing.T, dsn string, grace time.Duration) *rig {
+func newRig(t testing.TB, dsn string, grace time.Duration) *rig {
 	db, err := store.Open(t.Context(), dsn)
 	must.Succeed(t, err)
 	t.Cleanup(func() { db.Close() })
@@ -66,7 +56,7 @@ func (r *rig) run() (stop func()) {
 	running.Go(func() { r.Run(ctx) })
 	stop = func() { cancel(); running.Wait() }
 	r.t.Cleanup(stop)
-	eventually(r.t, "a pass", func() bool { return r.passes.Load() > 0 })
+	assert.Eventually(r.t, "a pass", func() bool { return r.passes.Load() > 0 })
 	return stop
 }
 
@@ -86,12 +76,7 @@ func (r *rig) findings() []schema.Finding {
 }
 
 func (r *rig) execute(statement string) {
-	options, err := clickhouse.ParseDSN(r.dsn)
-	must.Succeed(r.t, err)
-	conn, err := clickhouse.Open(options)
-	must.Succeed(r.t, err)
-	defer conn.Close()
-	must.Succeed(r.t, conn.Exec(r.t.Context(), statement))
+	must.Succeed(r.t, enginetest.Connect(r.t, r.dsn).Exec(r.t.Context(), statement))
 }
 
 // step is a span that begins some seconds into the history.
@@ -141,7 +126,7 @@ func TestSilenceIsALossOnlyAfterTheGrace(t *testing.T) {
 	r.run()
 	sent := time.Now()
 	r.append(unprocessed("billing"))
-	eventually(t, "the loss", func() bool { return r.published.Load() > 0 })
+	assert.Eventually(t, "the loss", func() bool { return r.published.Load() > 0 })
 	if waited := time.Since(sent); waited < grace {
 		t.Errorf("judged after %v", waited)
 	}
@@ -165,7 +150,7 @@ func TestARestartReadsOnlyWhatIsNew(t *testing.T) {
 	first := newRig(t, dsn, 0)
 	stop := first.run()
 	first.append(unprocessed("billing"))
-	eventually(t, "the loss", func() bool { return first.published.Load() > 0 })
+	assert.Eventually(t, "the loss", func() bool { return first.published.Load() > 0 })
 	stop()
 	before := first.findings()
 
@@ -206,7 +191,7 @@ func TestAWaitingLoopTakesOver(t *testing.T) {
 	second.run()
 	stop()
 	second.append(unprocessed("billing"))
-	eventually(t, "the loss", func() bool { return second.published.Load() > 0 })
+	assert.Eventually(t, "the loss", func() bool { return second.published.Load() > 0 })
 	requireLoss(t, second.findings(), schema.Open, "4-9")
 }
 
@@ -216,8 +201,8 @@ func TestAFailedPassIsMadeAgain(t *testing.T) {
 	r.run()
 	r.execute("RENAME TABLE finding_revisions TO away")
 	r.append(unprocessed("billing"))
-	eventually(t, "a failure", func() bool { return r.failures.Load() > 0 })
+	assert.Eventually(t, "a failure", func() bool { return r.failures.Load() > 0 })
 	r.execute("RENAME TABLE away TO finding_revisions")
-	eventually(t, "the loss", func() bool { return r.published.Load() > 0 })
+	assert.Eventually(t, "the loss", func() bool { return r.published.Load() > 0 })
 	requireLoss(t, r.findings(), schema.Open, "4-9")
 }

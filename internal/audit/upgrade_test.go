@@ -37,24 +37,21 @@ type report struct {
 }
 
 func unzipped(t *testing.T, name string) []byte {
-	file, err := os.Open(name)
-	must.Succeed(t, err)
+	file := must.Get(os.Open(name))
 	defer file.Close()
-	reader, err := gzip.NewReader(file)
-	must.Succeed(t, err)
-	content, err := io.ReadAll(reader)
-	must.Succeed(t, err)
-	return content
+	reader := must.Get(gzip.NewReader(file))
+	return must.Get(io.ReadAll(reader))
 }
 
 // releasedStore opens that store with a grace that does not run out.
 func releasedStore(t *testing.T) (r *rig, released report) {
-	loader := rig{t: t, dsn: enginetest.DSN(t)}
+	dsn := enginetest.DSN(t)
+	loader := enginetest.Connect(t, dsn)
 	for statement := range strings.Lines(string(unzipped(t, "testdata/986dfbb.sql.gz"))) {
-		loader.execute(statement)
+		must.Succeed(t, loader.Exec(t.Context(), statement))
 	}
 	must.Succeed(t, json.Unmarshal(unzipped(t, "testdata/986dfbb.json.gz"), &released))
-	r = newRig(t, loader.dsn, time.Hour)
+	r = newRig(t, dsn, time.Hour)
 	r.Config.StallAfter = 5 * time.Minute
 	return r, released
 }

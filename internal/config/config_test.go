@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -13,35 +12,26 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/kafkaauth"
 	"github.com/commitaudit/commitaudit/internal/secrets"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const day = 24 * time.Hour
 
 func load(t testing.TB, content string) (*File, error) {
 	path := filepath.Join(t.TempDir(), "audit.yaml")
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, os.WriteFile(path, []byte(content), 0o600))
 	return Load(path)
 }
 
 func mustLoad(t testing.TB, content string) *File {
 	t.Helper()
 	f, err := load(t, content)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, err)
 	return f
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
 }
 
 const policies = `
@@ -108,16 +98,16 @@ func TestPolicy(t *testing.T) {
 			{"default", "rerun", "users", 0, anyone},
 		} {
 			stream := schema.Stream{Cluster: c.cluster, Group: c.group, Topic: c.topic, Partition: c.partition}
-			equal(t, fmt.Sprint(stream), f.Policy(stream), c.want)
+			assert.Equal(t, fmt.Sprint(stream), f.Policy(stream), c.want)
 		}
 	}
 }
 
 func TestNoFileDeclaresNothing(t *testing.T) {
 	for _, f := range []*File{{}, mustLoad(t, ""), mustLoad(t, "groups:\nclusters: []\ngrace: 1s")} {
-		equal(t, "policy", f.Policy(schema.Stream{Group: "g"}), schema.Policy{})
-		equal(t, "clusters", len(f.Clusters()), 0)
-		equal(t, "names", f.ClusterName("x")+" "+f.ClusterName(""), "x default")
+		assert.Equal(t, "policy", f.Policy(schema.Stream{Group: "g"}), schema.Policy{})
+		assert.Equal(t, "clusters", len(f.Clusters()), 0)
+		assert.Equal(t, "names", f.ClusterName("x")+" "+f.ClusterName(""), "x default")
 	}
 }
 
@@ -137,21 +127,21 @@ clusters:
     sasl: {mechanism: oauthbearer, token-url: "https://id.test/t", client-id: me, client-secret-env: S, scopes: kafka, extensions: {logical_Cluster: lkc}}
   - {name: west, tls: true, include-topics: orders, sasl: {mechanism: aws-msk-iam, profile: audit}}
 `).Clusters()
-	equal(t, "first", clusters[0], Cluster{Name: "default", Brokers: []string{"a:9092", "b:9092"}})
+	assert.Equal(t, "first", clusters[0], Cluster{Name: "default", Brokers: []string{"a:9092", "b:9092"}})
 	east, west := clusters[1], clusters[2]
-	equal(t, "east", fmt.Sprint(east.ID, east.Brokers, east.ReadBudget), "MkU3OEVB[c:9093] 4194304")
-	equal(t, "tls", []secrets.TLS{*east.tls, *west.tls}, []secrets.TLS{{CAFile: "ca", CertFile: "cert", KeyFile: "key", ServerName: "kafka"}, {}})
-	equal(t, "sasl", *east.sasl, kafkaauth.SASL{
+	assert.Equal(t, "east", fmt.Sprint(east.ID, east.Brokers, east.ReadBudget), "MkU3OEVB[c:9093] 4194304")
+	assert.Equal(t, "tls", []secrets.TLS{*east.tls, *west.tls}, []secrets.TLS{{CAFile: "ca", CertFile: "cert", KeyFile: "key", ServerName: "kafka"}, {}})
+	assert.Equal(t, "sasl", *east.sasl, kafkaauth.SASL{
 		Mechanism: "OAUTHBEARER", TokenURL: "https://id.test/t", ClientID: "me", ClientSecret: secrets.Secret{Env: "S"},
 		Scopes: []string{"kafka"}, Extensions: map[string]string{"logical_Cluster": "lkc"},
 	})
-	equal(t, "iam", west.sasl.Mechanism+" "+west.sasl.Profile, "AWS_MSK_IAM audit")
+	assert.Equal(t, "iam", west.sasl.Mechanism+" "+west.sasl.Profile, "AWS_MSK_IAM audit")
 	for names, want := range map[string]string{
 		"shop.eu/1 orders": "true true true", "till-1 users": "true true false", "till-12 orders": "true false true",
 		"shop.a.test orders": "true false true", "shop.eu _schemas": "true false false",
 	} {
 		group, topic, _ := strings.Cut(names, " ")
-		equal(t, names, fmt.Sprint(clusters[0].Watches(group, topic), east.Watches(group, topic), west.Watches(group, topic)), want)
+		assert.Equal(t, names, fmt.Sprint(clusters[0].Watches(group, topic), east.Watches(group, topic), west.Watches(group, topic)), want)
 	}
 }
 
@@ -160,18 +150,13 @@ func TestClientOptionsLogIn(t *testing.T) {
 	defer kafka.Close()
 	cluster := mustLoad(t, "clusters:\n- sasl: {mechanism: scram-sha-512, username: audit, password-env: AUDIT_TEST_PASSWORD}").Clusters()[0]
 	_, err := cluster.ClientOptions()
-	equal(t, "unset", fmt.Sprint(err), `cluster "default": sasl: password-env: the variable AUDIT_TEST_PASSWORD is unset or empty`)
+	assert.Equal(t, "unset", fmt.Sprint(err), `cluster "default": sasl: password-env: the variable AUDIT_TEST_PASSWORD is unset or empty`)
 	t.Setenv("AUDIT_TEST_PASSWORD", "s3cret")
 	options, err := cluster.ClientOptions()
-	if err != nil {
-		t.Fatal(err)
-	}
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(kafka.ListenAddrs()...))...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, err)
+	client := must.Get(kgo.NewClient(append(options, kgo.SeedBrokers(kafka.ListenAddrs()...))...))
 	defer client.Close()
-	equal(t, "ping", client.Ping(t.Context()), nil)
+	assert.Equal(t, "ping", client.Ping(t.Context()), nil)
 }
 
 func TestErrorsNameFileLineAndKey(t *testing.T) {
@@ -220,7 +205,7 @@ func TestErrorsNameFileLineAndKey(t *testing.T) {
 func TestPolicyAllocatesNothing(t *testing.T) {
 	f := mustLoad(t, policies)
 	stream := schema.Stream{Cluster: "east", Group: "billing.eu", Topic: "cdc.users"}
-	equal(t, "allocations", testing.AllocsPerRun(100, func() { f.Policy(stream) }), 0)
+	assert.Equal(t, "allocations", testing.AllocsPerRun(100, func() { f.Policy(stream) }), 0)
 }
 
 func BenchmarkPolicyOf100Rules(b *testing.B) {

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/internal/assert"
 )
 
 func TestMistakesInNotificationsNameTheirLineAndNoSecret(t *testing.T) {
@@ -49,6 +51,6 @@ func TestSchedulesAcrossChangesOfTheClocks(t *testing.T) {
 			at = f.Receivers()[0].Reports[0].Schedule.Next(at)
 			got = append(got, at.UTC().Format("02 15:04"))
 		}
-		equal(t, c.zone+" "+c.cron, strings.Join(got, ", "), c.want)
+		assert.Equal(t, c.zone+" "+c.cron, strings.Join(got, ", "), c.want)
 	}
 }

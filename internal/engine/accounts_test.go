@@ -13,6 +13,9 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // ClickHouse's error codes.
@@ -58,7 +61,7 @@ func TestReaderOnlySelects(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	var limit float64
-	check(t, db.QueryRowContext(ctx, "SELECT toFloat64(getSetting('max_execution_time')) FROM t, numbers(1) AS one").Scan(&limit))
+	must.Succeed(t, db.QueryRowContext(ctx, "SELECT toFloat64(getSetting('max_execution_time')) FROM t, numbers(1) AS one").Scan(&limit))
 	if limit == 0 {
 		t.Error("the deadline did not reach the server")
 	}
@@ -98,13 +101,13 @@ func TestQueryIDIsExclusiveUntilKilled(t *testing.T) {
 	db := connect(t, open(t, Options{Dir: t.TempDir()}).DSN())
 	ctx := clickhouse.Context(t.Context(), clickhouse.WithQueryID("held"))
 	rows, err := db.QueryContext(ctx, "SELECT sleep(0.1) FROM numbers() SETTINGS max_block_size = 1")
-	check(t, err)
+	must.Succeed(t, err)
 	defer rows.Close()
 	if _, err := db.ExecContext(ctx, "SELECT 1"); errorCode(err) != queryIDInUse {
 		t.Errorf("a second query with the id got %v", err)
 	}
 	run(t, db, "KILL QUERY WHERE query_id = 'held'")
-	eventually(t, "the id to be free", func() bool {
+	assert.Eventually(t, "the id to be free", func() bool {
 		_, err := db.ExecContext(ctx, "SELECT 1")
 		return err == nil
 	})

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestFileFunctionReadsNothingOfTheUsers(t *testing.T) {
@@ -16,7 +18,7 @@ func TestFileFunctionReadsNothingOfTheUsers(t *testing.T) {
 	t.Setenv("SOME_TOKEN", "secret")
 	dir := t.TempDir()
 	notes := filepath.Join(dir, "notes")
-	check(t, os.WriteFile(notes, []byte("secret"), 0o600))
+	must.Succeed(t, os.WriteFile(notes, []byte("secret"), 0o600))
 	db := connect(t, open(t, Options{Dir: dir, Share: true}).ReadOnlyDSN())
 
 	for _, path := range []string{notes, filepath.Join(dir, folderName, endpointFile)} {
@@ -24,7 +26,7 @@ func TestFileFunctionReadsNothingOfTheUsers(t *testing.T) {
 		wantError(t, err, "Permission denied")
 	}
 	var environment string
-	check(t, db.QueryRow("SELECT file('/proc/self/environ')").Scan(&environment))
+	must.Succeed(t, db.QueryRow("SELECT file('/proc/self/environ')").Scan(&environment))
 	if strings.Contains(environment, "secret") {
 		t.Error("the child inherited the owner's environment")
 	}

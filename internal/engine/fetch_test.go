@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // fakeNPM puts first on the PATH an npm that packs a tiny library. It returns
@@ -24,20 +26,20 @@ func fakeNPM(t *testing.T) (r release, calls string) {
 	zipped := gzip.NewWriter(&archive)
 	entries := tar.NewWriter(zipped)
 	for _, name := range []string{"index.js", libraryName} {
-		check(t, entries.WriteHeader(&tar.Header{Name: "package/" + name, Size: int64(len(name))}))
+		must.Succeed(t, entries.WriteHeader(&tar.Header{Name: "package/" + name, Size: int64(len(name))}))
 		_, err := io.WriteString(entries, name)
-		check(t, err)
+		must.Succeed(t, err)
 	}
-	check(t, entries.Close())
-	check(t, zipped.Close())
+	must.Succeed(t, entries.Close())
+	must.Succeed(t, zipped.Close())
 
 	bin := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(bin, "lib.tgz"), archive.Bytes(), 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(bin, "lib.tgz"), archive.Bytes(), 0o600))
 	script := `#!/bin/sh
 echo "$1 $2" >> "${0%/*}/calls"
 case $2 in @test/lib@*) cp "${0%/*}/lib.tgz" . ;; *) echo "npm error code E404" >&2; exit 1 ;; esac
 `
-	check(t, os.WriteFile(filepath.Join(bin, "npm"), []byte(script), 0o700))
+	must.Succeed(t, os.WriteFile(filepath.Join(bin, "npm"), []byte(script), 0o700))
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	return release{"@test/lib", fmt.Sprintf("%x", sha256.Sum256(archive.Bytes()))}, filepath.Join(bin, "calls")
 }
@@ -45,8 +47,8 @@ case $2 in @test/lib@*) cp "${0%/*}/lib.tgz" . ;; *) echo "npm error code E404" 
 func TestConcurrentFetchesDownloadOnce(t *testing.T) {
 	r, calls := fakeNPM(t)
 	dir := filepath.Join(t.TempDir(), "[a] b")
-	check(t, os.MkdirAll(filepath.Join(dir, "download"), 0o700))
-	check(t, os.WriteFile(filepath.Join(dir, "download", "left-by-a-killed-fetch.tgz"), nil, 0o600))
+	must.Succeed(t, os.MkdirAll(filepath.Join(dir, "download"), 0o700))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "download", "left-by-a-killed-fetch.tgz"), nil, 0o600))
 	var fetches sync.WaitGroup
 	for range 4 {
 		fetches.Go(func() {
@@ -99,11 +101,10 @@ func TestMissingLibraryNamesTheWaysOut(t *testing.T) {
 
 func TestLibraryBesideTheBinaryComesFirst(t *testing.T) {
 	t.Setenv(libraryVariable, "")
-	self, err := os.Executable()
-	check(t, err)
+	self := must.Get(os.Executable())
 	beside := filepath.Join(filepath.Dir(self), libraryName)
 	if !exists(beside) {
-		check(t, os.WriteFile(beside, nil, 0o600))
+		must.Succeed(t, os.WriteFile(beside, nil, 0o600))
 		defer os.Remove(beside)
 	}
 	if got, err := findLibrary(t.Context(), io.Discard); got != beside {

@@ -3,7 +3,6 @@
 package engine
 
 import (
-	"strings"
 	"testing"
 )
 
@@ -11,7 +10,5 @@ func TestAPlatformWithoutTheEngineIsPointedToClickHouse(t *testing.T) {
 	defer func(was release) { releases[platform] = was }(releases[platform])
 	delete(releases, platform)
 	_, err := Open(t.Context(), Options{Dir: t.TempDir()})
-	if err == nil || !strings.Contains(err.Error(), "does not run on "+platform) || !strings.Contains(err.Error(), "--clickhouse") {
-		t.Errorf("got %v", err)
-	}
+	wantError(t, err, "does not run on "+platform, "--clickhouse")
 }

@@ -18,6 +18,9 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/gofrs/flock"
+
+	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const createTable = "CREATE TABLE t (n UInt64) ENGINE MergeTree ORDER BY n SETTINGS fsync_after_insert = 1"
@@ -28,7 +31,7 @@ func childRuns(t *testing.T, dir string) bool {
 	lock := flock.New(filepath.Join(dir, folderName, childFolder, childLock))
 	defer lock.Close()
 	free, err := lock.TryLock()
-	check(t, err)
+	must.Succeed(t, err)
 	return !free
 }
 
@@ -42,13 +45,13 @@ func TestDataSurvivesRestartAndKill(t *testing.T) {
 		"CREATE VIEW total AS SELECT sum(n) FROM doubled",
 		"ALTER TABLE t ADD COLUMN note String",
 		"INSERT INTO t (n) SELECT 1")
-	check(t, first.Close())
+	must.Succeed(t, first.Close())
 
 	owner, dsn := startOwner(t, dir)
 	run(t, connect(t, dsn), "INSERT INTO t (n) SELECT 10")
-	check(t, owner.Kill())
+	must.Succeed(t, owner.Kill())
 	_, err := owner.Wait()
-	check(t, err)
+	must.Succeed(t, err)
 
 	last := open(t, Options{Dir: dir, Share: true})
 	run(t, connect(t, last.DSN()), "INSERT INTO t (n, note) SELECT 100, ''")
@@ -66,10 +69,10 @@ func TestPartsMergeAfterRestart(t *testing.T) {
 		run(t, db, "INSERT INTO t SELECT 1")
 	}
 	wantNumber(t, db, parts, 20)
-	check(t, e.Close())
+	must.Succeed(t, e.Close())
 
 	db = connect(t, open(t, Options{Dir: dir}).DSN())
-	eventually(t, "a merge", func() bool { return number(t, db, parts) < 20 })
+	assert.Eventually(t, "a merge", func() bool { return number(t, db, parts) < 20 })
 	wantNumber(t, db, "SELECT count() FROM t", 20)
 	run(t, db, "ALTER TABLE t DELETE WHERE n = 1 SETTINGS mutations_sync = 1")
 	wantNumber(t, db, "SELECT count() FROM t", 0)
@@ -83,25 +86,25 @@ func TestChildEndsWithKilledOwner(t *testing.T) {
 	if !childRuns(t, dir) {
 		t.Fatal("the child does not hold its lock")
 	}
-	check(t, owner.Kill())
-	eventually(t, "the child to end", func() bool { return !childRuns(t, dir) })
+	must.Succeed(t, owner.Kill())
+	assert.Eventually(t, "the child to end", func() bool { return !childRuns(t, dir) })
 }
 
 func TestOpenWaitsForPreviousChild(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	private, err := makeFolder(dir)
-	check(t, err)
+	must.Succeed(t, err)
 	// Fetch the library first, so that the wait below is for the child.
 	_, err = findLibrary(t.Context(), os.Stderr)
-	check(t, err)
+	must.Succeed(t, err)
 	previous := flock.New(private.child().path(childLock))
-	check(t, previous.Lock())
+	must.Succeed(t, previous.Lock())
 	wantWait(t, Options{Dir: dir}, "previous embedded ClickHouse")
 	if exists(private.child().path(logFile)) {
 		t.Error("a second child was started")
 	}
-	check(t, previous.Unlock())
+	must.Succeed(t, previous.Unlock())
 	open(t, Options{Dir: dir})
 }
 
@@ -115,24 +118,22 @@ func wantWait(t *testing.T, o Options, what string) {
 
 func TestChildOutlastsSignalsMeantForItsOwner(t *testing.T) {
 	t.Parallel()
-	dir, err := makeFolder(t.TempDir())
-	check(t, err)
+	dir := must.Get(makeFolder(t.TempDir()))
 	library, err := findLibrary(t.Context(), os.Stderr)
-	check(t, err)
+	must.Succeed(t, err)
 	child, at, err := start(t.Context(), dir.child(), library, Options{Progress: os.Stderr})
-	check(t, err)
-	defer func() { check(t, child.stop()) }()
+	must.Succeed(t, err)
+	defer func() { must.Succeed(t, child.stop()) }()
 
-	group, err := syscall.Getpgid(child.cmd.Process.Pid)
-	check(t, err)
+	group := must.Get(syscall.Getpgid(child.cmd.Process.Pid))
 	if group == syscall.Getpgrp() {
 		t.Error("the child is in the process group that Ctrl-C hits")
 	}
 	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGHUP} {
-		check(t, child.cmd.Process.Signal(signal))
+		must.Succeed(t, child.cmd.Process.Signal(signal))
 	}
 	// Longer than one round of the boot query.
-	check(t, at.exec(t.Context(), "SELECT sleep(2) FROM numbers(2) SETTINGS max_block_size = 1"))
+	must.Succeed(t, at.exec(t.Context(), "SELECT sleep(2) FROM numbers(2) SETTINGS max_block_size = 1"))
 }
 
 func TestEngineSurvivesBadClients(t *testing.T) {
@@ -145,7 +146,7 @@ func TestEngineSurvivesBadClients(t *testing.T) {
 	}
 	// A killed client resets its connection.
 	options, err := clickhouse.ParseDSN(e.DSN())
-	check(t, err)
+	must.Succeed(t, err)
 	var socket *net.TCPConn
 	options.DialContext = func(_ context.Context, address string) (_ net.Conn, err error) {
 		socket, err = net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(netip.MustParseAddrPort(address)))
@@ -154,10 +155,10 @@ func TestEngineSurvivesBadClients(t *testing.T) {
 	client := clickhouse.OpenDB(options)
 	defer client.Close()
 	run(t, client, "SELECT 1")
-	check(t, errors.Join(socket.SetLinger(0), socket.Close()))
+	must.Succeed(t, errors.Join(socket.SetLinger(0), socket.Close()))
 
 	run(t, connect(t, e.DSN()), "SELECT sleep(1)")
-	check(t, e.Close())
+	must.Succeed(t, e.Close())
 }
 
 func TestCrashIsReported(t *testing.T) {
@@ -180,9 +181,9 @@ func TestCrashIsReported(t *testing.T) {
 
 func TestFailedStartQuotesTheLog(t *testing.T) {
 	dir := t.TempDir()
-	check(t, open(t, Options{Dir: dir}).Close())
+	must.Succeed(t, open(t, Options{Dir: dir}).Close())
 	definition := filepath.Join(dir, folderName, childFolder, "data", "metadata", database+".sql")
-	check(t, os.WriteFile(definition, []byte("ATTACH NONSENSE"), 0o600))
+	must.Succeed(t, os.WriteFile(definition, []byte("ATTACH NONSENSE"), 0o600))
 	_, err := Open(t.Context(), Options{Dir: dir})
 	wantError(t, err, "cannot start", "NONSENSE")
 
@@ -198,14 +199,14 @@ func TestSharedEngine(t *testing.T) {
 	serve := open(t, Options{Dir: dir, Share: true})
 	guest := open(t, Options{Dir: dir})
 	run(t, connect(t, guest.DSN()), createTable, "INSERT INTO t SELECT 7")
-	check(t, guest.Close())
+	must.Succeed(t, guest.Close())
 	wantNumber(t, connect(t, serve.DSN()), "SELECT n FROM t", 7)
 	wantNumber(t, connect(t, open(t, Options{Dir: dir}).ReadOnlyDSN()), "SELECT n FROM t", 7)
 
 	if _, err := Open(t.Context(), Options{Dir: dir, Share: true}); !errors.Is(err, ErrShared) {
 		t.Errorf("a second shared owner got %v", err)
 	}
-	check(t, serve.Close())
+	must.Succeed(t, serve.Close())
 	if childRuns(t, dir) {
 		t.Error("the engine runs after Close")
 	}
@@ -232,7 +233,7 @@ func TestShortLivedOwnersTakeTurns(t *testing.T) {
 			}
 		})
 	}
-	check(t, first.Close())
+	must.Succeed(t, first.Close())
 	commands.Wait()
 	wantNumber(t, connect(t, open(t, Options{Dir: dir, Share: true}).DSN()), "SELECT sum(n) FROM t", 0+1+2+3)
 }
@@ -241,33 +242,32 @@ func TestStaleEndpointIsHarmless(t *testing.T) {
 	t.Parallel()
 	other := open(t, Options{Dir: t.TempDir()})
 	dir := t.TempDir()
-	private, err := makeFolder(dir)
-	check(t, err)
+	private := must.Get(makeFolder(dir))
 	// The port has since gone to another engine.
 	stale := endpoint{Port: other.endpoint.Port, WriterPassword: "old", ReaderPassword: "old"}
-	check(t, private.writeEndpoint(stale))
+	must.Succeed(t, private.writeEndpoint(stale))
 	e := open(t, Options{Dir: dir})
-	check(t, connect(t, e.DSN()).Ping())
+	must.Succeed(t, connect(t, e.DSN()).Ping())
 
-	check(t, private.writeEndpoint(stale))
+	must.Succeed(t, private.writeEndpoint(stale))
 	wantWait(t, Options{Dir: dir}, "another command")
 }
 
 func TestFilesArePrivate(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	check(t, os.Chmod(dir, 0o755))
+	must.Succeed(t, os.Chmod(dir, 0o755))
 	e := open(t, Options{Dir: dir, Share: true})
 	run(t, connect(t, e.DSN()), createTable, "INSERT INTO t SELECT 1")
 
 	info, err := os.Stat(dir)
-	check(t, err)
+	must.Succeed(t, err)
 	entries, err := os.ReadDir(dir)
-	check(t, err)
+	must.Succeed(t, err)
 	if info.Mode().Perm() != 0o755 || len(entries) != 1 {
 		t.Errorf("the user's folder has mode %v and holds %v", info.Mode(), entries)
 	}
-	check(t, filepath.Walk(filepath.Join(dir, folderName), func(path string, info fs.FileInfo, err error) error {
+	must.Succeed(t, filepath.Walk(filepath.Join(dir, folderName), func(path string, info fs.FileInfo, err error) error {
 		if err != nil || info.Mode()&fs.ModeSymlink != 0 {
 			return err
 		}
@@ -288,15 +288,15 @@ func TestFilesArePrivate(t *testing.T) {
 func TestUsersClickHouseVariablesAreIgnored(t *testing.T) {
 	t.Setenv("CLICKHOUSE_USER", "someone")
 	t.Setenv("CLICKHOUSE_PASSWORD", "secret")
-	check(t, connect(t, open(t, Options{Dir: t.TempDir()}).DSN()).Ping())
+	must.Succeed(t, connect(t, open(t, Options{Dir: t.TempDir()}).DSN()).Ping())
 }
 
 func BenchmarkOpenClose(b *testing.B) {
 	o := Options{Dir: b.TempDir()}
 	e := open(b, o)
 	run(b, connect(b, e.DSN()), createTable, "INSERT INTO t SELECT * FROM numbers(1000)")
-	check(b, e.Close())
+	must.Succeed(b, e.Close())
 	for b.Loop() {
-		check(b, open(b, o).Close())
+		must.Succeed(b, open(b, o).Close())
 	}
 }

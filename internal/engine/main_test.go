@@ -15,9 +15,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // ownerVariable turns the test binary into a long-lived owner of the folder that it names.
@@ -44,41 +45,33 @@ func TestMain(m *testing.M) {
 func startOwner(t *testing.T, dir string) (owner *os.Process, dsn string) {
 	t.Helper()
 	self, err := os.Executable()
-	check(t, err)
+	must.Succeed(t, err)
 	cmd := exec.CommandContext(t.Context(), self)
 	cmd.Env = append(os.Environ(), ownerVariable+"="+dir)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Stderr = os.Stderr
 	_, err = cmd.StdinPipe()
-	check(t, err)
+	must.Succeed(t, err)
 	stdout, err := cmd.StdoutPipe()
-	check(t, err)
-	check(t, cmd.Start())
+	must.Succeed(t, err)
+	must.Succeed(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	dsn, err = bufio.NewReader(stdout).ReadString('\n')
-	check(t, err)
+	must.Succeed(t, err)
 	return cmd.Process, strings.TrimSpace(dsn)
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func open(t testing.TB, o Options) *Engine {
 	t.Helper()
 	e, err := Open(t.Context(), o)
-	check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { e.Close() })
 	return e
 }
 
 func connect(t testing.TB, dsn string) *sql.DB {
 	t.Helper()
-	db, err := sql.Open("clickhouse", dsn)
-	check(t, err)
+	db := must.Get(sql.Open("clickhouse", dsn))
 	t.Cleanup(func() { db.Close() })
 	return db
 }
@@ -122,11 +115,4 @@ func errorCode(err error) int32 {
 		return exception.Code
 	}
 	return 0
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	check(t, await(ctx, io.Discard, what, func() (bool, error) { return holds(), nil }))
 }

@@ -42,9 +42,7 @@ func TestMain(m *testing.M) {
 }
 
 func write(t *testing.T, path, content string) string {
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -37,9 +38,9 @@ func TestADeadReceiverDelaysNoOtherAndHearsAllAfterARestart(t *testing.T) {
 	n, stop := s.start(yaml)
 	f := finding("billing", 0, schema.Lost, schema.Critical, 5)
 	s.save(f)
-	eventually(t, "the alert", func() bool { return sound.count() == 1 && countsOf(n, 1).Failed > 2 && countsOf(n, 2).Failed > 0 })
+	assert.Eventually(t, "the alert", func() bool { return sound.count() == 1 && countsOf(n, 1).Failed > 2 && countsOf(n, 2).Failed > 0 })
 	must.Succeed(t, s.db.Acknowledge(t.Context(), f, "on-call", ""))
-	eventually(t, "its end", func() bool { return sound.count() == 2 && countsOf(n, 1).Waiting == 2 })
+	assert.Eventually(t, "its end", func() bool { return sound.count() == 2 && countsOf(n, 1).Waiting == 2 })
 	close(release)
 	stop()
 	if log := s.logged(); strings.Contains(log, "s3cr3t") || !strings.Contains(log, "502 Bad Gateway") || !strings.Contains(log, "refused") {
@@ -48,11 +49,11 @@ func TestADeadReceiverDelaysNoOtherAndHearsAllAfterARestart(t *testing.T) {
 
 	failing.answer.Store(nil)
 	_, stop = s.start(yaml)
-	eventually(t, "the backlog", func() bool { return failing.count() == 2 })
+	assert.Eventually(t, "the backlog", func() bool { return failing.count() == 2 })
 	stop()
 	got := take[posted](t, failing)
-	equal(t, "order", got[0].Event+" "+got[1].Event, "firing closed")
-	equal(t, "messages to the sound receiver", sound.count(), 2)
+	assert.Equal(t, "order", got[0].Event+" "+got[1].Event, "firing closed")
+	assert.Equal(t, "messages to the sound receiver", sound.count(), 2)
 }
 
 func TestOneOfTwoProcessesSendsAndTheOtherTakesOver(t *testing.T) {
@@ -60,17 +61,17 @@ func TestOneOfTwoProcessesSendsAndTheOtherTakesOver(t *testing.T) {
 	s, h := newSite(t), newHook(t)
 	yaml := s.everythingTo("webhook", h)
 	first, stop := s.start(yaml)
-	eventually(t, "the first to lead", first.sending.Load)
+	assert.Eventually(t, "the first to lead", first.sending.Load)
 	second, stopSecond := s.start(yaml)
-	eventually(t, "the second to wait", func() bool { return strings.Contains(s.logged(), "another process") })
+	assert.Eventually(t, "the second to wait", func() bool { return strings.Contains(s.logged(), "another process") })
 	f := finding("billing", 0, schema.Lost, schema.Critical, 5)
 	s.save(f)
-	eventually(t, "the alert", func() bool { return countsOf(first, 0).Sent == 1 })
+	assert.Eventually(t, "the alert", func() bool { return countsOf(first, 0).Sent == 1 })
 	stop()
 	s.save(in(schema.Recovered, f))
-	eventually(t, "its end", func() bool { return countsOf(second, 0).Sent > 0 })
+	assert.Eventually(t, "its end", func() bool { return countsOf(second, 0).Sent > 0 })
 	stopSecond()
-	equal(t, "messages", h.titles(t), "[closed] lost in billing: recovered\n[critical] lost in billing: 1 finding on 1 partition, 5 records")
+	assert.Equal(t, "messages", h.titles(t), "[closed] lost in billing: recovered\n[critical] lost in billing: 1 finding on 1 partition, 5 records")
 }
 
 func TestRefusals(t *testing.T) {
@@ -89,17 +90,17 @@ func TestRefusals(t *testing.T) {
 	step()
 	s.skip(4 * time.Minute)
 	step()
-	equal(t, "before Retry-After", h.count(), 0)
+	assert.Equal(t, "before Retry-After", h.count(), 0)
 	s.skip(2 * time.Minute)
 	step()
-	equal(t, "after it", h.titles(t), "[warning] lost in billing: 1 finding on 1 partition, 1 record")
+	assert.Equal(t, "after it", h.titles(t), "[warning] lost in billing: 1 finding on 1 partition, 1 record")
 	s.skip(outboxLife)
 	step()
-	equal(t, "given up", strings.Count(s.logged(), "gave up on a message"), 1)
+	assert.Equal(t, "given up", strings.Count(s.logged(), "gave up on a message"), 1)
 }
 
 func TestBadSecretsShowAtTheStartWithoutTheirValue(t *testing.T) {
-	s := &site{t: t, dir: t.TempDir()}
+	s := &site{t: t}
 	for source, want := range map[string]string{
 		"url-env: COMMITAUDIT_TEST_UNSET":                   "COMMITAUDIT_TEST_UNSET is unset",
 		"url-file: " + s.file("hooks.example/s3cr3t"):       "starts with http",

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,6 +22,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func TestMain(m *testing.M) { enginetest.Main(m) }
@@ -31,22 +31,6 @@ const (
 	secretPath = "/hooks/s3cr3t"
 	hostile    = "<!channel> <https://x.example|a> &amp; *b*\r\nBcc: x@example.com\r\n.\r\n\x1b[2Jü"
 )
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(90 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
 
 func finding(group string, partition int, kind schema.Kind, severity schema.Severity, records uint64) schema.Finding {
 	return schema.Finding{
@@ -66,7 +50,6 @@ func in(state schema.State, f schema.Finding) schema.Finding {
 type site struct {
 	t     *testing.T
 	db    *store.Store
-	dir   string
 	ahead atomic.Int64
 	mu    sync.Mutex
 	log   bytes.Buffer
@@ -77,7 +60,7 @@ func newSite(t *testing.T) *site {
 	must.Succeed(t, err)
 	t.Cleanup(func() { db.Close() })
 	must.Succeed(t, db.Migrate(t.Context()))
-	return &site{t: t, db: db, dir: t.TempDir()}
+	return &site{t: t, db: db}
 }
 
 func (s *site) Write(line []byte) (int, error) {
@@ -100,14 +83,7 @@ func (s *site) save(findings ...schema.Finding) {
 	must.Succeed(s.t, s.db.SaveFindings(s.t.Context(), findings))
 }
 
-func (s *site) file(content string) string {
-	file, err := os.CreateTemp(s.dir, "")
-	must.Succeed(s.t, err)
-	defer file.Close()
-	_, err = file.WriteString(content)
-	must.Succeed(s.t, err)
-	return filepath.ToSlash(file.Name())
-}
+func (s *site) file(content string) string { return filepath.ToSlash(rig.File(s.t, content)) }
 
 func (s *site) notifier(yaml string) (*Notifier, error) {
 	file, err := config.Load(s.file(yaml))

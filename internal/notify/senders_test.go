@@ -20,6 +20,7 @@ import (
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -33,7 +34,7 @@ func TestNamesStayTextInSlack(t *testing.T) {
 	s.skip(time.Hour)
 	step()
 	got := take[map[string]any](t, h)
-	equal(t, "messages", len(got), 2)
+	assert.Equal(t, "messages", len(got), 2)
 	for _, m := range got {
 		text := m["text"].(string)
 		if m["mrkdwn"] != false || strings.ContainsAny(text, "<>\r\x1b") || !strings.Contains(text, `&lt;!channel&gt; &lt;https://x.example|a&gt; &amp;amp; *b*\r\nBcc`) {
@@ -61,7 +62,7 @@ func TestAlertmanagerIsRefreshedAndToldOfEveryEnd(t *testing.T) {
 				got = append(got, fmt.Sprint(a.Labels["severity"], " ", a.EndsAt.After(time.Now())))
 			}
 		}
-		equal(t, what, strings.Join(got, ", "), want)
+		assert.Equal(t, what, strings.Join(got, ", "), want)
 	}
 	s.save(finding("billing", 0, schema.Lost, schema.Warning, 5))
 	expect("firing", "warning true")
@@ -113,8 +114,7 @@ func (s *site) mailServer(mode, password string, letters chan string) (yaml stri
 	defer certified.Close()
 	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &mailbox{letters: letters}, nil }))
 	secure := &tls.Config{Certificates: certified.TLS.Certificates}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must.Succeed(s.t, err)
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	switch mode {
 	case "starttls":
 		server.TLSConfig = secure
@@ -155,11 +155,10 @@ func TestEmail(t *testing.T) {
 	letter := next()
 	subject, err := new(mime.WordDecoder).DecodeHeader(letter.Header.Get("Subject"))
 	must.Succeed(t, err)
-	equal(t, "subject", subject, "[critical] lost in "+shown+": 1 finding on 1 partition, 5 records")
-	equal(t, "Bcc", letter.Header.Get("Bcc"), "")
-	body, err := io.ReadAll(quotedprintable.NewReader(letter.Body))
-	must.Succeed(t, err)
-	equal(t, "the body names the host", strings.Contains(string(body), "Hosts: host-"+shown), true)
+	assert.Equal(t, "subject", subject, "[critical] lost in "+shown+": 1 finding on 1 partition, 5 records")
+	assert.Equal(t, "Bcc", letter.Header.Get("Bcc"), "")
+	body := must.Get(io.ReadAll(quotedprintable.NewReader(letter.Body)))
+	assert.Equal(t, "the body names the host", strings.Contains(string(body), "Hosts: host-"+shown), true)
 
 	step := s.byHand(s.mailServer("implicit", "s3cr3t", letters) + `reports: [{name: r, cron: "@hourly", to: implicit}]`)
 	step()

@@ -186,8 +186,7 @@ func TestAPlanForAnotherIncarnationIsRefused(t *testing.T) {
 func TestABrokenFileIsRefusedWithItsPlace(t *testing.T) {
 	t.Parallel()
 	plan := newRig(t, openStore(t), "east").losing().judge(3).plan(replay.Request{})
-	encoded, err := json.Marshal(plan)
-	must.Succeed(t, err)
+	encoded := must.Get(json.Marshal(plan))
 	text := string(encoded)
 	for _, c := range [][3]string{
 		{`"formatVersion":1`, `"formatVersion":2`, "'/formatVersion': value must be 1"},

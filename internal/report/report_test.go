@@ -17,10 +17,12 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/browsertest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) { enginetest.Main(m) }
@@ -36,19 +38,10 @@ var (
 	lastDay = Scope{Since: now.Add(-day)}
 )
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
 func written(t *testing.T, r *Report, format Format) string {
 	t.Helper()
 	var text strings.Builder
-	if err := r.Write(&text, format); err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, r.Write(&text, format))
 	return text.String()
 }
 
@@ -126,14 +119,14 @@ func TestWhatBelongsToAPeriod(t *testing.T) {
 		return fmt.Sprintf("new: %s; open: %s (%d revised); recovered: %s; %d open, %d acknowledged; before: %v %v",
 			groupsOf(r.New), groupsOf(r.StillOpen), r.Revised, groupsOf(r.Recovered), r.Open, r.Acknowledged, r.Before, r.Kinds)
 	}
-	equal(t, "the last day", summary(lastDay),
+	assert.Equal(t, "the last day", summary(lastDay),
 		"new: ahead at-start brief; open: ancient found-late (1 revised); recovered: brief mended; 4 open, 1 acknowledged; before: {2 1} [{lost 3 2}]")
-	equal(t, "a day long past", summary(Scope{Since: now.Add(-6 * day), Until: now.Add(-5 * day)}),
+	assert.Equal(t, "a day long past", summary(Scope{Since: now.Add(-6 * day), Until: now.Add(-5 * day)}),
 		"new: imported; open: ancient (0 revised); recovered: imported; 1 open, 1 acknowledged; before: {0 0} [{lost 1 0}]")
 }
 
 func TestMissingEvidenceNeverReadsAsClean(t *testing.T) {
-	equal(t, "a sound day", sound().report(lastDay).Verdict, Clean)
+	assert.Equal(t, "a sound day", sound().report(lastDay).Verdict, Clean)
 	for want, spoil := range map[string]func(*facts){
 		"has never run":               func(f *facts) { f.To = time.Time{} },
 		"after 2026-12-02 08:00":      func(f *facts) { f.To = now.Add(-time.Hour) },
@@ -176,10 +169,10 @@ func TestExamplesAreRankedAndOneBugTakesOne(t *testing.T) {
 	f.owe("gone", schema.ClockExpired, -time.Hour)
 	f.owe("unsure", schema.ClockUnknown, 0)
 	r := f.report(lastDay)
-	equal(t, "examples", groupsOf(r.New), "wide 29 28 27 26 25 24 23 22 21")
-	equal(t, "the first", fmt.Sprint(r.New.Examples[0].Partition, r.New.Examples[0].Similar, r.New.Unshown()), "77 199 21")
-	equal(t, "records", r.New.Records, math.MaxUint64)
-	equal(t, "deadlines", fmt.Sprint(len(r.Deadlines), r.Running, r.Unknown, " "+r.Deadlines[0].Group, " "+r.timeLeft(r.Deadlines[9])), "10 30 1 29 10h")
+	assert.Equal(t, "examples", groupsOf(r.New), "wide 29 28 27 26 25 24 23 22 21")
+	assert.Equal(t, "the first", fmt.Sprint(r.New.Examples[0].Partition, r.New.Examples[0].Similar, r.New.Unshown()), "77 199 21")
+	assert.Equal(t, "records", r.New.Records, math.MaxUint64)
+	assert.Equal(t, "deadlines", fmt.Sprint(len(r.Deadlines), r.Running, r.Unknown, " "+r.Deadlines[0].Group, " "+r.timeLeft(r.Deadlines[9])), "10 30 1 29 10h")
 }
 
 func TestAFewFindingsAreEachNamedAndOldCriticalOnesMakeTheHeadline(t *testing.T) {
@@ -188,9 +181,9 @@ func TestAFewFindingsAreEachNamedAndOldCriticalOnesMakeTheHeadline(t *testing.T)
 		f.add("billing", schema.Open, 2*day, 2*day)
 	}
 	r := f.report(lastDay)
-	equal(t, "headline", r.Headline(), "0 new findings, 10 still open from before (10 critical), 0 recovered")
+	assert.Equal(t, "headline", r.Headline(), "0 new findings, 10 still open from before (10 critical), 0 recovered")
 	for _, finding := range f.Findings {
-		equal(t, "mentions of "+finding.ID, strings.Count(written(t, r, Text), finding.ID), 1)
+		assert.Equal(t, "mentions of "+finding.ID, strings.Count(written(t, r, Text), finding.ID), 1)
 	}
 }
 
@@ -204,33 +197,29 @@ func withHostileNames() *Report {
 func TestNamesStayText(t *testing.T) {
 	r := withHostileNames()
 	for _, format := range []Format{Text, Markdown, JSON, HTML} {
-		equal(t, "terminal codes in "+string(format), strings.ContainsAny(written(t, r, format), "\x1b\u202e"), false)
+		assert.Equal(t, "terminal codes in "+string(format), strings.ContainsAny(written(t, r, format), "\x1b\u202e"), false)
 	}
-	equal(t, "names in text", strings.Count(written(t, r, Text), spelled), 4)
+	assert.Equal(t, "names in text", strings.Count(written(t, r, Text), spelled), 4)
 	var decoded Report
 	if err := json.Unmarshal([]byte(written(t, r, JSON)), &decoded); err != nil || decoded.New.Examples[0].Group != hostile {
 		t.Errorf("JSON: %v", err)
 	}
 	var page bytes.Buffer
-	if err := goldmark.New(goldmark.WithExtensions(extension.GFM)).Convert([]byte(written(t, r, Markdown)), &page); err != nil {
-		t.Fatal(err)
-	}
-	equal(t, "names in rendered Markdown", strings.Count(html.UnescapeString(page.String()), spelled), 4)
-	equal(t, "markup from names", regexp.MustCompile(`<(a|img|em|del|!--)\b`).FindString(page.String()), "")
-	equal(t, "tables", strings.Count(page.String(), "<table>"), 3)
+	must.Succeed(t, goldmark.New(goldmark.WithExtensions(extension.GFM)).Convert([]byte(written(t, r, Markdown)), &page))
+	assert.Equal(t, "names in rendered Markdown", strings.Count(html.UnescapeString(page.String()), spelled), 4)
+	assert.Equal(t, "markup from names", regexp.MustCompile(`<(a|img|em|del|!--)\b`).FindString(page.String()), "")
+	assert.Equal(t, "tables", strings.Count(page.String(), "<table>"), 3)
 }
 
 func TestHTMLInABrowser(t *testing.T) {
 	file := func(r *Report) string {
 		path := filepath.Join(t.TempDir(), "report.html")
-		if err := os.WriteFile(path, []byte(written(t, r, HTML)), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		must.Succeed(t, os.WriteFile(path, []byte(written(t, r, HTML)), 0o600))
 		return path
 	}
 	p := browsertest.Open(t, file(withHostileNames()), browsertest.Light)
-	equal(t, "names", strings.Count(p.Text("body"), spelled), 4)
-	equal(t, "elements from names", browsertest.Eval[int](p, `document.querySelectorAll("img, a, script").length`), 0)
+	assert.Equal(t, "names", strings.Count(p.Text("body"), spelled), 4)
+	assert.Equal(t, "elements from names", browsertest.Eval[int](p, `document.querySelectorAll("img, a, script").length`), 0)
 	for _, c := range []struct {
 		name     string
 		facts    *facts
@@ -245,36 +234,31 @@ func TestHTMLInABrowser(t *testing.T) {
 		if headline := p.Text("h1"); !strings.HasPrefix(headline, c.headline) {
 			t.Errorf("%s: %s", c.name, headline)
 		}
-		equal(t, "rows", browsertest.Eval[int](p, `document.querySelectorAll("#new tbody tr").length`), c.rows)
+		assert.Equal(t, "rows", browsertest.Eval[int](p, `document.querySelectorAll("#new tbody tr").length`), c.rows)
 		for scheme, background := range map[browsertest.Scheme]string{browsertest.Light: "rgb(255, 255, 255)", browsertest.Dark: "rgb(20, 23, 28)"} {
 			p.SetScheme(scheme)
-			equal(t, "background", browsertest.Eval[string](p, `getComputedStyle(document.body).backgroundColor`), background)
+			assert.Equal(t, "background", browsertest.Eval[string](p, `getComputedStyle(document.body).backgroundColor`), background)
 			p.Screenshot("report-" + c.name + "-" + string(scheme))
 		}
 	}
 	p.Resize(390, 800)
-	equal(t, "fits a phone", browsertest.Eval[bool](p, `document.documentElement.scrollWidth <= 390`), true)
+	assert.Equal(t, "fits a phone", browsertest.Eval[bool](p, `document.documentElement.scrollWidth <= 390`), true)
 }
 
 // BenchmarkReport reads from ClickHouse, as the command does.
 func BenchmarkReport(b *testing.B) {
-	check := func(err error) {
-		if err != nil {
-			b.Fatal(err)
-		}
-	}
 	for _, n := range []int{10_000, 100_000} {
 		db, err := store.Open(b.Context(), enginetest.DSN(b))
-		check(err)
-		check(db.Migrate(b.Context()))
-		check(db.SaveFindings(b.Context(), many(n).Findings))
+		must.Succeed(b, err)
+		must.Succeed(b, db.Migrate(b.Context()))
+		must.Succeed(b, db.SaveFindings(b.Context(), many(n).Findings))
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for b.Loop() {
 				r, err := Read(b.Context(), db, lastDay)
-				check(err)
-				check(r.Write(io.Discard, HTML))
+				must.Succeed(b, err)
+				must.Succeed(b, r.Write(io.Discard, HTML))
 			}
 		})
-		check(db.Close())
+		must.Succeed(b, db.Close())
 	}
 }

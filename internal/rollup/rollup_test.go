@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/rollup"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -223,9 +224,7 @@ func TestRollupsTakeSamplesButNeitherLinksNorReads(t *testing.T) {
 	var progress rollup.Progress
 	progress.Observe(batch)
 	want := []schema.Progress{{At: rollupOrigin, Broker: true, Instance: "c", Host: "h", Committed: 7, LogEnd: 9}}
-	if got := progress.Take(); !slices.Equal(got, want) {
-		t.Errorf("got %+v, want %+v", got, want)
-	}
+	assert.Equal(t, "rows", progress.Take(), want)
 }
 
 func TestAnIdleStreamMakesNoRows(t *testing.T) {
@@ -235,9 +234,7 @@ func TestAnIdleStreamMakesNoRows(t *testing.T) {
 	for range 50 {
 		rows += len(progress.Take())
 	}
-	if rows != 1 {
-		t.Errorf("got %d rows, want 1", rows)
-	}
+	assert.Equal(t, "rows", rows, 1)
 }
 
 // BenchmarkProgress feeds passes of 100 partitions, each with a poll of 500 records, their attempts and a commit.

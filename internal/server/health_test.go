@@ -7,17 +7,17 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) { enginetest.Main(m) }
 
 func TestAFailingAnalysisLeavesAReceiverInService(t *testing.T) {
 	db, err := store.Open(t.Context(), enginetest.DSN(t))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, err)
 	defer db.Close()
 	fault := errors.New("the analysis has a bug")
 	for _, c := range []struct {
@@ -38,8 +38,6 @@ func TestAFailingAnalysisLeavesAReceiverInService(t *testing.T) {
 		}
 		answer := httptest.NewRecorder()
 		h.handler().ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil))
-		if got := fmt.Sprint(answer.Code, " ", answer.Body); got != c.want {
-			t.Errorf("roles %v after %v: got %q, want %q", c.roles, c.passes, got, c.want)
-		}
+		assert.Equal(t, fmt.Sprint("roles ", c.roles, " after ", c.passes), fmt.Sprint(answer.Code, " ", answer.Body), c.want)
 	}
 }

@@ -35,9 +35,7 @@ func TestExamineNamesJustTheRightsThatServeNeeds(t *testing.T) {
 	})
 	must.Succeed(t, err)
 	defer server.Close()
-	owner, err := Open(t.Context(), server.DSN())
-	must.Succeed(t, err)
-	defer owner.Close()
+	owner := connect(t, server.DSN())
 
 	serve := func(dsn string) error {
 		s, err := Open(t.Context(), dsn)
@@ -52,8 +50,7 @@ func TestExamineNamesJustTheRightsThatServeNeeds(t *testing.T) {
 	defer trying.Wait()
 	for lacking := range len(rights) + 1 {
 		execute(t, owner, fmt.Sprint("CREATE DATABASE d", lacking))
-		dsn, err := url.Parse(server.DSN())
-		must.Succeed(t, err)
+		dsn := must.Get(url.Parse(server.DSN()))
 		dsn.User, dsn.Path = url.UserPassword(fmt.Sprint("u", lacking), "p"), fmt.Sprint("/d", lacking)
 		want := rights[lacking:min(lacking+1, len(rights))]
 		trying.Go(func() {

@@ -2,10 +2,12 @@ package store
 
 import (
 	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -87,9 +89,7 @@ func TestEachOfManyHeadsGetsItsOwnEvidence(t *testing.T) {
 	var visited []schema.Extent
 	must.Succeed(t, s.ReadExtents(t.Context(), extents, func(w schema.Extent, chunks []schema.Chunk) {
 		visited = append(visited, w)
-		if got := offsetsOf(chunks); !slices.Equal(got, []schema.Range{{Start: w.Start, End: w.Start + 1}}) {
-			t.Errorf("partition %d got %v", w.Stream.Partition, got)
-		}
+		assert.Equal(t, fmt.Sprint("partition ", w.Stream.Partition), offsetsOf(chunks), []schema.Range{{Start: w.Start, End: w.Start + 1}})
 	}))
 	slices.SortFunc(visited, func(a, b schema.Extent) int { return a.Stream.Compare(b.Stream) })
 	if !slices.Equal(visited, extents) {
@@ -126,7 +126,5 @@ func TestAnExtentIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
 	if len(parts) != 2 || parts[0].Start != 0 || parts[0].End != parts[1].Start || parts[1].End != whole.End || parts[0].AtHead || !parts[1].AtHead {
 		t.Errorf("parts are %#v", parts)
 	}
-	if inside != len(events)+1 {
-		t.Errorf("the parts hold %d of %d events", inside, len(events)+1)
-	}
+	assert.Equal(t, "events in the parts", inside, len(events)+1)
 }

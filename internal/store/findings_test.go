@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -142,7 +143,6 @@ func TestALargeCheckpointIsStoredWhole(t *testing.T) {
 	}
 	must.Succeed(t, s.SaveCheckpoint(t.Context(), pieces(many...), Cursor{}))
 	saved, err := s.Checkpoint(t.Context())
-	if must.Succeed(t, err); len(saved) != len(many) {
-		t.Errorf("%d pieces came back, want %d", len(saved), len(many))
-	}
+	must.Succeed(t, err)
+	assert.Equal(t, "pieces", len(saved), len(many))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -159,9 +160,7 @@ func TestOwnInsertsAreNotReadBack(t *testing.T) {
 	must.Succeed(t, s.Append(t.Context(), attempt(6)))
 	execute(t, s, "ALTER TABLE evidence UPDATE packed = 'damaged' WHERE 1 SETTINGS mutations_sync = 1")
 	requireNews(t, in, 6)
-	if got := cached(5).String(); got != "5-6" {
-		t.Errorf("the cache holds %s", got)
-	}
+	assert.Equal(t, "the cache", cached(5).String(), "5-6")
 }
 
 // Whatever comes from memory, an extent gets what it would get from ClickHouse alone.

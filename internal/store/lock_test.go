@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -31,7 +32,7 @@ func holdLock(dsn string) {
 
 func awaitLock(t *testing.T, s *Store) (held context.Context, release func()) {
 	t.Helper()
-	eventually(t, "the lock", func() bool {
+	assert.Eventually(t, "the lock", func() bool {
 		var err error
 		if held, release, err = s.Lock(t.Context()); !errors.Is(err, ErrLocked) {
 			must.Succeed(t, err)
@@ -80,7 +81,7 @@ func TestHolderHearsThatItLostTheLock(t *testing.T) {
 	s := connect(t, enginetest.DSN(t))
 	held, _ := awaitLock(t, s)
 	execute(t, s, "KILL QUERY WHERE query_id = 'commitaudit-analysis-"+s.options.Auth.Database+"' FORMAT Null")
-	eventually(t, "the context to end", func() bool { return held.Err() != nil })
+	assert.Eventually(t, "the context to end", func() bool { return held.Err() != nil })
 	if cause := context.Cause(held); !strings.Contains(cause.Error(), "lost the analysis lock") {
 		t.Error(cause)
 	}
@@ -95,8 +96,7 @@ func TestAKilledHolderFreesTheLock(t *testing.T) {
 	holder.Env = []string{holderVariable + "=" + dsn}
 	_, err = holder.StdinPipe()
 	must.Succeed(t, err)
-	out, err := holder.StdoutPipe()
-	must.Succeed(t, err)
+	out := must.Get(holder.StdoutPipe())
 	must.Succeed(t, holder.Start())
 	if answer, _ := bufio.NewReader(out).ReadString('\n'); answer != "<nil>\n" {
 		t.Fatalf("the holder says %q", answer)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -79,7 +80,5 @@ func TestALookupSearchesNoFurtherThanItsReach(t *testing.T) {
 	must.Succeed(t, s.write(rows))
 	found, err := (&Inbox{store: s}).ReadKeys(t.Context(), schema.KeyLookup{Extent: schema.Extent{Stream: orders}, Keys: []uint64{2, 3}})
 	must.Succeed(t, err)
-	if got := offsetsOf(found); !slices.Equal(got, []schema.Range{{Start: 1, End: 2}}) {
-		t.Errorf("found %v", got)
-	}
+	assert.Equal(t, "found", offsetsOf(found), []schema.Range{{Start: 1, End: 2}})
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -28,7 +27,7 @@ var (
 	awkwardNames = []string{`it's`, `a"b`, `back\`, `\'`, `what?`, `$1`, `@name`, `{x:String}`, "`tick`", "a,b", "%d", "line\nbreak", "nul\x00", "grüße"}
 )
 
-func connect(t *testing.T, dsn string) *Store {
+func connect(t testing.TB, dsn string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), dsn)
 	must.Succeed(t, err)
@@ -36,19 +35,19 @@ func connect(t *testing.T, dsn string) *Store {
 	return s
 }
 
-func migrated(t *testing.T, dsn string) *Store {
+func migrated(t testing.TB, dsn string) *Store {
 	t.Helper()
 	s := connect(t, dsn)
 	must.Succeed(t, s.Migrate(t.Context()))
 	return s
 }
 
-func fresh(t *testing.T) *Store {
+func fresh(t testing.TB) *Store {
 	t.Helper()
 	return migrated(t, enginetest.DSN(t))
 }
 
-func execute(t *testing.T, s *Store, statement string, args ...any) {
+func execute(t testing.TB, s *Store, statement string, args ...any) {
 	t.Helper()
 	must.Succeed(t, s.conn.Exec(t.Context(), statement, args...))
 }
@@ -58,17 +57,6 @@ func number(t *testing.T, s *Store, query string, args ...any) int {
 	var n int64
 	must.Succeed(t, s.conn.QueryRow(t.Context(), "SELECT toInt64(assumeNotNull(("+query+")))", args...).Scan(&n))
 	return int(n)
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	for !done() {
-		if time.Sleep(20 * time.Millisecond); ctx.Err() != nil {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
 }
 
 func event(op schema.Op, start, end uint64) schema.Event {

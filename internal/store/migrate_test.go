@@ -77,8 +77,7 @@ func TestANewerOrUnreleasedFormatIsRefused(t *testing.T) {
 
 func TestSeveralServersWithoutAClusterAreRefused(t *testing.T) {
 	t.Parallel()
-	dsn, err := url.Parse(enginetest.DSN(t))
-	must.Succeed(t, err)
+	dsn := must.Get(url.Parse(enginetest.DSN(t)))
 	dsn.Host += "," + dsn.Host
 	for _, database := range []string{dsn.Path, dsn.Path + "_absent"} {
 		dsn.Path = database

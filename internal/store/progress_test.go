@@ -3,11 +3,10 @@ package store
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -25,10 +24,7 @@ func TestRollupsOfOneStepMerge(t *testing.T) {
 		must.Succeed(t, s.SaveProgress(t.Context(), []schema.Progress{row}))
 	}
 	execute(t, s, "OPTIMIZE TABLE progress FINAL")
-	got := lines(t, s, "SELECT max(polled), max(done), sum(attempts), max(exposure).2, max(exposure).3 FROM progress")
-	if want := []string{line(9, 7, 3, 1, 2)}; !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
-	}
+	requireRows(t, lines(t, s, "SELECT max(polled), max(done), sum(attempts), max(exposure).2, max(exposure).3 FROM progress"), []string{line(9, 7, 3, 1, 2)})
 }
 
 func TestWildClocksNeitherStopTheRollupsNorVouchForTheFuture(t *testing.T) {
@@ -39,9 +35,7 @@ func TestWildClocksNeitherStopTheRollupsNorVouchForTheFuture(t *testing.T) {
 		rows = append(rows, schema.Progress{Stream: orders, At: 1e18 + day*int64(24*time.Hour)})
 	}
 	must.Succeed(t, s.SaveProgress(t.Context(), rows))
-	if got := number(t, s, "SELECT count() FROM progress"); got != len(rows) {
-		t.Errorf("%d of %d rows are stored", got, len(rows))
-	}
+	assert.Equal(t, "rows stored", number(t, s, "SELECT count() FROM progress"), len(rows))
 	if ahead := number(t, s, "SELECT max(span_at) - now() FROM group_activity"); ahead > 0 {
 		t.Errorf("the last span is %d s ahead", ahead)
 	}
@@ -49,15 +43,7 @@ func TestWildClocksNeitherStopTheRollupsNorVouchForTheFuture(t *testing.T) {
 
 // BenchmarkSaveProgress stores a step of 10,000 partitions that take about 100 records a second each.
 func BenchmarkSaveProgress(b *testing.B) {
-	check := func(err error) {
-		if err != nil {
-			b.Fatal(err)
-		}
-	}
-	s, err := Open(b.Context(), enginetest.DSN(b))
-	check(err)
-	defer s.Close()
-	check(s.Migrate(b.Context()))
+	s := fresh(b)
 	random, rows := rand.New(rand.NewPCG(1, 1)), make([]schema.Progress, 10_000)
 	timing := func(count uint64) schema.Timing {
 		return schema.Timing{Count: count, Total: time.Duration(count) * time.Duration(1e6+random.IntN(1e6)), Longest: time.Duration(random.IntN(5e7))}
@@ -72,11 +58,11 @@ func BenchmarkSaveProgress(b *testing.B) {
 				Measured: true, Exposure: schema.Exposure{Uncommitted: random.Uint64N(100)},
 			}
 		}
-		check(s.SaveProgress(b.Context(), rows))
+		must.Succeed(b, s.SaveProgress(b.Context(), rows))
 	}
-	check(s.conn.Exec(b.Context(), "OPTIMIZE TABLE progress FINAL"))
+	execute(b, s, "OPTIMIZE TABLE progress FINAL")
 	var size float64
-	check(s.conn.QueryRow(b.Context(), `SELECT sum(bytes_on_disk) / sum(rows) FROM system.parts
+	must.Succeed(b, s.conn.QueryRow(b.Context(), `SELECT sum(bytes_on_disk) / sum(rows) FROM system.parts
 		WHERE active AND database = currentDatabase() AND table = 'progress'`).Scan(&size))
 	b.ReportMetric(size, "bytes/row")
 }

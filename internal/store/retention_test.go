@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -24,7 +25,7 @@ func awaitAges(t *testing.T, s *Store, evidence, findings, states string) {
 	t.Helper()
 	var got []string
 	defer func() { t.Log("ages:", got) }()
-	eventually(t, "rows to expire", func() bool {
+	assert.Eventually(t, "rows to expire", func() bool {
 		got = nil
 		for _, ages := range []string{"partition AS age FROM evidence", "partition AS age FROM finding_revisions", "id AS age FROM checkpoints WHERE kind = 'stream'"} {
 			got = append(got, lines(t, s, "SELECT toString(arraySort(groupArray(age))) FROM (SELECT "+ages+")")...)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -27,9 +28,7 @@ func TestAnAnalysisWaitsForAShardThatIsDownUnlessItTakesOverInGoodOrder(t *testi
 		in := s.OpenInbox(Cursor{})
 		_, _, err := in.Read(held)
 		must.Succeed(t, err)
-		if in.MayLackParked != wantWait {
-			t.Errorf("%s: the analysis waits for the other shard: %t, want %t", when, in.MayLackParked, wantWait)
-		}
+		assert.Equal(t, when+", whether the analysis waits for the other shard", in.MayLackParked, wantWait)
 	}
 	own, other := connect(t, server.DSN()), connect(t, otherDSN)
 	otherAnswersOnce := func() {
@@ -41,7 +40,7 @@ func TestAnAnalysisWaitsForAShardThatIsDownUnlessItTakesOverInGoodOrder(t *testi
 
 	analyze("at first", true)
 	analyze("after one that waited", true)
-	eventually(t, "a whole second of uptime", func() bool { return number(t, own, "uptime()") > 0 })
+	assert.Eventually(t, "a whole second of uptime", func() bool { return number(t, own, "uptime()") > 0 })
 	otherAnswersOnce()
 	analyze("after one that had its answer", false)
 	analyze("after a second change of analyzer", false)
@@ -53,7 +52,7 @@ func TestAnAnalysisWaitsForAShardThatIsDownUnlessItTakesOverInGoodOrder(t *testi
 
 	own = connect(t, server.DSN())
 	otherAnswersOnce()
-	eventually(t, "the lease to end", func() bool {
+	assert.Eventually(t, "the lease to end", func() bool {
 		return number(t, own, "SELECT dateDiff('millisecond', max(updated_at), now64(9)) FROM checkpoints") > int(completeLease.Milliseconds())
 	})
 	analyze("long after the last one", true)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -179,8 +180,6 @@ func TestFilteredViewsReadFewRows(t *testing.T) {
 		"events_between(first = 2000, last = 2009)":  {20, offsets / 3},
 	} {
 		query := "SELECT count() FROM %s WHERE cluster = 'default' AND group = 'billing' AND topic = 'orders' AND partition = 2 SETTINGS max_rows_to_read = %d"
-		if got := number(t, s, fmt.Sprintf(query, view, c.read)); got != c.rows {
-			t.Errorf("%s has %d rows, want %d", view, got, c.rows)
-		}
+		assert.Equal(t, "rows of "+view, number(t, s, fmt.Sprintf(query, view, c.read)), c.rows)
 	}
 }

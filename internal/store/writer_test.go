@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -23,7 +24,7 @@ func TestCallersThatWaitShareAnInsert(t *testing.T) {
 	for i := range uint64(callers) {
 		group.Go(func() error { return s.Append(t.Context(), attempt(i)) })
 	}
-	eventually(t, "every caller to wait", func() bool {
+	assert.Eventually(t, "every caller to wait", func() bool {
 		s.writer.mu.Lock()
 		defer s.writer.mu.Unlock()
 		return s.writer.next != nil && len(s.writer.next.chunks) == callers
@@ -45,7 +46,7 @@ func TestEvidenceOutlivesACallerThatGivesUp(t *testing.T) {
 	if !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v before the insert", err)
 	}
-	eventually(t, "the row", func() bool { return number(t, s, "SELECT count() FROM records") == 1 })
+	assert.Eventually(t, "the row", func() bool { return number(t, s, "SELECT count() FROM records") == 1 })
 }
 
 func TestAFullQueueRefusesMore(t *testing.T) {
@@ -86,7 +87,7 @@ func TestWhatWasAcknowledgedSurvivesAKilledEngine(t *testing.T) {
 			}
 		})
 	}
-	eventually(t, "some acknowledgements", func() bool {
+	assert.Eventually(t, "some acknowledgements", func() bool {
 		mu.Lock()
 		defer mu.Unlock()
 		return len(acknowledged) >= 10*senders
@@ -101,9 +102,7 @@ func TestWhatWasAcknowledgedSurvivesAKilledEngine(t *testing.T) {
 	must.Succeed(t, err)
 	defer second.Close()
 	s = migrated(t, second.DSN())
-	if n := number(t, s, "SELECT count() FROM records WHERE offset IN ?", acknowledged); n != len(acknowledged) {
-		t.Errorf("the evidence has %d of %d acknowledged records", n, len(acknowledged))
-	}
+	assert.Equal(t, "acknowledged records in the evidence", number(t, s, "SELECT count() FROM records WHERE offset IN ?", acknowledged), len(acknowledged))
 	news, _, err := s.OpenInbox(Cursor{}).Read(t.Context())
 	must.Succeed(t, err)
 	announced := schema.Normalize(offsetsOf(news.Chunks))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers"
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/internal/store"
@@ -36,20 +37,20 @@ func TestPagesHoldEveryFindingOnce(t *testing.T) {
 	for next := "?kind=lost&limit=3"; next != ""; {
 		var page render.Audit
 		header := s.decode("findings"+next, &page)
-		equal(t, "total", header.Get("X-Total-Count"), "7")
+		assert.Equal(t, "total", header.Get("X-Total-Count"), "7")
 		for _, f := range page.Findings {
 			groups = append(groups, strings.TrimPrefix(f.Group, "group-"))
 		}
 		groups = append(groups, "|")
 		next = strings.TrimSuffix(strings.TrimPrefix(header.Get("Link"), "<"), `>; rel="next"`)
 	}
-	equal(t, "pages", strings.Join(groups, ""), "012|345|6|")
-	contains(t, s.ok("api/v1/findings?page=9"), `"findings": []`)
-	contains(t, s.ok("?page=9"), "past the last finding")
+	assert.Equal(t, "pages", strings.Join(groups, ""), "012|345|6|")
+	assert.Contains(t, s.ok("api/v1/findings?page=9"), `"findings": []`)
+	assert.Contains(t, s.ok("?page=9"), "past the last finding")
 
 	var one schema.Finding
 	s.decode("findings/"+s.only("group-4", schema.Lost).ID, &one)
-	equal(t, "one finding", fmt.Sprint(one.Group, " ", one.Ranges), "group-4 17-19")
+	assert.Equal(t, "one finding", fmt.Sprint(one.Group, " ", one.Ranges), "group-4 17-19")
 }
 
 func TestReplayPlans(t *testing.T) {
@@ -61,7 +62,7 @@ func TestReplayPlans(t *testing.T) {
 	} {
 		plan, err := replay.Read(strings.NewReader(s.ok("api/v1/replay-plan?" + question)))
 		must.Succeed(t, err)
-		equal(t, question, fmt.Sprint(len(plan.Spans), " ", plan.Spans[0].Range()), "1 "+want)
+		assert.Equal(t, question, fmt.Sprint(len(plan.Spans), " ", plan.Spans[0].Range()), "1 "+want)
 	}
 	for question, status := range map[string]int{
 		"group=billing": 400, "group=billing&topic=orders&start=1&end=2": 400, "finding=a&rate=NaN": 400, "finding=a&rate=fast": 400,
@@ -77,10 +78,10 @@ func TestTheHighestOffsetStaysExact(t *testing.T) {
 	s := serve(t).load(newScript().in("billing").poll(last-1, last+1).each(last-1, last+1, schema.OK).each(last, last+1, schema.OK))
 	var story analyzers.Story
 	s.decode("trace?group=billing&topic=orders&partition=0&offset=9223372036854775807", &story)
-	equal(t, "story", fmt.Sprint(story.Offset, story.Verdict), "9223372036854775807duplicate")
+	assert.Equal(t, "story", fmt.Sprint(story.Offset, story.Verdict), "9223372036854775807duplicate")
 	link := "?finding=" + story.Findings[0].ID
-	contains(t, s.ok(link), "Offset 9223372036854775807, affected", "Offset 9223372036854775806<")
-	contains(t, s.ok(link+"&from=0&to=9223372036854775807"), "-9223372036854775807, 1 affected")
+	assert.Contains(t, s.ok(link), "Offset 9223372036854775807, affected", "Offset 9223372036854775806<")
+	assert.Contains(t, s.ok(link+"&from=0&to=9223372036854775807"), "-9223372036854775807, 1 affected")
 }
 
 func TestMistakesAreNamed(t *testing.T) {
@@ -96,28 +97,28 @@ func TestMistakesAreNamed(t *testing.T) {
 		"?state=<b>": "&lt;b&gt;", link + "&from=5": "give both", link + "&from=5&to=4": "in that order", link + "&offset=-1": "not a whole number",
 	} {
 		body, _ := s.get(http.StatusBadRequest, path)
-		contains(t, body, cause)
+		assert.Contains(t, body, cause)
 	}
 	for _, path := range []string{"api/v1/findings/none", "api/v1/sql?query=SELECT+1", "?finding=none", "elsewhere"} {
 		_, header := s.get(http.StatusNotFound, path)
-		contains(t, header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
-		equal(t, "sniffing", header.Get("X-Content-Type-Options"), "nosniff")
+		assert.Contains(t, header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
+		assert.Equal(t, "sniffing", header.Get("X-Content-Type-Options"), "nosniff")
 	}
 	response, err := http.Post(s.url+"api/v1/findings", "application/json", nil)
 	must.Succeed(t, err)
 	response.Body.Close()
-	equal(t, "POST", response.StatusCode, http.StatusMethodNotAllowed)
+	assert.Equal(t, "POST", response.StatusCode, http.StatusMethodNotAllowed)
 }
 
 func TestABrokenPipelineDoesNotLookClean(t *testing.T) {
 	t.Parallel()
 	s := serve(t).load(newScript().in("email").poll(0, 1).each(0, 1, schema.OK).commit(1))
 	must.Succeed(t, s.db.SaveCheckpoint(t.Context(), nil, store.Cursor{At: time.Now().Add(-time.Hour)}))
-	contains(t, s.ok(""), "The analysis is stopped or behind")
+	assert.Contains(t, s.ok(""), "The analysis is stopped or behind")
 	must.Succeed(t, s.db.Close())
 	for _, path := range []string{"", "api/v1/findings"} {
 		body, _ := s.get(http.StatusServiceUnavailable, path)
-		contains(t, body, "nothing is known")
+		assert.Contains(t, body, "nothing is known")
 	}
 }
 
@@ -129,8 +130,8 @@ func TestAnOldErasPictureLeavesOutTheNewLog(t *testing.T) {
 	history.wait(10*time.Minute).by("worker-3", "node-3").poll(0, 30).each(0, 30, schema.OK).commit(30).sampled(30, 30)
 	s := serve(t).load(history)
 	page := s.ok("?finding=" + s.only("billing", schema.Lost).ID)
-	contains(t, page, "17</span>: lost", "worker-2 on node-2")
-	equal(t, "the new log's consumer", strings.Contains(page, "worker-3"), false)
+	assert.Contains(t, page, "17</span>: lost", "worker-2 on node-2")
+	assert.Equal(t, "the new log's consumer", strings.Contains(page, "worker-3"), false)
 }
 
 func TestCommitsThatOnlyTheBrokerSawAreDrawn(t *testing.T) {
@@ -138,8 +139,8 @@ func TestCommitsThatOnlyTheBrokerSawAreDrawn(t *testing.T) {
 	history := newScript().in("billing").sampled(0, 900).poll(0, 10).each(0, 5, schema.OK).each(4, 10, schema.OK).sampled(10, 900).sampled(500, 900).sampled(900, 900)
 	s := serve(t).load(history)
 	page := s.ok("?finding=" + s.only("billing", schema.Duplicate).ID)
-	contains(t, page, `<path class="stored"`, ">commit 10<", ">commit 500<")
-	equal(t, "a later commit", strings.Contains(page, ">commit 900<"), false)
+	assert.Contains(t, page, `<path class="stored"`, ">commit 10<", ">commit 500<")
+	assert.Equal(t, "a later commit", strings.Contains(page, ">commit 900<"), false)
 }
 
 func TestReadStartStopsAtItsLimit(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/browsertest"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -21,7 +22,7 @@ func look(t *testing.T, p *browsertest.Page, name string) {
 		p.Wait(fmt.Sprintf(`document.readyState == "complete" && getComputedStyle(document.body).backgroundColor == %q`, paper))
 		p.Screenshot(name + "-" + string(scheme))
 	}
-	equal(t, name+" is too wide", browsertest.Eval[bool](p, `document.documentElement.scrollWidth > innerWidth`), false)
+	assert.Equal(t, name+" is too wide", browsertest.Eval[bool](p, `document.documentElement.scrollWidth > innerWidth`), false)
 }
 
 func count(p *browsertest.Page, selector string) int {
@@ -52,41 +53,41 @@ func TestFromTheListToARecordsStory(t *testing.T) {
 	lost := s.only("billing", schema.Lost)
 
 	p := browsertest.Open(t, s.url, browsertest.Light)
-	equal(t, "rows", count(p, ".findings tbody tr"), 2)
+	assert.Equal(t, "rows", count(p, ".findings tbody tr"), 2)
 	look(t, p, "list")
 	p.Click("input[name=group]")
 	p.Press("billing" + kb.Enter)
 	p.Wait(`location.search.includes("group=billing") && document.readyState == "complete"`)
-	equal(t, "filtered rows", count(p, ".findings tbody tr"), 1)
-	contains(t, p.Text(".findings tbody"), "critical", "9007199254741109-9007199254741111", "node-1", "4d22h")
+	assert.Equal(t, "filtered rows", count(p, ".findings tbody tr"), 1)
+	assert.Contains(t, p.Text(".findings tbody"), "critical", "9007199254741109-9007199254741111", "node-1", "4d22h")
 	p.Click(".findings a")
 	storyOf(p, base+17)
 
 	for name, location := range map[string]string{"live": s.url + "?finding=" + lost.ID, "file": history.file(t)} {
 		p.Go(location)
-		contains(t, p.Text(".facts"), "9007199254741109-9007199254741111", "orders/0", "node-1", "worker-1", strings.ReplaceAll(string(lost.Cause), "_", " "), "4d22h", "retention time")
+		assert.Contains(t, p.Text(".facts"), "9007199254741109-9007199254741111", "orders/0", "node-1", "worker-1", strings.ReplaceAll(string(lost.Cause), "_", " "), "4d22h", "retention time")
 		const first = `document.querySelector(".incident")`
-		equal(t, name+" marks", browsertest.Eval[string](p, `[...`+first+`.querySelectorAll(".row.affected text")].map(e => e.textContent).join()`),
+		assert.Equal(t, name+" marks", browsertest.Eval[string](p, `[...`+first+`.querySelectorAll(".row.affected text")].map(e => e.textContent).join()`),
 			"9007199254741111,9007199254741110,9007199254741109")
-		equal(t, name+" layers", browsertest.Eval[string](p, `[...`+first+`.querySelectorAll(".marks path:not(.frame)")].map(e => e.classList[0]).join()`),
+		assert.Equal(t, name+" layers", browsertest.Eval[string](p, `[...`+first+`.querySelectorAll(".marks path:not(.frame)")].map(e => e.classList[0]).join()`),
 			"break,handover,poll,running,done,failed,committed,commit")
 
 		p.Click(row(base + 19))
-		contains(t, storyOf(p, base+19), ": lost", "poll", "process failed", "commit 9007199254741112", "worker-1 on node-1", lost.ID)
+		assert.Contains(t, storyOf(p, base+19), ": lost", "poll", "process failed", "commit 9007199254741112", "worker-1 on node-1", lost.ID)
 		look(t, p, "loss-"+name)
-		equal(t, name+" cursor is on its row", browsertest.Eval[bool](p, fmt.Sprintf(`Math.abs(document.querySelector(%q).querySelector("rect").getBoundingClientRect().y -
+		assert.Equal(t, name+" cursor is on its row", browsertest.Eval[bool](p, fmt.Sprintf(`Math.abs(document.querySelector(%q).querySelector("rect").getBoundingClientRect().y -
 			[...document.querySelectorAll(".cursor")].find(c => c.checkVisibility()).firstChild.getBoundingClientRect().y) < 2`, row(base+19))), true)
 
 		// The keyboard reaches the next row down.
 		browsertest.Eval[any](p, fmt.Sprintf(`document.querySelector(%q).focus()`, row(base+22)))
 		p.Press(kb.Tab + kb.Enter)
-		contains(t, storyOf(p, base+21), ": processed", "worker-2 on node-2")
+		assert.Contains(t, storyOf(p, base+21), ": processed", "worker-2 on node-2")
 	}
 
 	p.Go(s.url + "?group=billing&finding=" + lost.ID)
 	p.Click("input[name=offset]")
 	p.Press(fmt.Sprint(uint64(base+1)) + kb.Enter)
-	contains(t, storyOf(p, base+1), ": processed")
+	assert.Contains(t, storyOf(p, base+1), ": processed")
 	p.Resize(390, 800)
 	look(t, p, "narrow")
 	p.Click(".back a")
@@ -97,23 +98,23 @@ func TestAnEmptyListSaysWhatWasAudited(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
 	p := browsertest.Open(t, s.url, browsertest.Light)
-	contains(t, p.Text("main"), "The analysis has not run yet", "No consumer's span has arrived", "Nothing is audited")
+	assert.Contains(t, p.Text("main"), "The analysis has not run yet", "No consumer's span has arrived", "Nothing is audited")
 	look(t, p, "nothing")
 
 	history := newScript().in("silent").sampled(5, 5)
 	s.load(history)
 	p.Go(s.url)
-	contains(t, p.Text("main"), "No consumer's span has arrived", "Nothing is audited", "Not audited, since no spans arrived: silent")
+	assert.Contains(t, p.Text("main"), "No consumer's span has arrived", "Nothing is audited", "Not audited, since no spans arrived: silent")
 
 	s.load(history.in("email").poll(0, 10).each(0, 10, schema.OK).commit(10).sampled(10, 10))
 	for name, location := range map[string]string{"live": s.url, "file": history.file(t)} {
 		p.Go(location)
-		contains(t, p.Text("main"), "No findings.", "delivered records: 10", "unaudited")
-		equal(t, "alarms", count(p, ".alarm"), 0)
+		assert.Contains(t, p.Text("main"), "No findings.", "delivered records: 10", "unaudited")
+		assert.Equal(t, "alarms", count(p, ".alarm"), 0)
 		look(t, p, "clean-"+name)
 	}
 	p.Go(s.url + "?group=emial")
-	contains(t, p.Text(".empty"), "Nothing is audited under this filter")
+	assert.Contains(t, p.Text(".empty"), "Nothing is audited under this filter")
 }
 
 func TestTenThousandFindings(t *testing.T) {
@@ -133,16 +134,16 @@ func TestTenThousandFindings(t *testing.T) {
 		t.Errorf("the list takes %d bytes", size)
 	}
 	p := browsertest.Open(t, s.url, browsertest.Light)
-	contains(t, p.Text("main"), "25 critical open", "9,975 warning open", "1 to 50 of 10,000", "20 more groups")
+	assert.Contains(t, p.Text("main"), "25 critical open", "9,975 warning open", "1 to 50 of 10,000", "20 more groups")
 	look(t, p, "many-live")
 	p.Click("a[rel=next]")
 	p.Wait(`document.querySelector(".pages")?.innerText.startsWith("51 to 100 of")`)
 
 	p.Go(history.file(t))
-	contains(t, p.Text("#findings"), "1 to 1,000 of 10,000", "no picture of the last 9,950")
-	equal(t, "pictures", count(p, ".picture"), findingsDrawn)
+	assert.Contains(t, p.Text("#findings"), "1 to 1,000 of 10,000", "no picture of the last 9,950")
+	assert.Equal(t, "pictures", count(p, ".picture"), findingsDrawn)
 	p.Click(row(3))
-	contains(t, storyOf(p, 3), ": lost")
+	assert.Contains(t, storyOf(p, 3), ": lost")
 }
 
 func TestNamesStayText(t *testing.T) {
@@ -158,17 +159,17 @@ func TestNamesStayText(t *testing.T) {
 	p := browsertest.Open(t, s.url, browsertest.Light)
 	inert := func(page string) {
 		t.Helper()
-		contains(t, p.Text("main"), name+`\u202e\x1b[2J`)
-		equal(t, "elements made from names", count(p, "img, script"), 0)
+		assert.Contains(t, p.Text("main"), name+`\u202e\x1b[2J`)
+		assert.Equal(t, "elements made from names", count(p, "img, script"), 0)
 		look(t, p, "names-"+page)
 	}
 	p.Click(".groups a")
 	p.Wait(`location.search && document.readyState == "complete"`)
-	equal(t, "the filter", browsertest.Eval[string](p, `document.querySelector("[name=group]").value`), long)
+	assert.Equal(t, "the filter", browsertest.Eval[string](p, `document.querySelector("[name=group]").value`), long)
 	inert("list")
 	p.Click(".findings a")
-	contains(t, storyOf(p, 17), name+" on "+name)
-	contains(t, p.Text(".acknowledgement"), "by "+name, ": "+name)
+	assert.Contains(t, storyOf(p, 17), name+" on "+name)
+	assert.Contains(t, p.Text(".acknowledgement"), "by "+name, ": "+name)
 	inert("live")
 	p.Go(history.file(t))
 	p.Click(row(18))
@@ -198,8 +199,8 @@ func TestAMillionRecordsZoomDownToOne(t *testing.T) {
 		t.Errorf("the page takes %d bytes", size)
 	}
 	p := browsertest.Open(t, s.url+link, browsertest.Light)
-	contains(t, p.Text("main"), "1,000,000 records", "A row holds 18,334 offsets")
-	equal(t, "affected rows", count(p, ".row.affected"), 55)
+	assert.Contains(t, p.Text("main"), "1,000,000 records", "A row holds 18,334 offsets")
+	assert.Equal(t, "affected rows", count(p, ".row.affected"), 55)
 	look(t, p, "million")
 	p.Click(".row:nth-of-type(30)")
 	p.Wait(`location.search.includes("offset") && document.readyState == "complete"`)
@@ -211,9 +212,9 @@ func TestAMillionRecordsZoomDownToOne(t *testing.T) {
 		p.Click(".zoom")
 		p.Wait(fmt.Sprintf(`location.href == %q && document.readyState == "complete"`, to))
 	}
-	contains(t, p.Text(".story"), ": duplicate", "Delivery 2", "worker-1", "worker-2")
+	assert.Contains(t, p.Text(".story"), ": duplicate", "Delivery 2", "worker-1", "worker-2")
 
 	p.Go(history.file(t))
 	p.Click(row(18_334 * 30))
-	contains(t, storyOf(p, 18_334*30), ": duplicate", "Delivery 2", "commit 550500")
+	assert.Contains(t, storyOf(p, 18_334*30), ": duplicate", "Delivery 2", "commit 550500")
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/browsertest"
 )
@@ -55,8 +56,8 @@ func TestARecordIsFollowedThroughItsCopies(t *testing.T) {
 				p.Click(`.row[href="#` + anchor(c.finding.ID, 10) + `"]`)
 			}
 			p.Wait(shownStory + `.includes("` + c.finding.ID + `")`)
-			contains(t, storyOf(p, 10), c.told...)
-			equal(t, "marks of a copy", count(p, "#finding-"+c.finding.ID+" .marks .forwarded"), 1)
+			assert.Contains(t, storyOf(p, 10), c.told...)
+			assert.Equal(t, "marks of a copy", count(p, "#finding-"+c.finding.ID+" .marks .forwarded"), 1)
 			look(t, p, string(c.finding.Kind)+"-"+name)
 		}
 	}

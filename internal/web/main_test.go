@@ -144,8 +144,7 @@ func (s service) get(status int, path string) (string, http.Header) {
 	response, err := http.Get(s.url + path)
 	must.Succeed(s.t, err)
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	must.Succeed(s.t, err)
+	body := must.Get(io.ReadAll(response.Body))
 	if response.StatusCode != status {
 		s.t.Fatalf("%s: got %d, want %d\n%.1000s", path, response.StatusCode, status, body[max(0, len(body)-1000):])
 	}
@@ -156,20 +155,4 @@ func (s service) ok(path string) string {
 	s.t.Helper()
 	body, _ := s.get(http.StatusOK, path)
 	return body
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
-func contains(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in\n%.3000s", part, text[max(0, strings.Index(text, "<main>")):])
-		}
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var (
@@ -60,31 +61,19 @@ func run(m interface{ Run() int }) (code int, err error) {
 // share. The database is dropped when the test ends.
 func DSN(t testing.TB) string {
 	t.Helper()
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	check(shared())
+	must.Succeed(t, shared())
 	name := fmt.Sprintf("test_%d", databases.Add(1))
-	check(exec("CREATE DATABASE " + name))
-	t.Cleanup(func() { check(exec("DROP DATABASE IF EXISTS " + name)) })
-	dsn, err := url.Parse(running.DSN())
-	check(err)
+	conn := Connect(t, running.DSN())
+	must.Succeed(t, conn.Exec(t.Context(), "CREATE DATABASE "+name))
+	t.Cleanup(func() { must.Succeed(t, conn.Exec(context.Background(), "DROP DATABASE IF EXISTS "+name)) })
+	dsn := must.Get(url.Parse(running.DSN()))
 	dsn.Path = "/" + name
 	return dsn.String()
 }
 
-func exec(statement string) error {
-	options, err := clickhouse.ParseDSN(running.DSN())
-	if err != nil {
-		return err
-	}
-	conn, err := clickhouse.Open(options)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	return conn.Exec(context.Background(), statement)
+// Connect gives the driver's own connection, until the test ends.
+func Connect(t testing.TB, dsn string) clickhouse.Conn {
+	conn := must.Get(clickhouse.Open(must.Get(clickhouse.ParseDSN(dsn))))
+	t.Cleanup(func() { conn.Close() })
+	return conn
 }
