@@ -78,7 +78,7 @@ func (r *rig) build(ctx context.Context) error {
 		err = build("..", "-overlay", r.path("overlay.json"), "-o", r.path("commitaudit"), "./cmd/commitaudit")
 	}
 	if err == nil && r.peer {
-		err = build("peer", "-o", r.path("peer"), ".")
+		err = build("../test/compat/fanout/otelcol", "-o", r.path("peer"), ".")
 	}
 	return err
 }

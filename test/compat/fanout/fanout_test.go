@@ -43,7 +43,7 @@ func TestMain(m *testing.M) { rig.Main(m, 1) }
 func TestTheFanOutLosesNothing(t *testing.T) {
 	dir := t.TempDir()
 	otelcol := filepath.Join(dir, "otelcol")
-	rig.Output(t, exec.Command("go", "build", "-C", "otelcol", "-tags", "compat", "-o", otelcol))
+	rig.Output(t, exec.Command("go", "build", "-C", "otelcol", "-o", otelcol))
 	histories, requests, needed, total := traffic(t)
 
 	data := filepath.Join(dir, "data")

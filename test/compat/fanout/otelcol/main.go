@@ -1,12 +1,11 @@
-//go:build compat
-
-// Command otelcol is the OpenTelemetry Collector with the components that docs/guides/collector.md names.
+// Command otelcol is the OpenTelemetry Collector with the components that docs/guides/collector.md and bench/peer.yaml name.
 package main
 
 import (
 	"errors"
 	"os"
 
+	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/clickhouseexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/filterprocessor"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/probabilisticsamplerprocessor"
@@ -38,7 +37,7 @@ func factories() (otelcol.Factories, error) {
 	var errs [4]error
 	all.Receivers, errs[0] = otelcol.MakeFactoryMap(otlpreceiver.NewFactory())
 	all.Processors, errs[1] = otelcol.MakeFactoryMap(filterprocessor.NewFactory(), probabilisticsamplerprocessor.NewFactory())
-	all.Exporters, errs[2] = otelcol.MakeFactoryMap(otlphttpexporter.NewFactory())
+	all.Exporters, errs[2] = otelcol.MakeFactoryMap(otlphttpexporter.NewFactory(), clickhouseexporter.NewFactory())
 	all.Extensions, errs[3] = otelcol.MakeFactoryMap(filestorage.NewFactory())
 	return all, errors.Join(errs[:]...)
 }
