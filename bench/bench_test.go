@@ -6,6 +6,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) { enginetest.Main(m) }
@@ -14,9 +15,7 @@ func TestMain(m *testing.M) { enginetest.Main(m) }
 func TestScenariosRunAtATinyScale(t *testing.T) {
 	names := []string{"grpc", "gzip", "json", "replay", "early-commits", "compacted-exporter", "consumer", "latency", "history", "commands"}
 	var table strings.Builder
-	if err := run(t.Context(), options{records: 2000}, names, &table); err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, run(t.Context(), options{records: 2000}, names, &table))
 	for _, name := range names {
 		if !strings.Contains(table.String(), "\n| "+name+" | ") {
 			t.Errorf("%s has no row in:\n%s", name, &table)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,15 +81,10 @@ func withKotel(ctx context.Context, endpoint string, records int) error {
 }
 
 func withRecorder(ctx context.Context, endpoint string, records, workers, pollSize int) error {
-	failed := make(chan error, 1)
+	failed, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	r, err := recorder.New(recorder.Consumer{Group: fmt.Sprintf("recorder-%d-%d", workers, pollSize)}, recorder.Options{
-		Endpoint: "http://" + endpoint, Protocol: "http/protobuf", CloseTimeout: patience,
-		OnError: func(err error) {
-			select {
-			case failed <- err:
-			default:
-			}
-		},
+		Endpoint: "http://" + endpoint, Protocol: "http/protobuf", CloseTimeout: patience, OnError: fail,
 	})
 	if err != nil {
 		return err
@@ -112,9 +108,5 @@ func withRecorder(ctx context.Context, endpoint string, records, workers, pollSi
 		commit(r, at, uint64(first+pollSize-1))
 	}
 	err = r.Close()
-	select {
-	case err = <-failed:
-	default:
-	}
-	return err
+	return cmp.Or(context.Cause(failed), err)
 }

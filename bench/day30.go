@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -64,17 +63,7 @@ func day30(ctx context.Context, r *rig) ([]result, error) {
 		return spent.Seconds(), cmp.Or(s.awaitFaults(ctx, planted), s.db.settle(ctx))
 	}
 
-	bestOfThree := func() (least float64, err error) {
-		least = math.Inf(1)
-		for i := 0; i < 3 && err == nil; i++ {
-			var spent float64
-			spent, err = measure()
-			least = min(least, spent)
-		}
-		return least, err
-	}
-
-	first, err := bestOfThree()
+	first, err := bestOfThree(measure)
 	if err == nil {
 		err = r.conn.Exec(ctx, fmt.Sprintf(`INSERT INTO %s.evidence SELECT * EXCEPT (day) REPLACE (arrived - toIntervalDay(day) AS arrived)
 			FROM (SELECT *, arrayJoin(range(1, %d)) AS day FROM %[1]s.evidence WHERE kind = 'events' AND low = 0)`, s.db.name, days))
@@ -82,7 +71,7 @@ func day30(ctx context.Context, r *rig) ([]result, error) {
 	if err != nil {
 		return nil, err
 	}
-	last, err := bestOfThree()
+	last, err := bestOfThree(measure)
 	return []result{
 		growth(fmt.Sprintf("A round on %s group-partitions, day 30 against day 1, CPU-seconds", figure(float64(len(agents)*partitionsPerGroup))), last, first, 1.25),
 		limit("Peak memory of `serve`, MB", s.peakMB(), 0),

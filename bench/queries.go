@@ -127,7 +127,12 @@ func timeAnswers(ctx context.Context, s *side, all []question) (times []float64,
 			key, ask = q.peer, func() error { return s.db.conn.Exec(s.peerContext(ctx), q.peer+" FORMAT Null") }
 		}
 		if best[key] == 0 {
-			if best[key], err = bestOfThree(ask); err != nil {
+			best[key], err = bestOfThree(func() (milliseconds float64, err error) {
+				began := time.Now()
+				err = ask()
+				return 1000 * time.Since(began).Seconds(), err
+			})
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", q.name, err)
 			}
 		}
@@ -136,12 +141,12 @@ func timeAnswers(ctx context.Context, s *side, all []question) (times []float64,
 	return times, nil
 }
 
-func bestOfThree(ask func() error) (milliseconds float64, err error) {
-	milliseconds = math.Inf(1)
+func bestOfThree(measure func() (float64, error)) (least float64, err error) {
+	least = math.Inf(1)
 	for i := 0; i < 3 && err == nil; i++ {
-		began := time.Now()
-		err = ask()
-		milliseconds = min(milliseconds, 1000*time.Since(began).Seconds())
+		var cost float64
+		cost, err = measure()
+		least = min(least, cost)
 	}
-	return milliseconds, err
+	return least, err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/loopback"
 )
 
 // side is a receiver on an empty database: commitaudit, or the peer.
@@ -26,19 +27,15 @@ type side struct {
 
 type starter func(*rig, context.Context) (*side, error)
 
-func (r *rig) startSide(ctx context.Context, command func(s *side, admin string) *exec.Cmd, ready func(s *side, admin string) error) (*side, error) {
-	addresses, err := freeAddresses(3)
-	if err != nil {
-		return nil, err
-	}
-	s := &side{grpc: addresses[0], http: addresses[1]}
+func (r *rig) startSide(ctx context.Context, command func(*side) *exec.Cmd, ready func(*side) error) (_ *side, err error) {
+	s := &side{grpc: loopback.Reserve(), http: loopback.Reserve()}
 	if s.db, err = r.newDatabase(ctx); err != nil {
 		return nil, err
 	}
-	if s.daemon, err = startDaemon(command(s, addresses[2]), r.path(s.db.name+".log")); err != nil {
+	if s.daemon, err = startDaemon(command(s), r.path(s.db.name+".log")); err != nil {
 		return nil, err
 	}
-	if err := s.await(ctx, 50*time.Millisecond, func() error { return ready(s, addresses[2]) }); err != nil {
+	if err := s.await(ctx, 50*time.Millisecond, func() error { return ready(s) }); err != nil {
 		s.close()
 		return nil, err
 	}
@@ -47,13 +44,14 @@ func (r *rig) startSide(ctx context.Context, command func(s *side, admin string)
 
 // startOurs runs serve with its defaults.
 func (r *rig) startOurs(ctx context.Context) (*side, error) {
-	return r.startSide(ctx, func(s *side, admin string) *exec.Cmd {
+	admin := loopback.Reserve()
+	return r.startSide(ctx, func(s *side) *exec.Cmd {
 		cmd := s.db.command(ctx, "serve", "--otlp-grpc", s.grpc, "--otlp-http", s.http, "--http", admin)
 		if r.profiles != "" {
 			cmd.Env = append(cmd.Env, "BENCH_PROFILE="+filepath.Join(r.profiles, r.scenario+".prof"))
 		}
 		return cmd
-	}, func(s *side, admin string) error {
+	}, func(s *side) error {
 		response, err := (&http.Client{Timeout: time.Second}).Get("http://" + admin + "/readyz")
 		if err != nil {
 			return err
@@ -69,13 +67,13 @@ func (r *rig) startOurs(ctx context.Context) (*side, error) {
 
 // startPeer makes the peer's acknowledgements as durable as ours.
 func (r *rig) startPeer(ctx context.Context) (*side, error) {
-	return r.startSide(ctx, func(s *side, _ string) *exec.Cmd {
+	return r.startSide(ctx, func(s *side) *exec.Cmd {
 		password, _ := s.db.dsn.User.Password()
 		cmd := exec.CommandContext(ctx, r.path("peer"), "--config", "file:peer.yaml")
 		cmd.Env = []string{"GOGC=300", "GRPC=" + s.grpc, "HTTP=" + s.http, "CLICKHOUSE=" + s.db.dsn.Host,
 			"DATABASE=" + s.db.name, "USERNAME=" + s.db.dsn.User.Username(), "PASSWORD=" + password}
 		return cmd
-	}, func(s *side, _ string) error {
+	}, func(s *side) error {
 		// Its receiver starts last, once the tables exist.
 		conn, err := net.Dial("tcp", s.http)
 		if err != nil {
