@@ -20,7 +20,6 @@ const (
 )
 
 func TestWhichRecordsAreExpiring(t *testing.T) {
-	t.Parallel()
 	// Each age stands for five records.
 	cases := map[string]struct {
 		configs map[string]string
@@ -75,7 +74,6 @@ func TestWhichRecordsAreExpiring(t *testing.T) {
 }
 
 func TestWarningPrecedesRealDeletion(t *testing.T) {
-	t.Parallel()
 	r := onKafka(t)
 	s := r.stream(anHour)
 	r.produce(s, 10, old)
@@ -96,10 +94,8 @@ func (r *rig) wantAges(s schema.Stream, want ...schema.AgeBoundary) {
 }
 
 func TestRecordIsPastAtTheExactBoundary(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		r.config.Ages = func(schema.Stream) []time.Duration { return []time.Duration{20 * time.Minute, time.Hour} }
-		r.restart()
 		s, stamp := r.stream(anHour), time.Now().Truncate(time.Millisecond)
 		kafkatest.ProduceAt(r, r.client, s.Topic, 0, 3, stamp)
 		kafkatest.ProduceAt(r, r.client, s.Topic, 0, 3, stamp.Add(time.Millisecond))
@@ -108,17 +104,14 @@ func TestRecordIsPastAtTheExactBoundary(t *testing.T) {
 			after      time.Duration
 			past, near uint64
 		}{{15*time.Minute - 1, 0, 0}, {15 * time.Minute, 0, 3}, {20*time.Minute - 1, 0, 6}, {20 * time.Minute, 3, 6}} {
-			now := stamp.Add(c.after)
 			r.restart()
-			r.watcher.now = func() time.Time { return now }
-			r.passes(1)
+			r.passAt(stamp.Add(c.after))
 			r.wantAges(s, schema.AgeBoundary{Age: time.Hour}, schema.AgeBoundary{Age: 20 * time.Minute, PastBelow: c.past, NearBelow: c.near})
 		}
 	})
 }
 
 func TestMovingBoundaryIsSampledRarelyUnlessItPassesAStamp(t *testing.T) {
-	t.Parallel()
 	r, _ := onFake(t)
 	s, base := r.stream(anHour), time.Now().Truncate(time.Second)
 	// Record i comes near its end i×10 s after base.
@@ -131,8 +124,7 @@ func TestMovingBoundaryIsSampledRarelyUnlessItPassesAStamp(t *testing.T) {
 		if r.watcher.Ask(nil); seconds == 15 {
 			r.watcher.Ask([]schema.Question{{Stream: s, Stamps: []uint64{26}}})
 		}
-		r.watcher.now = func() time.Time { return base.Add(time.Duration(seconds) * time.Second) }
-		r.passes(1)
+		r.passAt(base.Add(time.Duration(seconds) * time.Second))
 	}
 	for _, sample := range r.stored[s] {
 		told = append(told, sample.Ages[0].NearBelow)

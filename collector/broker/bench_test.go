@@ -18,6 +18,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const (
@@ -53,24 +54,22 @@ func BenchmarkPass(b *testing.B) {
 		}
 		var commits errgroup.Group
 		commits.SetLimit(32)
-		if err := client.ProduceSync(b.Context(), records...).FirstErr(); err != nil {
-			b.Fatal(err)
-		}
+		must.Succeed(b, client.ProduceSync(b.Context(), records...).FirstErr())
 		for g, member := range members {
 			var read []*kgo.Record
+			var offsets kadm.Offsets
 			for i := g % benchTopics; i < len(records); i += benchTopics {
 				read = append(read, records[i])
+				offsets.AddOffset(records[i].Topic, records[i].Partition, records[i].Offset+1, records[i].LeaderEpoch)
 			}
 			commits.Go(func() error {
 				if member != nil {
 					return member.CommitRecords(b.Context(), read...)
 				}
-				return kadm.NewClient(client).CommitAllOffsets(b.Context(), fmt.Sprint("group-", g), kadm.OffsetsFromRecords(values(read)...))
+				return kadm.NewClient(client).CommitAllOffsets(b.Context(), fmt.Sprint("group-", g), offsets)
 			})
 		}
-		if err := commits.Wait(); err != nil {
-			b.Fatal(err)
-		}
+		must.Succeed(b, commits.Wait())
 	}
 	work()
 
@@ -79,9 +78,7 @@ func BenchmarkPass(b *testing.B) {
 	child.Env, child.Stderr = append(os.Environ(), benchBrokers+"="+brokers[0]), os.Stderr
 	orders, inErr := child.StdinPipe()
 	reports, outErr := child.StdoutPipe()
-	if err := errors.Join(inErr, outErr, child.Start()); err != nil {
-		b.Fatal(err)
-	}
+	must.Succeed(b, errors.Join(inErr, outErr, child.Start()))
 	var peakKB int
 	pass := func() (took time.Duration, rows int) {
 		fmt.Fprintln(orders)
@@ -113,21 +110,12 @@ func BenchmarkPass(b *testing.B) {
 		took, rows := pass()
 		idle, idleRows = max(idle, took), idleRows+rows
 	}
-	if err := errors.Join(orders.Close(), child.Wait()); err != nil {
-		b.Fatal(err)
-	}
+	must.Succeed(b, errors.Join(orders.Close(), child.Wait()))
 	b.ReportMetric(first.Seconds(), "s/first-pass")
 	b.ReportMetric(slowest.Seconds(), "s/slowest-busy-pass")
 	b.ReportMetric(idle.Seconds(), "s/slowest-idle-pass")
 	b.ReportMetric(float64(idleRows), "rows/idle-minute")
 	b.ReportMetric(float64(peakKB)*1024/1e6, "MB-peak-RSS")
-}
-
-func values(records []*kgo.Record) (copies []kgo.Record) {
-	for _, record := range records {
-		copies = append(copies, *record)
-	}
-	return copies
 }
 
 // TestBenchmarkedWatcher makes a pass for each line on its stdin, and prints its time, its rows and the peak RSS.
@@ -136,9 +124,7 @@ func TestBenchmarkedWatcher(t *testing.T) {
 		t.Skip("runs only as a child of BenchmarkPass")
 	}
 	w, err := New(Config{Brokers: []string{os.Getenv(benchBrokers)}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, err)
 	defer w.Close()
 	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
 		began, rows := time.Now(), 0

@@ -51,7 +51,6 @@ func TestEveryFallIsSeenWithWhoMadeIt(t *testing.T) {
 }
 
 func TestPollingCallsACommitMemberlessAfterTwoEmptyPasses(t *testing.T) {
-	t.Parallel()
 	r, _ := onFake(t)
 	s := r.reading(1)
 	member := r.join(s)
@@ -120,7 +119,6 @@ func (r *rig) commitInTransaction(s schema.Stream, at int64) func(commit bool) {
 }
 
 func TestTransactionalCommitsCountOnlyOnceCommitted(t *testing.T) {
-	t.Parallel()
 	r := onKafka(t)
 	s, bystander := r.reading(1), r.reading(1)
 	r.awaitFeed()
@@ -144,7 +142,6 @@ func TestTransactionalCommitsCountOnlyOnceCommitted(t *testing.T) {
 }
 
 func TestTombstoneBetweenPassesIsNoRewind(t *testing.T) {
-	t.Parallel()
 	r := onKafka(t)
 	s := r.reading(5)
 	r.awaitFeed()
@@ -156,7 +153,6 @@ func TestTombstoneBetweenPassesIsNoRewind(t *testing.T) {
 }
 
 func TestCommitsThatRaceThePassesKeepTheirOrder(t *testing.T) {
-	t.Parallel()
 	r := onKafka(t)
 	s := r.stream(nil)
 	r.produce(s, 1000, 0)
@@ -183,7 +179,6 @@ func TestCommitsThatRaceThePassesKeepTheirOrder(t *testing.T) {
 }
 
 func TestBrokenFeedInventsNoFall(t *testing.T) {
-	t.Parallel()
 	r := onKafka(t)
 	s := r.reading(1)
 	r.awaitFeed()
@@ -212,7 +207,7 @@ func TestBrokenFeedInventsNoFall(t *testing.T) {
 func TestCommitTimesAreOnTheWatchersClock(t *testing.T) {
 	t.Parallel()
 	for _, skew := range []time.Duration{time.Hour, -time.Hour} {
-		r := onKafka(t)
+		r := newRig(t, kafkatest.Brokers(t))
 		r.advance(-skew)
 		s := r.reading(1)
 		r.awaitFeed()
@@ -227,7 +222,6 @@ func TestCommitTimesAreOnTheWatchersClock(t *testing.T) {
 }
 
 func TestFreshAndAdded(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		found := r.reading(10)
 		r.passes(1)
@@ -255,7 +249,6 @@ func TestFreshAndAdded(t *testing.T) {
 }
 
 func TestCommitBeyondTheEndNeedsTwoPasses(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s, raced := r.reading(10), r.reading(10)
 		r.passes(1)

@@ -54,7 +54,6 @@ func (r *rig) awaitCopies(s schema.Stream, want string) {
 }
 
 func TestCopiesAreFollowedWhileAskedFor(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s, dead := r.reading(10), r.stream(anHour)
 		r.produce(dead, 5, 0)
@@ -99,7 +98,6 @@ func TestCopiesAreFollowedWhileAskedFor(t *testing.T) {
 }
 
 func TestAMissingTopicIsDeletedAndNeverCreated(t *testing.T) {
-	t.Parallel()
 	r, _ := onFake(t)
 	s, missing := r.reading(10), kafkatest.Name("dead")
 	r.passes(1)
@@ -115,7 +113,6 @@ func TestAMissingTopicIsDeletedAndNeverCreated(t *testing.T) {
 }
 
 func TestCopiesShareRequestsAndOutlastFailures(t *testing.T) {
-	t.Parallel()
 	r, fake := onFake(t)
 	streams, dead := []schema.Stream{r.reading(10), r.reading(10), r.reading(10)}, r.stream(anHour)
 	r.produce(dead, 5, 0)

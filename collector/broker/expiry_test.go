@@ -42,7 +42,6 @@ func (r *rig) abandon() map[schema.Stream][2]time.Time {
 }
 
 func TestOffsetsExpireByKafkasRules(t *testing.T) {
-	t.Parallel()
 	r := onKafka(t)
 	// The commit feed comes too late for some, which the history of the offsets topic has to date.
 	bases := r.abandon()
@@ -78,7 +77,6 @@ func TestRealOffsetsExpireWhenForetold(t *testing.T) {
 }
 
 func TestExpiryIsToldOnEnteringItsHorizon(t *testing.T) {
-	t.Parallel()
 	r, _ := onFake(t)
 	undated := r.reading(10)
 	began := time.Now()
@@ -110,7 +108,6 @@ func TestExpiryIsToldOnEnteringItsHorizon(t *testing.T) {
 }
 
 func TestRepeatedCommitPutsOffTheExpiryQuietly(t *testing.T) {
-	t.Parallel()
 	r := onKafka(t)
 	s := r.reading(10)
 	r.awaitFeed()

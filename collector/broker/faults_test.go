@@ -61,7 +61,6 @@ func TestOneFailureLeavesTheRestGoing(t *testing.T) {
 }
 
 func TestOffsetsThatAreHiddenAreNotGone(t *testing.T) {
-	t.Parallel()
 	r, fake := onFake(t)
 	s := r.reading(10)
 	r.passes(1)
@@ -76,7 +75,6 @@ func TestOffsetsThatAreHiddenAreNotGone(t *testing.T) {
 }
 
 func TestFailuresChangeNoSample(t *testing.T) {
-	t.Parallel()
 	r, fake := onFake(t)
 	s := r.stream(anHour)
 	r.produce(s, 10, old)
@@ -111,7 +109,6 @@ func TestFailuresChangeNoSample(t *testing.T) {
 }
 
 func TestRefusedSamplesAreResentUpToTheLimit(t *testing.T) {
-	t.Parallel()
 	r, _ := onFake(t)
 	s := r.reading(0)
 	r.watcher.outbox.limit = 2
@@ -140,7 +137,6 @@ func TestRefusedSamplesAreResentUpToTheLimit(t *testing.T) {
 }
 
 func TestPassOnlyReadsInBatchesAndInOrder(t *testing.T) {
-	t.Parallel()
 	r, fake := onFake(t)
 	for range 20 {
 		r.reading(10)

@@ -15,7 +15,6 @@ import (
 )
 
 func TestTrailingMarkerIsNoRecord(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s := r.stream(anHour)
 		r.begin(s, 5)(kgo.TryCommit)
@@ -42,7 +41,6 @@ func TestTrailingMarkerIsNoRecord(t *testing.T) {
 }
 
 func TestOpenTransactionLeavesTheStreamUnprobed(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s := r.reading(10)
 		end := r.begin(s, 3)
@@ -65,7 +63,6 @@ func TestOpenTransactionLeavesTheStreamUnprobed(t *testing.T) {
 }
 
 func TestLongAbortedRunIsCrossed(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		const aborted = 10
 		s := r.reading(10)
@@ -84,7 +81,6 @@ func TestLongAbortedRunIsCrossed(t *testing.T) {
 }
 
 func TestProbesAreBudgetedAndShared(t *testing.T) {
-	t.Parallel()
 	r, fake := onFake(t)
 	const partitions, perPass = 30, 20
 	r.config.ReadBudget, r.config.Interval = minFetch, perPass*time.Second

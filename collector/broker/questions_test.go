@@ -53,7 +53,6 @@ func runs(bounds ...uint64) schema.Ranges {
 }
 
 func TestHolesMatchTheProducersLedger(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		random, log := rand.New(rand.NewPCG(1, 2)), r.stream(nil)
 		// Two transactional producers and a plain one take turns.
@@ -146,7 +145,6 @@ func TestHolesMatchTheProducersLedger(t *testing.T) {
 }
 
 func TestOnlyTheStableLogIsVerified(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s := r.reading(10)
 		r.deleteBelow(s, 3)
@@ -161,7 +159,6 @@ func TestOnlyTheStableLogIsVerified(t *testing.T) {
 }
 
 func TestCompactedOffsetsHoldNoRecord(t *testing.T) {
-	t.Parallel()
 	r, fake := onFake(t)
 	s := r.stream(map[string]string{"cleanup.policy": "compact"})
 	for range 3 {
@@ -185,7 +182,6 @@ func TestCompactedOffsetsHoldNoRecord(t *testing.T) {
 }
 
 func TestStamps(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s, stamp := r.stream(nil), time.Now().Add(-time.Minute).Truncate(time.Millisecond)
 		r.produce(s, 2, 0)
@@ -208,7 +204,6 @@ func TestStamps(t *testing.T) {
 }
 
 func TestReadsAreBudgetedFairAndShared(t *testing.T) {
-	t.Parallel()
 	r, fake := onFake(t)
 	const size, records, perPass = 100 << 10, 40, 10
 	r.config.ReadBudget, r.config.Interval = size/10, perPass*10*time.Second
@@ -225,16 +220,12 @@ func TestReadsAreBudgetedFairAndShared(t *testing.T) {
 	r.watcher.Ask([]schema.Question{{Stream: large, Holes: runs(0, records)}, {Stream: sharer, Holes: runs(0, records)}, {Stream: small, Holes: runs(2, 4)}})
 	fetches := fake.Fault(kfake.Fault{Keys: only(kmsg.Fetch), Observe: true, Count: -1})
 	base := time.Now()
-	pass := func(i int) {
-		r.watcher.now = func() time.Time { return base.Add(time.Duration(i) * 10 * time.Second) }
-		r.passes(1)
-	}
-	pass(0)
+	r.passAt(base)
 	r.wantFound(small, runs(2, 4), runs(2, 4), nil)
 	r.wantFound(large, runs(0, perPass), runs(0, perPass), nil)
 	// Each ten seconds pay for one more record.
 	for i := 1; i <= 5; i++ {
-		pass(i)
+		r.passAt(base.Add(time.Duration(i) * 10 * time.Second))
 		r.wantFound(sharer, runs(0, uint64(perPass+i)), runs(0, uint64(perPass+i)), nil)
 	}
 	if got, want := fetches.Hits(), 1+perPass+5; got != want {

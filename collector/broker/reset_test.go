@@ -36,33 +36,32 @@ func (r *rig) wantReset(s schema.Stream, want schema.LogReset) int64 {
 	return want.At
 }
 
-func TestDeletedTopicComesBack(t *testing.T) {
-	t.Parallel()
-	for _, restart := range []bool{false, true} {
-		onBoth(t, func(r *rig) {
-			s := r.reading(10)
-			r.passes(1)
-			r.deleteTopic(s)
-			r.passes(2)
-			want := schema.LogReset{OldEnd: 10}
-			if restart {
-				want.OldEnd = 0
-				r.restart()
-			}
-			r.recreate(s)
-			began := time.Now()
-			r.passes(3)
-			r.wantBetween("the reset", r.wantReset(s, want), began, time.Now())
-			r.wantCount(s, 3)
-			if first, last := r.stored[s][0], r.last(s); last.Gone != schema.TopicDeleted || last.TopicID == "" || last.TopicID == first.TopicID {
-				r.Errorf("got %+v after %+v, want it gone, under a new id", last, first)
-			}
-		})
-	}
+func TestDeletedTopicComesBack(t *testing.T)              { deletedTopicComesBack(t, false) }
+func TestDeletedTopicComesBackAfterARestart(t *testing.T) { deletedTopicComesBack(t, true) }
+
+func deletedTopicComesBack(t *testing.T, restart bool) {
+	onBoth(t, func(r *rig) {
+		s := r.reading(10)
+		r.passes(1)
+		r.deleteTopic(s)
+		r.passes(2)
+		want := schema.LogReset{OldEnd: 10}
+		if restart {
+			want.OldEnd = 0
+			r.restart()
+		}
+		r.recreate(s)
+		began := time.Now()
+		r.passes(3)
+		r.wantBetween("the reset", r.wantReset(s, want), began, time.Now())
+		r.wantCount(s, 3)
+		if first, last := r.stored[s][0], r.last(s); last.Gone != schema.TopicDeleted || last.TopicID == "" || last.TopicID == first.TopicID {
+			r.Errorf("got %+v after %+v, want it gone, under a new id", last, first)
+		}
+	})
 }
 
 func TestTopicRecreatedBetweenPasses(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		honest, backdated, postdated := r.reading(4), r.reading(4), r.reading(4)
 		r.passes(1)
@@ -117,7 +116,6 @@ func TestRealTruncation(t *testing.T) {
 }
 
 func TestNewLeaderWithALowWatermarkChangesOnlyTheEpoch(t *testing.T) {
-	t.Parallel()
 	r, fake := onFake(t)
 	s := r.reading(10)
 	r.passes(1)

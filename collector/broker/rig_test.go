@@ -64,18 +64,21 @@ func newRig(t *testing.T, brokers []string) *rig {
 	return r
 }
 
-func onKafka(t *testing.T) *rig { return newRig(t, kafkatest.Brokers(t)) }
+// A test on the shared broker, on a fake one or on both runs in parallel with the others.
+func onKafka(t *testing.T) *rig {
+	t.Parallel()
+	return newRig(t, kafkatest.Brokers(t))
+}
 
 func onFake(t *testing.T) (*rig, *kfake.Cluster) {
-	fake, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.AllowAutoTopicCreation())
-	if err != nil {
-		t.Fatal(err)
-	}
+	t.Parallel()
+	fake := kfake.MustCluster(kfake.NumBrokers(3), kfake.AllowAutoTopicCreation())
 	t.Cleanup(fake.Close)
 	return newRig(t, fake.ListenAddrs()), fake
 }
 
 func onBoth(t *testing.T, test func(*rig)) {
+	t.Parallel()
 	t.Run("kafka", func(t *testing.T) { test(onKafka(t)) })
 	t.Run("kfake", func(t *testing.T) {
 		r, _ := onFake(t)
@@ -122,6 +125,13 @@ func (r *rig) passes(n int) {
 			return nil
 		}))
 	}
+}
+
+// passAt stops the watcher's clock at a time, and makes a pass.
+func (r *rig) passAt(now time.Time) {
+	r.Helper()
+	r.watcher.now = func() time.Time { return now }
+	r.passes(1)
 }
 
 func (r *rig) report() schema.WatchReport {

@@ -18,7 +18,6 @@ import (
 )
 
 func TestRecordsDeletedPastTheCommit(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s := r.stream(map[string]string{"retention.bytes": "5000000"})
 		r.produce(s, 10, 0)
@@ -43,7 +42,6 @@ func TestRecordsDeletedPastTheCommit(t *testing.T) {
 }
 
 func TestIdleClusterAddsOnlyTheWatchReport(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s := r.reading(10)
 		r.passes(1)
@@ -60,7 +58,6 @@ func TestIdleClusterAddsOnlyTheWatchReport(t *testing.T) {
 }
 
 func TestNameAndWatchesChooseTheStreams(t *testing.T) {
-	t.Parallel()
 	r, _ := onFake(t)
 	watched, excluded := r.reading(10), r.reading(10)
 	r.config.Name, r.config.Watches = "east", func(_, topic string) bool { return topic == watched.Topic }
@@ -74,14 +71,12 @@ func TestNameAndWatchesChooseTheStreams(t *testing.T) {
 }
 
 func TestWaitingRecordIsToldOfEverMoreRarely(t *testing.T) {
-	t.Parallel()
 	r, _ := onFake(t)
 	r.config.Interval = 5 * time.Second
 	r.restart()
 	s, base := r.reading(4), time.Now()
 	for pass := range 40 {
-		r.watcher.now = func() time.Time { return base.Add(time.Duration(pass) * 5 * time.Second) }
-		r.passes(1)
+		r.passAt(base.Add(time.Duration(pass) * 5 * time.Second))
 	}
 	var got []int64
 	for _, sample := range r.stored[s] {
@@ -93,19 +88,14 @@ func TestWaitingRecordIsToldOfEverMoreRarely(t *testing.T) {
 }
 
 func TestRatesAndTheAgeOfAMovingConsumer(t *testing.T) {
-	t.Parallel()
 	r, _ := onFake(t)
 	s, base := r.reading(10), time.Now()
 	at := func(seconds int) time.Time { return base.Add(time.Duration(seconds) * time.Second) }
-	pass := func(seconds int) {
-		r.watcher.now = func() time.Time { return at(seconds) }
-		r.passes(1)
-	}
-	pass(0)
+	r.passAt(base)
 	for i := 1; i <= 60; i++ {
 		r.produce(s, 20, 0)
 		r.commit(s, int64(10+5*i))
-		pass(10 * i)
+		r.passAt(at(10 * i))
 	}
 	// Offset 310 was the 301st at two a second.
 	got := r.last(s)
@@ -116,7 +106,7 @@ func TestRatesAndTheAgeOfAMovingConsumer(t *testing.T) {
 
 	r.commit(s, 1210)
 	for i := 61; i < 120; i++ {
-		pass(10 * i)
+		r.passAt(at(10 * i))
 	}
 	r.wantCount(s, 64)
 	if got := r.last(s); !got.Rated || got.AppendRate != 0 || got.CommitRate != 0 || got.OldestAt != 0 {
@@ -125,7 +115,6 @@ func TestRatesAndTheAgeOfAMovingConsumer(t *testing.T) {
 }
 
 func TestRatesOutlastARestartUntilMeasuredAgain(t *testing.T) {
-	t.Parallel()
 	r, _ := onFake(t)
 	s := r.reading(4)
 	r.passes(1)
@@ -147,7 +136,6 @@ func TestRatesOutlastARestartUntilMeasuredAgain(t *testing.T) {
 }
 
 func TestRestartRepeatsNothing(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		idle, waiting, marker, moved, deleted := r.reading(10), r.reading(4), r.stream(anHour), r.reading(10), r.reading(10)
 		r.begin(marker, 5)(kgo.TryCommit)
@@ -175,7 +163,6 @@ func TestRestartRepeatsNothing(t *testing.T) {
 }
 
 func TestOnlyChangesAreSampled(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		s := r.reading(10)
 		r.passes(4)
@@ -189,7 +176,6 @@ func TestOnlyChangesAreSampled(t *testing.T) {
 }
 
 func TestNoCommitIsNotOffsetZero(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		none := r.reading(-1)
 		zero := none
@@ -202,7 +188,6 @@ func TestNoCommitIsNotOffsetZero(t *testing.T) {
 }
 
 func TestGoneIsSaidOnce(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		group, offset, topic, stays := r.reading(10), r.reading(10), r.reading(10), r.reading(10)
 		r.passes(1)
@@ -235,7 +220,6 @@ func TestGoneIsSaidOnce(t *testing.T) {
 }
 
 func TestAskingAboutKnownStreamsCreatesNothing(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		live := r.reading(10)
 		vanished := schema.Stream{Cluster: schema.DefaultCluster, Group: kafkatest.Name(r.prefix), Topic: kafkatest.Name("topic")}
@@ -263,7 +247,6 @@ func TestAskingAboutKnownStreamsCreatesNothing(t *testing.T) {
 }
 
 func TestShareGroupsAreLeftAlone(t *testing.T) {
-	t.Parallel()
 	r := onKafka(t)
 	r.awaitFeed()
 	shared := r.stream(nil)
@@ -280,7 +263,6 @@ func TestShareGroupsAreLeftAlone(t *testing.T) {
 }
 
 func TestRunSamplesAtOnceAndEndsWithItsContext(t *testing.T) {
-	t.Parallel()
 	r, _ := onFake(t)
 	s := r.reading(4)
 	w, err := New(Config{Brokers: r.brokers, Interval: time.Hour})
@@ -297,7 +279,6 @@ func TestRunSamplesAtOnceAndEndsWithItsContext(t *testing.T) {
 }
 
 func TestClusterID(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(r *rig) {
 		metadata, err := r.admin.BrokerMetadata(r.Context())
 		must.Succeed(r, err)

@@ -13,14 +13,10 @@ import (
 )
 
 func TestAbsurdSpanLeavesOtherVerdictsAlone(t *testing.T) {
-	at := func(s *tracepb.Span, start, end uint64) *tracepb.Span {
-		s.StartTimeUnixNano, s.EndTimeUnixNano = start, end
-		return s
-	}
 	const now = 1798e15
 	loss := []*tracepb.Span{
-		at(attempt(schema.AttrOutcome, "failed"), now, now+10),
-		at(consumerSpan("settle", schema.AttrCommitOffset, 8), now+20, now+30),
+		timed(attempt(schema.AttrOutcome, "failed"), now, now+10),
+		timed(consumerSpan("settle", schema.AttrCommitOffset, 8), now+20, now+30),
 	}
 	verdicts := func(spans ...*tracepb.Span) (all []string) {
 		batch, _ := decodeBoth(t, fromWorker(spans...))
@@ -35,20 +31,20 @@ func TestAbsurdSpanLeavesOtherVerdictsAlone(t *testing.T) {
 	equal(t, "findings without it", len(want), 1)
 	elsewhere := func(pairs ...any) *tracepb.Span { return attempt(append(pairs, schema.AttrPartition, 9)...) }
 	for name, absurd := range map[string]*tracepb.Span{
-		"1970":          at(elsewhere(), 1, 2),
-		"2262":          at(elsewhere(), math.MaxInt64, math.MaxInt64),
-		"all of time":   at(elsewhere(), 1, math.MaxInt64),
-		"no start":      at(elsewhere(), 0, now+1e12),
-		"no end":        at(elsewhere(), now+1e12, math.MaxUint64),
-		"last offset":   at(elsewhere(schema.AttrOffset, math.MaxInt64), now, now),
-		"all offsets":   at(elsewhere(schema.AttrOffsets, []any{0, math.MaxInt64}), now, now),
-		"absurd origin": at(elsewhere(slices.Concat(fromOrigin, []any{schema.AttrOriginOffset, math.MaxInt64})...), now, now),
+		"1970":          timed(elsewhere(), 1, 2),
+		"2262":          timed(elsewhere(), math.MaxInt64, math.MaxInt64),
+		"all of time":   timed(elsewhere(), 1, math.MaxInt64),
+		"no start":      timed(elsewhere(), 0, now+1e12),
+		"no end":        timed(elsewhere(), now+1e12, math.MaxUint64),
+		"last offset":   timed(elsewhere(schema.AttrOffset, math.MaxInt64), now, now),
+		"all offsets":   timed(elsewhere(schema.AttrOffsets, []any{0, math.MaxInt64}), now, now),
+		"absurd origin": timed(elsewhere(slices.Concat(fromOrigin, []any{schema.AttrOriginOffset, math.MaxInt64})...), now, now),
 	} {
 		t.Run(name, func(t *testing.T) {
 			capped(t, 50, func() { equal(t, "findings", verdicts(append(loss, absurd)...), want) })
 		})
 	}
-	for _, nearby := range []*tracepb.Span{at(elsewhere(), 0, now+1e9), at(elsewhere(), 0, 0)} {
+	for _, nearby := range []*tracepb.Span{timed(elsewhere(), 0, now+1e9), timed(elsewhere(), 0, 0)} {
 		equal(t, "where it may be the missing attempt", verdicts(append(loss, nearby)...), []string{"blind_spot probable 7"})
 	}
 }

@@ -11,29 +11,20 @@ import (
 
 func censusOf(t *testing.T, resources ...*tracepb.ResourceSpans) Census {
 	t.Helper()
-	request := traces(resources...)
-	_, tally, err := DecodeProto(asProto(request))
-	_, jsonTally, jsonErr := decodeJSON(asJSON(request))
-	if err != nil || jsonErr != nil {
-		t.Fatal(err, jsonErr)
-	}
+	_, tally := decodeBoth(t, traces(resources...))
 	var all Count
 	for _, count := range tally.Census {
 		all.Add(count)
 	}
 	equal(t, "spans", all.Evidence()+all.NoOffset+all.Producer+all.Other+all.Rejected, tally.Spans)
 	equal(t, "rejected", all.Rejected, tally.Rejected)
-	equal(t, "JSON census", jsonTally.Census, tally.Census)
 	return tally.Census
 }
 
 func TestTheCensusPutsEachSpanInOneClass(t *testing.T) {
 	const agent = "io.opentelemetry.kafka-clients-0.11"
-	batch := edited(consumerSpan("process", schema.AttrPartition, nil), func(s *tracepb.Span) {
-		for offset := range 3 {
-			s.Links = append(s.Links, &tracepb.Span_Link{Attributes: withAttributes(nil, schema.AttrOffset, offset, schema.AttrPartition, 1)})
-		}
-	})
+	record := func(offset int) []any { return []any{schema.AttrOffset, offset, schema.AttrPartition, 1} }
+	batch := linked(consumerSpan("process", schema.AttrPartition, nil), record(0), record(1), record(2))
 	census := censusOf(t,
 		resourceOf(workerAttributes, "app",
 			consumerSpan("receive", schema.AttrOffset, 7, schema.AttrSeq, 1), consumerSpan("receive", schema.AttrSeq, 2),

@@ -81,6 +81,11 @@ func edited(s *tracepb.Span, edit func(*tracepb.Span)) *tracepb.Span {
 	return s
 }
 
+func timed(s *tracepb.Span, start, end uint64) *tracepb.Span {
+	s.StartTimeUnixNano, s.EndTimeUnixNano = start, end
+	return s
+}
+
 func resourceOf(pairs []any, scope string, spans ...*tracepb.Span) *tracepb.ResourceSpans {
 	return &tracepb.ResourceSpans{
 		Resource:   &resourcepb.Resource{Attributes: withAttributes(nil, pairs...)},
@@ -124,6 +129,7 @@ func decodeBoth(t *testing.T, request *tracepb.TracesData) (schema.Batch, Tally)
 	}
 	equal(t, "JSON batch", jsonBatch, batch)
 	equal(t, "JSON tally", jsonTally, tally)
+	equal(t, "JSON census", jsonTally.Census, tally.Census)
 	return batch, tally
 }
 

@@ -185,7 +185,9 @@ func (d *jsonDecoder) readValue(v *value, array *bounds) {
 		case "boolValue":
 			d.readBool(v)
 		case "doubleValue":
-			d.readOther(v, "the double ")
+			if raw := d.raw(); raw != nil {
+				*v = other("the double %s", shown(raw))
+			}
 		case "bytesValue":
 			if text, present := d.text(); present {
 				*v = value{kind: bytesValue, text: text}
@@ -225,12 +227,6 @@ func (d *jsonDecoder) readBool(v *value) {
 		*v = value{kind: boolValue}
 	default:
 		*v = other("%s", shown(raw))
-	}
-}
-
-func (d *jsonDecoder) readOther(v *value, what string) {
-	if raw := d.raw(); raw != nil {
-		*v = other("%s%s", what, shown(raw))
 	}
 }
 

@@ -255,9 +255,7 @@ func TestDecodersMatchTheLedgerAndTheOfficialCodecs(t *testing.T) {
 			t.Fatalf("seed %d: the official decoder reads the scrambled request differently: %v", seed, err)
 		}
 		var tree any
-		if err := json.Unmarshal(asJSON(request), &tree); err != nil {
-			t.Fatal(err)
-		}
+		must.Succeed(t, json.Unmarshal(asJSON(request), &tree))
 
 		for i, c := range []struct {
 			mediaType string
@@ -269,10 +267,7 @@ func TestDecodersMatchTheLedgerAndTheOfficialCodecs(t *testing.T) {
 				t.Fatal(where, err)
 			}
 			clear(c.body) // The batch must not refer to it.
-			events, seqs := map[linkKey][]schema.Event{}, map[schema.Instance][]uint64{}
-			for _, chunk := range batch.Chunks {
-				events[linkKey{chunkKey{chunk.Stream, chunk.Instance}, chunk.Peer}] = chunk.Events
-			}
+			seqs := map[schema.Instance][]uint64{}
 			for _, presence := range batch.Presence {
 				for _, run := range presence.Runs {
 					for seq := run.Seqs.Start; seq < run.Seqs.End; seq++ {
@@ -282,7 +277,7 @@ func TestDecodersMatchTheLedgerAndTheOfficialCodecs(t *testing.T) {
 			}
 			equal(t, where+"tally", counts(tally), l.tally)
 			equal(t, where+"chunks", len(batch.Chunks), len(l.events))
-			equal(t, where+"events", events, l.events)
+			equal(t, where+"events", byPeer(batch), l.events)
 			equal(t, where+"sequence numbers", seqs, l.seqs)
 		}
 	}

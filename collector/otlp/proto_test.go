@@ -3,11 +3,11 @@ package otlp
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 	"strconv"
 	"testing"
 
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -26,13 +26,8 @@ func TestBrokenProtobufIsRefused(t *testing.T) {
 }
 
 func TestProtobufValueInPartsIsMerged(t *testing.T) {
-	field := func(dst []byte, number protowire.Number, content []byte) []byte {
-		return protowire.AppendBytes(protowire.AppendTag(dst, number, protowire.BytesType), content)
-	}
-	attribute := field(nil, 2, asProto(anyValue([]any{1, 2})))
-	attribute = field(attribute, 1, []byte(schema.AttrOffsets))
-	attribute = field(attribute, 2, asProto(anyValue([]any{5, 6})))
-	body := field(nil, 1, field(nil, 2, field(nil, 2, field(asProto(consumerSpan("receive")), 9, attribute))))
+	attribute := slices.Concat(nested(2, asProto(anyValue([]any{1, 2}))), nested(1, []byte(schema.AttrOffsets)), nested(2, asProto(anyValue([]any{5, 6}))))
+	body := nested(1, nested(2, nested(2, append(asProto(consumerSpan("receive")), nested(9, attribute)...))))
 	batch, _, err := DecodeProto(body)
 	equal(t, "error", err, nil)
 	equal(t, "events", batch.Chunks[0].Events, []schema.Event{event(schema.OpPoll, 1, 2, schema.OK, 0), event(schema.OpPoll, 5, 6, schema.OK, 0)})

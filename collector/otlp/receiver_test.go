@@ -177,7 +177,7 @@ func TestOfficialExportersRetryUntilStored(t *testing.T) {
 }
 
 func TestPartialSuccess(t *testing.T) {
-	s := serve(t, func(context.Context, schema.Batch) error { return nil })
+	s := serve(t, discard)
 	request := fromWorker(attempt(), attempt(schema.AttrOffset, -1))
 	responses := []*coltracepb.ExportTraceServiceResponse{must.Get(s.export(asProto(request)))}
 	for mediaType, body := range map[string][]byte{protobufType: asProto(request), jsonType: asJSON(request)} {

@@ -94,9 +94,6 @@ func TestSpansThatAreOnlyCounted(t *testing.T) {
 }
 
 func TestRejectionNamesTheCauseAndKeepsTheRest(t *testing.T) {
-	timed := func(start, end uint64) *tracepb.Span {
-		return edited(attempt(), func(s *tracepb.Span) { s.StartTimeUnixNano, s.EndTimeUnixNano = start, end })
-	}
 	for cause, bad := range map[string]*tracepb.Span{
 		"messaging.destination.name is missing":            attempt(schema.AttrTopic, nil),
 		"messaging.destination.partition.id is missing":    attempt(schema.AttrPartition, nil),
@@ -126,9 +123,9 @@ func TestRejectionNamesTheCauseAndKeepsTheRest(t *testing.T) {
 		"traceId is missing":                               edited(attempt(), func(s *tracepb.Span) { s.TraceId = nil }),
 		"traceId is all zeros":                             edited(attempt(), func(s *tracepb.Span) { s.TraceId = make([]byte, 16) }),
 		"spanId is 0102, want 8 bytes":                     edited(attempt(), func(s *tracepb.Span) { s.SpanId = []byte{1, 2} }),
-		"startTimeUnixNano is missing":                     timed(0, 5),
-		"endTimeUnixNano is 4, before":                     timed(5, 4),
-		"endTimeUnixNano is 9223372036854775808":           timed(5, 1<<63),
+		"startTimeUnixNano is missing":                     timed(attempt(), 0, 5),
+		"endTimeUnixNano is 4, before":                     timed(attempt(), 5, 4),
+		"endTimeUnixNano is 9223372036854775808":           timed(attempt(), 5, 1<<63),
 	} {
 		t.Run(cause, func(t *testing.T) {
 			batch, tally := decodeBoth(t, fromWorker(bad, attempt()))
@@ -204,8 +201,7 @@ func TestInstanceAndDefaultGroup(t *testing.T) {
 func TestPresenceKeepsLivesApart(t *testing.T) {
 	at := func(seq int, start uint64, s *tracepb.Span) *tracepb.Span {
 		s.Attributes = withAttributes(s.Attributes, schema.AttrSeq, seq)
-		s.StartTimeUnixNano, s.EndTimeUnixNano = start, start+5
-		return s
+		return timed(s, start, start+5)
 	}
 	run := func(first, last uint64, from, until int64) schema.SeqRun {
 		return schema.SeqRun{Seqs: schema.Range{Start: first, End: last + 1}, Period: schema.Period{From: from, Until: until}}
@@ -227,10 +223,8 @@ func TestPresenceKeepsLivesApart(t *testing.T) {
 func TestManyRejectionsKeepTheWidestGaps(t *testing.T) {
 	var spans []*tracepb.Span
 	for i := range uint64(1000) {
-		spans = append(spans, edited(attempt(schema.AttrOffset, -1), func(s *tracepb.Span) {
-			s.StartTimeUnixNano = 1 + 10*i + i/500*1e6
-			s.EndTimeUnixNano = s.StartTimeUnixNano + 1
-		}))
+		start := 1 + 10*i + i/500*1e6
+		spans = append(spans, timed(attempt(schema.AttrOffset, -1), start, start+1))
 	}
 	batch, _ := decodeBoth(t, fromWorker(spans...))
 	equal(t, "periods", batch.Presence[0].Rejected, []schema.Period{{From: 1, Until: 4992}, {From: 1005001, Until: 1009992}})

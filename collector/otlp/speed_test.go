@@ -2,7 +2,6 @@ package otlp
 
 import (
 	"bytes"
-	"context"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -13,7 +12,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -73,7 +71,7 @@ func BenchmarkReadFile(b *testing.B) {
 func BenchmarkReceiver(b *testing.B) {
 	body, small := asProto(javaAgentRequest(500)), asProto(javaAgentRequest(10))
 	compressed := gzipped(body)
-	s := serve(b, func(context.Context, schema.Batch) error { return nil })
+	s := serve(b, discard)
 	post := func(encoding string, body []byte) func() error {
 		return func() error {
 			return require(s.send(http.MethodPost, tracesPath, protobufType, encoding, bytes.NewReader(body)).code == http.StatusOK, "not acknowledged")
