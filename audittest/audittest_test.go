@@ -8,6 +8,7 @@ import (
 	"github.com/commitaudit/commitaudit/audittest"
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestExample(t *testing.T) { testConsumer(t) }
@@ -52,9 +53,7 @@ func TestCheck(t *testing.T) {
 
 func play(t *testing.T, audit *audittest.Exporter, steps string) {
 	r, err := recorder.New(recorder.Consumer{Group: "billing"}, recorder.Options{Exporter: audit, Instance: "worker"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, err)
 	t.Cleanup(func() { r.Close() })
 	at := recorder.Partition{Topic: "orders", ID: 2}
 	for step := range strings.FieldsSeq(steps) {
@@ -74,8 +73,6 @@ func play(t *testing.T, audit *audittest.Exporter, steps string) {
 		case "close":
 			err = r.Close()
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.Succeed(t, err)
 	}
 }

@@ -52,9 +52,7 @@ func TestCommitsAreReadAboveTLS(t *testing.T) {
 			t.Cleanup(broker.Close)
 			r := suite.NewRig(t, broker.ListenAddrs(), 1, kgo.DialTLSConfig(trusting))
 			r.Produce(5)
-			stop := r.Start("a", consume, func(int32, int64) error { return nil })
-			r.AwaitCommits()
-			stop()
+			r.Consume("a", consume, func(int32, int64) error { return nil })
 			r.CheckClean()
 		})
 	}

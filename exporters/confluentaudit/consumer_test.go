@@ -18,6 +18,7 @@ import (
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) {
@@ -135,13 +136,11 @@ func TestDefaultStoreIsNotAccusedWhenTheTimerMissesTheHandler(t *testing.T) {
 	r := suite.NewRig(t, kafkatest.Brokers(t), 1)
 	r.Produce(1)
 	var early atomic.Bool
-	stop := r.Start("a", defaultStore.with(kafka.ConfigMap{"auto.commit.interval.ms": 5000}).consume, func(int32, int64) error {
+	r.Consume("a", defaultStore.with(kafka.ConfigMap{"auto.commit.interval.ms": 5000}).consume, func(int32, int64) error {
 		time.Sleep(50 * time.Millisecond)
 		early.Store(r.Committed(0) > 0)
 		return nil
 	})
-	r.AwaitCommits()
-	stop()
 	if early.Load() {
 		t.Skip("the timer fired in the handler")
 	}
@@ -182,7 +181,7 @@ func TestEachCommitIsRecordedOnce(t *testing.T) {
 			r := suite.NewRig(t, kafkatest.Brokers(t), 1)
 			r.Produce(2)
 			stop := r.Start("a", c.consume, func(int32, int64) error { return nil })
-			spantest.Eventually(t, "the work", func() bool {
+			kafkatest.Eventually(t, "the work", func() bool {
 				return r.Spans.Offsets(0, schema.OperationProcess).Len() == 2 && (len(c.want) == 1 || len(commitsOf(r)) >= len(c.want))
 			})
 			stop()
@@ -202,11 +201,9 @@ func TestTheUserGetsOnlyTheLogLinesTheyAskedFor(t *testing.T) {
 			config["debug"] = "conf"
 		}
 		client, err := NewConsumerWith(Options{Exporter: &spantest.Collector{}}, &config)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must.Succeed(t, err)
 		var sawDebug bool
-		spantest.Eventually(t, "the warning", func() bool {
+		kafkatest.Eventually(t, "the warning", func() bool {
 			select {
 			case line := <-client.Logs():
 				sawDebug = sawDebug || line.Level == debugLevel

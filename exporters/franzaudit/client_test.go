@@ -20,8 +20,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -34,7 +34,7 @@ func TestOnlyRecordsHandedOverArePolled(t *testing.T) {
 		must.Succeed(r, producer.EndTransaction(t.Context(), kgo.TryCommit))
 	}
 	client := r.audited(manual, kgo.KeepControlRecords())
-	spantest.Eventually(t, "a buffered fetch", func() bool { return client.BufferedFetchRecords() > 0 })
+	kafkatest.Eventually(t, "a buffered fetch", func() bool { return client.BufferedFetchRecords() > 0 })
 	client.PauseFetchPartitions(map[string][]int32{topic: {1}})
 	for _, record := range r.take(client, 14) {
 		client.Done(record, nil)

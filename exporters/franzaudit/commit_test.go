@@ -15,8 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -126,7 +126,7 @@ func TestEveryStyleOfCommitIsSeenAndUnchanged(t *testing.T) {
 			// A timer's commit that Close interrupts would be sent again on revoke.
 			if len(s.commits()) == len(want) {
 				client := s.consumer.(interface{ CommittedOffsets() epochOffsets })
-				spantest.Eventually(s, "the answer", func() bool { return client.CommittedOffsets()[topic][0].Offset == want[len(want)-1].offset })
+				kafkatest.Eventually(s, "the answer", func() bool { return client.CommittedOffsets()[topic][0].Offset == want[len(want)-1].offset })
 			}
 			s.Close()
 			if got := s.commits(); !slices.Equal(got, want) {

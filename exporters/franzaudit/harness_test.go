@@ -15,6 +15,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -41,11 +42,8 @@ type receivedCommit struct {
 
 func newRig(t *testing.T, partitions int32, brokerOpts []kfake.Opt, connect ...kgo.Opt) *rig {
 	t.Parallel()
-	cluster, err := kfake.NewCluster(append(brokerOpts, kfake.NumBrokers(1), kfake.SeedTopics(partitions, topic),
+	cluster := kfake.MustCluster(append(brokerOpts, kfake.NumBrokers(1), kfake.SeedTopics(partitions, topic),
 		kfake.BrokerConfigs(map[string]string{"group.consumer.heartbeat.interval.ms": "100"}))...)
-	if err != nil {
-		t.Fatal(err)
-	}
 	t.Cleanup(cluster.Close)
 	r := &rig{T: t, cluster: cluster, connect: append(connect, kgo.SeedBrokers(cluster.ListenAddrs()...))}
 	cluster.ControlKey(kmsg.OffsetCommit.Int16(), r.onCommit)
@@ -133,7 +131,7 @@ func (r *rig) take(client poller, n int) []*kgo.Record {
 
 func (r *rig) awaitCommit(offset int64) {
 	r.Helper()
-	spantest.Eventually(r, fmt.Sprint("a commit of ", offset), func() bool {
+	kafkatest.Eventually(r, fmt.Sprint("a commit of ", offset), func() bool {
 		return slices.ContainsFunc(r.commits(), func(c receivedCommit) bool { return c.offset == offset })
 	})
 }

@@ -12,12 +12,13 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func (r *rig) awaitReleases(n int) []spantest.Span {
 	r.Helper()
-	spantest.Eventually(r, "a release", func() bool { return len(r.collector.Spans(schema.EventRelease)) >= n })
+	kafkatest.Eventually(r, "a release", func() bool { return len(r.collector.Spans(schema.EventRelease)) >= n })
 	return r.collector.Spans(schema.EventRelease)
 }
 

@@ -12,6 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestSettings(t *testing.T) {
@@ -68,9 +70,7 @@ func TestReadingSettingsRunsNothingOfTheUsers(t *testing.T) {
 
 func TestOptionsOfAnotherFranzGoVersion(t *testing.T) {
 	client, err := kgo.NewClient(kgo.ConsumerGroup(group))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, err)
 	defer client.Close()
 	for _, c := range []struct {
 		option string

@@ -14,6 +14,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // message is a client's record.
@@ -40,8 +41,7 @@ func attemptsOf(r *Recorder) Attempts[message, Header] {
 
 func TestKeyedAttemptsKeepTheirOwnTimes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var collector spantest.Collector
-		r := start(t, Options{Exporter: &collector, HashKeys: true})
+		r, collector := collecting(t, Options{HashKeys: true})
 		random := rand.New(rand.NewPCG(1, 2))
 		var got, want []string
 		for i := range 6000 {
@@ -56,7 +56,7 @@ func TestKeyedAttemptsKeepTheirOwnTimes(t *testing.T) {
 			attemptsOf(r).DoneWith(untraced, m, result)
 			want = append(want, fmt.Sprint(time.Now().UnixNano(), m.offset, result.Outcome, xxhash.Sum64(m.key)<<16>>16, operation))
 		}
-		mustClose(t, r)
+		must.Succeed(t, r.Close())
 		for _, s := range collector.Spans(schema.OperationProcess) {
 			if int(s.Offsets.Len()) != len(s.Attempts) || len(s.Attempts) > maxPackedBytes/10 {
 				t.Fatalf("a span has %d entries for %d offsets", len(s.Attempts), s.Offsets.Len())
@@ -72,10 +72,9 @@ func TestKeyedAttemptsKeepTheirOwnTimes(t *testing.T) {
 }
 
 func TestKeysAreSentOnlyIfAskedFor(t *testing.T) {
-	var collector spantest.Collector
-	r := start(t, Options{Exporter: &collector})
+	r, collector := collecting(t, Options{})
 	attemptsOf(r).Done(message{at: orders, key: []byte("a")}, nil)
-	mustClose(t, r)
+	must.Succeed(t, r.Close())
 	if s := collector.Spans()[0]; len(s.Attempts) > 0 || s.Offsets.String() != "0" {
 		t.Errorf("the span has %v", s.Attributes())
 	}
@@ -89,8 +88,7 @@ func TestATransactionGivesItsAttemptsItsOutcome(t *testing.T) {
 		schema.Unknown:    "ok 1 in_doubt; failed 2; dead_lettered 2 forwarding in_doubt copy=9; failed 3 forwarding",
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			var collector spantest.Collector
-			r := start(t, Options{Exporter: &collector})
+			r, collector := collecting(t, Options{})
 			a, refused, stored := attemptsOf(r), errors.New("refused"), Copy{Topic: "dead", Offset: 9}
 			a.Done(message{at: orders, offset: 0}, nil)
 			r.BeginTransaction()
@@ -105,7 +103,7 @@ func TestATransactionGivesItsAttemptsItsOutcome(t *testing.T) {
 			ended := time.Now()
 			r.EndTransaction(outcome)
 			a.Done(message{at: orders, offset: 4}, nil)
-			mustClose(t, r)
+			must.Succeed(t, r.Close())
 			collector.CheckComplete(t)
 			var lines []string
 			for _, s := range collector.Spans(schema.OperationProcess) {
@@ -123,16 +121,15 @@ func TestATransactionGivesItsAttemptsItsOutcome(t *testing.T) {
 
 func TestATransactionLargerThanTheBufferIsDeclaredDropped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var collector spantest.Collector
 		var log errorLog
-		r := start(t, Options{Exporter: &collector, BufferBytes: 2000, OnError: log.add})
+		r, collector := collecting(t, Options{BufferBytes: 2000, OnError: log.add})
 		r.BeginTransaction()
 		for offset := range int64(100) {
 			r.Done(untraced, orders, offset, schema.OK)
 			time.Sleep(2 * idleInterval)
 		}
 		r.EndTransaction(schema.OK)
-		mustClose(t, r)
+		must.Succeed(t, r.Close())
 		kept, all := collector.Offsets(0, schema.OperationProcess), collector.Offsets(0, schema.OperationProcess, schema.EventDropped)
 		if kept.Len() == 0 || kept.Len() > 10 || all.String() != "0-99" || log.count("buffer is full") == 0 {
 			t.Errorf("kept %s of %s, and reported %v", kept, all, log.errors)

@@ -3,7 +3,6 @@
 package recorder
 
 import (
-	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -12,11 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-
-	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const pollSize = 512
@@ -28,9 +23,7 @@ func measure(b *testing.B, consume func(endpoint string)) {
 	defer server.Close()
 	cpu := func() int64 {
 		var usage syscall.Rusage
-		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-			b.Fatal(err)
-		}
+		must.Succeed(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 		return usage.Utime.Nano() + usage.Stime.Nano()
 	}
 	b.ReportAllocs()
@@ -91,7 +84,7 @@ func BenchmarkRecord(b *testing.B) {
 					})
 				}
 				pool.Wait()
-				mustClose(b, r)
+				must.Succeed(b, r.Close())
 			})
 		}
 	}
@@ -107,26 +100,4 @@ func BenchmarkRecord(b *testing.B) {
 	run("64 workers, 1 partition", shape{64, 1, 1, 0, false})
 	run("64 workers, 1 partition, keys", shape{64, 1, 1, 0, true})
 	run("64 workers, 16 partitions", shape{64, 16, 1, 0, false})
-
-	b.Run("SDK span per record", func(b *testing.B) {
-		measure(b, func(endpoint string) {
-			exporter, err := otlptracehttp.New(context.Background(), otlptracehttp.WithEndpointURL(endpoint))
-			if err != nil {
-				b.Fatal(err)
-			}
-			// Blocking, or it would look cheap by dropping spans.
-			provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter, sdktrace.WithBlocking()))
-			tracer := provider.Tracer("bench")
-			for offset := range b.N {
-				_, s := tracer.Start(untraced, "process orders")
-				s.SetAttributes(attribute.String(schema.AttrSystem, schema.SystemKafka), attribute.String(schema.AttrOperation, schema.OperationProcess),
-					attribute.String(schema.AttrGroup, "billing"), attribute.String(schema.AttrTopic, "orders"),
-					attribute.String(schema.AttrPartition, "0"), attribute.Int(schema.AttrOffset, offset))
-				s.End()
-			}
-			if err := provider.Shutdown(context.Background()); err != nil {
-				b.Fatal(err)
-			}
-		})
-	})
 }

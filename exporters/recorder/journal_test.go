@@ -18,14 +18,8 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // doomed starts a recorder whose collector is down.
 func doomed(t *testing.T, options Options) *Recorder {
@@ -43,20 +37,20 @@ func die(t *testing.T, r *Recorder) {
 	r.closed.Store(true)
 	r.sender.cancel()
 	synctest.Wait()
-	check(t, r.journal.Close(true))
+	must.Succeed(t, r.journal.Close(true))
 }
 
 // nextStart runs a recorder on the folder, and returns the spans that it shipped for others.
 func nextStart(t *testing.T, folder string, onError func(error)) []spantest.Span {
 	var collector spantest.Collector
-	mustClose(t, start(t, Options{Exporter: &collector, Journal: folder, BufferBytes: 1 << 20, OnError: onError}))
+	must.Succeed(t, start(t, Options{Exporter: &collector, Journal: folder, BufferBytes: 1 << 20, OnError: onError}).Close())
 	spans := collector.Spans()
 	return spans[:len(spans)-1]
 }
 
 func journals(t *testing.T, folder string) []string {
 	paths, err := filepath.Glob(filepath.Join(folder, "*"))
-	check(t, err)
+	must.Succeed(t, err)
 	return paths
 }
 
@@ -177,7 +171,7 @@ func TestASpanIsTheSameWhoeverSendsIt(t *testing.T) {
 		die(t, first)
 		var bySecond spantest.Collector
 		options.Exporter, options.OnError = &bySecond, nil
-		mustClose(t, start(t, options))
+		must.Succeed(t, start(t, options).Close())
 
 		shipped := bySecond.Spans()
 		want := fingerprints(shipped[:len(shipped)-1])
@@ -226,7 +220,7 @@ func TestACopyGivesOnlySpansThatCouldNotChange(t *testing.T) {
 		commit(r, orders, 10)
 		synctest.Wait() // for the sender to be stuck, so that the next batch stays open
 		work(r, 0)
-		check(t, os.CopyFS(elsewhere, os.DirFS(folder)))
+		must.Succeed(t, os.CopyFS(elsewhere, os.DirFS(folder)))
 		die(t, r)
 		var log errorLog
 		if got := story(nextStart(t, elsewhere, log.add)); got != "receive 0-9; settle ok 10" || log.count("it is a copy") != 1 {
@@ -245,18 +239,17 @@ func TestConsumersShareAFolder(t *testing.T) {
 		stranger.Polled(orders, 10, 19)
 		die(t, stranger)
 		foreign := filepath.Join(folder, neighbour.sender.prefix+"foreign"+JournalSuffix)
-		check(t, os.WriteFile(foreign, []byte("some notes"), 0o600))
+		must.Succeed(t, os.WriteFile(foreign, []byte("some notes"), 0o600))
 
-		var collector spantest.Collector
 		var log errorLog
-		r := start(t, Options{Exporter: &collector, BufferBytes: 1 << 20, OnError: log.add})
+		r, collector := collecting(t, Options{BufferBytes: 1 << 20, OnError: log.add})
 		time.Sleep(3 * sweepInterval)
 		if got := story(collector.Spans()); got != "" {
 			t.Errorf("shipped a live journal, or another cluster's: %s", got)
 		}
 		die(t, neighbour)
 		time.Sleep(2 * sweepInterval)
-		mustClose(t, r)
+		must.Succeed(t, r.Close())
 		if got := story(collector.Spans()); got != "receive 0-9; running; killed; close" || len(journals(t, folder)) != 2 {
 			t.Errorf("shipped %q, and left %v", got, journals(t, folder))
 		}
@@ -283,7 +276,7 @@ func TestACloseDuringAnOutageLeavesTheRestToTheNextStart(t *testing.T) {
 
 func TestAJournalFolderThatCannotBeMadeIsAnError(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
-	check(t, os.WriteFile(file, nil, 0o600))
+	must.Succeed(t, os.WriteFile(file, nil, 0o600))
 	if _, err := New(Consumer{Group: "billing"}, Options{Exporter: &spantest.Collector{}, Journal: file}); err == nil || !strings.Contains(err.Error(), file) {
 		t.Errorf("got %v", err)
 	}

@@ -22,6 +22,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var kills = flag.Int("kills", 10, "is how many processes TestAKillAtAnyInstruction kills")
@@ -57,7 +58,7 @@ func (fileExporter) Shutdown(context.Context) error { return nil }
 
 func recordInto(t *testing.T, folder string) *Recorder {
 	file, err := os.OpenFile(filepath.Join(folder, "spans"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { file.Close() })
 	return start(t, Options{Exporter: fileExporter{file}, Journal: folder, ReportsStarts: true})
 }
@@ -65,9 +66,9 @@ func recordInto(t *testing.T, folder string) *Recorder {
 // spin does nothing but call the recorder, so a kill falls inside a call. Each worker counts its effects in shared memory.
 func spin(t *testing.T, folder string) {
 	ledger, err := os.OpenFile(filepath.Join(folder, "ledger"), os.O_RDWR, 0)
-	check(t, err)
+	must.Succeed(t, err)
 	counts, err := syscall.Mmap(int(ledger.Fd()), 0, 8*victimWorkers, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
-	check(t, err)
+	must.Succeed(t, err)
 	r := recordInto(t, folder)
 	for worker := range victimWorkers {
 		go func() {
@@ -94,21 +95,21 @@ func TestAKillAtAnyInstruction(t *testing.T) {
 	dice := rand.New(rand.NewPCG(1, 2))
 	for range *kills {
 		folder := t.TempDir()
-		check(t, os.WriteFile(filepath.Join(folder, "ledger"), make([]byte, 8*victimWorkers), 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(folder, "ledger"), make([]byte, 8*victimWorkers), 0o600))
 		victim := exec.Command(os.Args[0], "-test.run", "^"+t.Name()+"$")
 		victim.Env = append(os.Environ(), victimVariable+"="+folder)
 		out, err := victim.StdoutPipe()
-		check(t, err)
-		check(t, victim.Start())
+		must.Succeed(t, err)
+		must.Succeed(t, victim.Start())
 		line, _ := bufio.NewReader(out).ReadString('\n')
 		time.Sleep(time.Duration(dice.Int64N(int64(60 * time.Millisecond))))
-		check(t, victim.Process.Kill())
+		must.Succeed(t, victim.Process.Kill())
 		if err := victim.Wait(); line != "ready\n" {
 			t.Fatalf("the victim said %q: %v", line, err)
 		}
-		mustClose(t, recordInto(t, folder))
+		must.Succeed(t, recordInto(t, folder).Close())
 		requireLedger(t, folder)
-		check(t, os.RemoveAll(folder))
+		must.Succeed(t, os.RemoveAll(folder))
 	}
 }
 
@@ -116,7 +117,7 @@ func TestAKillAtAnyInstruction(t *testing.T) {
 func requireLedger(t *testing.T, folder string) {
 	t.Helper()
 	file, err := os.Open(filepath.Join(folder, "spans"))
-	check(t, err)
+	must.Succeed(t, err)
 	defer file.Close()
 	ids, seen := map[int]string{}, map[string]bool{}
 	var done, running [victimWorkers]schema.Ranges
@@ -149,7 +150,7 @@ func requireLedger(t *testing.T, folder string) {
 		t.Errorf("%d spans came, and the kill is number %d", len(ids), last)
 	}
 	ledger, err := os.ReadFile(filepath.Join(folder, "ledger"))
-	check(t, err)
+	must.Succeed(t, err)
 	for worker := range victimWorkers {
 		applied := schema.SetOf(schema.Range{End: binary.NativeEndian.Uint64(ledger[8*worker:])})
 		if len(done[worker].Subtract(applied))+len(applied.Subtract(done[worker]).Subtract(running[worker])) > 0 || running[worker].Len() > 1 {

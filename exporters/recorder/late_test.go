@@ -5,14 +5,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestAttemptsAfterTheirCommitLeaveAtTheRequestSpacing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var collector spantest.Collector
-		r := start(t, Options{Exporter: &collector})
+		r, collector := collecting(t, Options{})
 		sound := Partition{"orders", 1}
 		r.Polled(orders, 0, 499)
 		commit(r, orders, 500)
@@ -35,24 +34,7 @@ func TestAttemptsAfterTheirCommitLeaveAtTheRequestSpacing(t *testing.T) {
 		if hurried := collector.Offsets(1, schema.OperationProcess); len(hurried) > 0 || collector.Requests() != requests {
 			t.Errorf("uncommitted records were hurried too: %q, and %d more requests", hurried, collector.Requests()-requests)
 		}
-		mustClose(t, r)
+		must.Succeed(t, r.Close())
 		collector.CheckComplete(t)
-	})
-}
-
-func TestLateRecordsCostNoAllocation(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := start(t, Options{Exporter: &spantest.Collector{}})
-		commit(r, orders, 1<<40)
-		synctest.Wait()
-		var offset int64
-		if n := testing.AllocsPerRun(10, func() {
-			for range 1000 {
-				r.Done(untraced, orders, offset, schema.OK)
-				offset++
-			}
-		}); n > 0 {
-			t.Errorf("1,000 records took %v allocations", n)
-		}
 	})
 }

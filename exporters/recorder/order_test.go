@@ -12,6 +12,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // call brackets one call to the recorder on the test's own logical clock.
@@ -109,8 +110,7 @@ func TestConcurrentCallsKeepTheirOrder(t *testing.T) {
 	var before, after int
 	for seed := range uint64(20) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			var collector spantest.Collector
-			r := start(t, Options{Exporter: &collector})
+			r, collector := collecting(t, Options{})
 			l := &ledger{attempts: map[record][]attempt{}}
 			var consumers, committer sync.WaitGroup
 			var stop atomic.Bool
@@ -121,7 +121,7 @@ func TestConcurrentCallsKeepTheirOrder(t *testing.T) {
 			consumers.Wait()
 			stop.Store(true)
 			committer.Wait()
-			mustClose(t, r)
+			must.Succeed(t, r.Close())
 			collector.CheckComplete(t)
 
 			polls, attempts := byRecord(collector.Spans(schema.OperationReceive)), byRecord(collector.Spans(schema.OperationProcess))
@@ -169,8 +169,7 @@ func TestConcurrentCallsKeepTheirOrder(t *testing.T) {
 }
 
 func TestScatteredOffsetsStayExactInBoundedSpans(t *testing.T) {
-	var collector spantest.Collector
-	r := start(t, Options{Exporter: &collector})
+	r, collector := collecting(t, Options{})
 	const records = 20_000
 	for _, offset := range rand.New(rand.NewPCG(1, 2)).Perm(records) {
 		r.Done(untraced, orders, int64(offset), schema.OK)
@@ -178,7 +177,7 @@ func TestScatteredOffsetsStayExactInBoundedSpans(t *testing.T) {
 	for offset := range int64(records) {
 		r.Polled(orders, 2*offset, 2*offset)
 	}
-	mustClose(t, r)
+	must.Succeed(t, r.Close())
 	var named uint64
 	for _, s := range collector.Spans() {
 		if len(s.Offsets) > maxRanges || !slices.Equal(s.Offsets, schema.Normalize(slices.Clone(s.Offsets))) {

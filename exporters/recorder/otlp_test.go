@@ -24,6 +24,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestMain(m *testing.M) {
@@ -122,9 +123,7 @@ func (s *receiver) serveHTTP(t *testing.T) string {
 
 func (s *receiver) serveGRPC(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, err)
 	server := grpc.NewServer()
 	collectorpb.RegisterTraceServiceServer(server, s)
 	go func() { _ = server.Serve(listener) }()
@@ -148,9 +147,7 @@ func TestOTLP(t *testing.T) {
 			server := httptest.NewTLSServer(s)
 			t.Cleanup(server.Close)
 			file := filepath.Join(t.TempDir(), "ca.pem")
-			if err := os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
-				t.Fatal(err)
-			}
+			must.Succeed(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 			t.Setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", file)
 			setenv(t, "EXPORTER_OTLP_TRACES_ENDPOINT="+server.URL+"/v1/traces")
 			return Options{}
@@ -166,7 +163,7 @@ func TestOTLP(t *testing.T) {
 			options.OnError = log.add
 			r := start(t, options)
 			r.Done(untraced, Partition{Topic: "bad\xff"}, 1, schema.OK)
-			mustClose(t, r)
+			must.Succeed(t, r.Close())
 			server.mu.Lock()
 			defer server.mu.Unlock()
 			if len(server.spans) != 2 || server.spans[0].Name != "process bad\uFFFD" || server.token != "t0" || log.count("exporting evidence") != 1 {
@@ -185,7 +182,7 @@ func TestRequestsStayUnderOneMiB(t *testing.T) {
 	for i := range int64(5000) {
 		commit(r, orders, 1<<62+i)
 	}
-	mustClose(t, r)
+	must.Succeed(t, r.Close())
 	server.mu.Lock()
 	defer server.mu.Unlock()
 	if len(server.spans) < 5000 || server.largest >= 1<<20 {
@@ -195,10 +192,9 @@ func TestRequestsStayUnderOneMiB(t *testing.T) {
 
 func TestSamplerAndLimitVariablesHaveNoSay(t *testing.T) {
 	setenv(t, "TRACES_SAMPLER=always_off SPAN_ATTRIBUTE_COUNT_LIMIT=1 ATTRIBUTE_COUNT_LIMIT=1 SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT=1 ATTRIBUTE_VALUE_LENGTH_LIMIT=1")
-	var collector spantest.Collector
-	r := start(t, Options{Exporter: &collector, Cluster: "east"})
+	r, collector := collecting(t, Options{Cluster: "east"})
 	r.Done(untraced, Partition{"orders", 12}, 7, schema.DeadLettered)
-	mustClose(t, r)
+	must.Succeed(t, r.Close())
 	collector.CheckComplete(t)
 	set := attribute.NewSet(collector.Spans()[0].Attributes()...)
 	want := attribute.NewSet(
@@ -229,7 +225,7 @@ func TestResource(t *testing.T) {
 			setenv(t, c.variables)
 			var collector spantest.Collector
 			c.options.Exporter = &collector
-			mustClose(t, start(t, c.options))
+			must.Succeed(t, start(t, c.options).Close())
 			got := map[string]string{}
 			for _, a := range collector.Spans()[0].Resource().Attributes() {
 				got[string(a.Key)] = fmt.Sprint(a.Value.AsInterface())

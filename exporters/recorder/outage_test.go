@@ -12,6 +12,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestAnOutageWithinTheBufferLosesNothing(t *testing.T) {
@@ -27,7 +28,7 @@ func TestAnOutageWithinTheBufferLosesNothing(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 		collector.Down.Store(false)
-		mustClose(t, r)
+		must.Succeed(t, r.Close())
 		collector.CheckComplete(t)
 		spans := collector.Spans()
 		if len(spans) != 3*3600+1 {
@@ -85,7 +86,7 @@ func testDrops(t *testing.T, recovers bool) {
 		commit(r, orders, 3*records)
 		made++
 	}
-	mustClose(t, r)
+	must.Succeed(t, r.Close())
 
 	spans := collector.Spans()
 	tail := "dropped; release; release; close"

@@ -16,6 +16,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 var (
@@ -49,9 +50,7 @@ func start(t testing.TB, options Options) *Recorder {
 		options.CloseTimeout = time.Minute
 	}
 	r, err := New(Consumer{Group: "billing", Isolation: "read_committed", ResetPolicy: "earliest"}, options)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, err)
 	t.Cleanup(func() {
 		_ = r.Close()
 		time.Sleep(requestSpacing) // A synctest bubble must outlive the sender.
@@ -59,14 +58,14 @@ func start(t testing.TB, options Options) *Recorder {
 	return r
 }
 
-func mustClose(t testing.TB, r *Recorder) {
-	t.Helper()
-	if err := r.Close(); err != nil {
-		t.Fatal(err)
-	}
+// collecting starts a recorder whose spans stay in memory.
+func collecting(t *testing.T, options Options) (*Recorder, *spantest.Collector) {
+	collector := &spantest.Collector{}
+	options.Exporter = collector
+	return start(t, options), collector
 }
 
-func succeeded(Partition) schema.Outcome { return schema.OK }
+var succeeded = Always(schema.OK)
 
 func commit(r *Recorder, at Partition, offset int64) {
 	r.StartCommit(map[Partition]int64{at: offset}).End(succeeded)
@@ -133,10 +132,9 @@ func TestBatchesAreCutOnlyWhereOrderNeedsIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				var collector spantest.Collector
-				r := start(t, Options{Exporter: &collector})
+				r, collector := collecting(t, Options{})
 				c.run(r)
-				mustClose(t, r)
+				must.Succeed(t, r.Close())
 				collector.CheckComplete(t)
 				spans := collector.Spans()
 				if got := story(spans); got != c.want {
@@ -156,8 +154,7 @@ func TestBatchesAreCutOnlyWhereOrderNeedsIt(t *testing.T) {
 
 func TestEvidenceLeavesAroundCommitsAndOnATimer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var collector spantest.Collector
-		r := start(t, Options{Exporter: &collector})
+		r, collector := collecting(t, Options{})
 		expect := func(after time.Duration, want string) {
 			t.Helper()
 			time.Sleep(after)
@@ -188,12 +185,11 @@ func TestEvidenceLeavesAroundCommitsAndOnATimer(t *testing.T) {
 }
 
 func TestAnAttemptJoinsTheApplicationsTraceEvenIfUnsampled(t *testing.T) {
-	var collector spantest.Collector
-	r := start(t, Options{Exporter: &collector})
+	r, collector := collecting(t, Options{})
 	parent := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{2}})
 	r.Done(trace.ContextWithSpanContext(untraced, parent), orders, 7, schema.Failed)
 	r.Done(untraced, orders, 7, schema.OK)
-	mustClose(t, r)
+	must.Succeed(t, r.Close())
 	spans := collector.Spans()
 	if got := story(spans); got != "process failed 7; process ok 7; close" {
 		t.Fatal(got)
@@ -222,11 +218,10 @@ func TestMisuseIsReportedAndHarmless(t *testing.T) {
 		}, ErrClosed.Error(), "close"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var collector spantest.Collector
 			var log errorLog
-			r := start(t, Options{Exporter: &collector, OnError: log.add})
+			r, collector := collecting(t, Options{OnError: log.add})
 			c.run(r)
-			mustClose(t, r)
+			must.Succeed(t, r.Close())
 			if got := story(collector.Spans()); got != c.want || log.count(c.report) != 1 {
 				t.Errorf("spans: %s; reports: %v", got, errors.Join(log.errors...))
 			}
@@ -235,18 +230,22 @@ func TestMisuseIsReportedAndHarmless(t *testing.T) {
 }
 
 func TestRecordsCostNoAllocation(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := start(t, Options{Exporter: &spantest.Collector{}})
-		var offset int64
-		if n := testing.AllocsPerRun(10, func() {
-			for range 500 {
-				r.Polled(orders, offset, offset+1)
-				r.Done(untraced, orders, offset+1, schema.OK)
-				r.Done(untraced, orders, offset, schema.OK)
-				offset += 2
+	for name, committed := range map[string]int64{"before their commit": 0, "after it": 1 << 40} {
+		synctest.Test(t, func(t *testing.T) {
+			r, _ := collecting(t, Options{})
+			commit(r, orders, committed)
+			synctest.Wait()
+			var offset int64
+			if n := testing.AllocsPerRun(10, func() {
+				for range 500 {
+					r.Polled(orders, offset, offset+1)
+					r.Done(untraced, orders, offset+1, schema.OK)
+					r.Done(untraced, orders, offset, schema.OK)
+					offset += 2
+				}
+			}); n > 0 {
+				t.Errorf("%s, 1,000 records took %v allocations", name, n)
 			}
-		}); n > 0 {
-			t.Errorf("1,000 records took %v allocations", n)
-		}
-	})
+		})
+	}
 }

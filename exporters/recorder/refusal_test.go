@@ -10,14 +10,13 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestOnlyARefusalOfContentDropsARequest(t *testing.T) {
 	const kept, declared, silent = "1 process orders; 2 commit orders; 3 close", "0 dropped orders; 2 commit orders; 3 close", "2 commit orders; 3 close"
 	throttled, err := status.New(codes.ResourceExhausted, "").WithDetails(&errdetails.RetryInfo{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, err)
 	for name, c := range map[string]struct {
 		server *receiver
 		want   string
@@ -41,11 +40,9 @@ func TestOnlyARefusalOfContentDropsARequest(t *testing.T) {
 			}
 			r := start(t, options)
 			r.Done(untraced, orders, 7, schema.OK)
-			if err := r.Flush(t.Context()); err != nil {
-				t.Fatal(err)
-			}
+			must.Succeed(t, r.Flush(t.Context()))
 			commit(r, orders, 8)
-			mustClose(t, r)
+			must.Succeed(t, r.Close())
 			c.server.mu.Lock()
 			defer c.server.mu.Unlock()
 			var arrived []string

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -125,16 +124,6 @@ func (c *Collector) CheckComplete(t testing.TB) {
 	}
 	if len(spans) == 0 {
 		t.Fatal("no span arrived")
-	}
-}
-
-// Eventually waits for a condition, for far longer than a loaded machine needs.
-func Eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // Failure is what a Consumer says of a record that it dead-letters.
@@ -30,19 +31,15 @@ func deadLetters(r *Rig, consume Consumer) {
 		}},
 	} {
 		record.Topic = r.topic
-		if err := r.client.ProduceSync(r.Context(), record).FirstErr(); err != nil {
-			r.Fatal(err)
-		}
+		must.Succeed(r, r.client.ProduceSync(r.Context(), record).FirstErr())
 		r.ends[0]++
 	}
-	stop := r.Start("a", consume, func(_ int32, offset int64) error {
+	r.Consume("a", consume, func(_ int32, offset int64) error {
 		if offset > 0 {
 			return errors.New("refused")
 		}
 		return nil
 	})
-	r.AwaitCommits()
-	stop()
 	r.CheckClean()
 
 	var attempts []string

@@ -14,15 +14,13 @@ func journaledOutage(r *Rig, consume Consumer) {
 	outage.Down.Store(true)
 	for _, name := range []string{"unheard", "heard"} {
 		r.Produce(5)
-		stop := r.Start(name, func(ctx context.Context, m Member) error {
+		r.Consume(name, func(ctx context.Context, m Member) error {
 			m.Options.Journal = folder
 			if name == "unheard" {
 				m.Options.Exporter, m.Options.CloseTimeout, m.Options.OnError = &outage, time.Millisecond, func(error) {}
 			}
 			return consume(ctx, m)
 		}, l.succeed)
-		r.AwaitCommits()
-		stop()
 	}
 	r.CheckClean()
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // Rig is a topic and a group on a broker, with an audit of the group's members.
@@ -102,13 +103,18 @@ func (r *Rig) Start(name string, consume Consumer, work Work) (stop func()) {
 	return stop
 }
 
+// Consume runs a member until every record is committed.
+func (r *Rig) Consume(name string, consume Consumer, work Work) {
+	r.Helper()
+	defer r.Start(name, consume, work)()
+	r.AwaitCommits()
+}
+
 // Findings returns the audit's, of any severity.
 func (r *Rig) Findings() []schema.Finding {
 	r.Helper()
 	findings, err := r.Audit.Findings()
-	if err != nil {
-		r.Fatal(err)
-	}
+	must.Succeed(r, err)
 	return findings
 }
 

@@ -83,7 +83,7 @@ func swallowedFailure(r *Rig, consume Consumer) {
 	var l ledger
 	// More than a client buffers, behind a handler that makes it wait.
 	r.Produce(300)
-	stop := r.Start("a", consume, func(partition int32, offset int64) error {
+	r.Consume("a", consume, func(partition int32, offset int64) error {
 		if offset == 7+int64(partition) {
 			time.Sleep(400 * time.Millisecond)
 			l.note(schema.Lost, partition, offset)
@@ -91,8 +91,6 @@ func swallowedFailure(r *Rig, consume Consumer) {
 		}
 		return nil
 	})
-	r.AwaitCommits()
-	stop()
 	r.checkNone(r.checkAgainst(&l, schema.Lost))
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/exporters/recorder"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 func TestAJoinReleasesWhatItDoesNotOwn(t *testing.T) {
@@ -26,9 +27,7 @@ func TestAJoinReleasesWhatItDoesNotOwn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, err := recorder.New(recorder.Consumer{Group: "billing"}, recorder.Options{Exporter: &spantest.Collector{}})
-			if err != nil {
-				t.Fatal(err)
-			}
+			must.Succeed(t, err)
 			defer r.Close()
 			r.Polled(recorder.Partition{Topic: "orders", ID: 0}, 0, 9)
 			r.Polled(recorder.Partition{Topic: "orders", ID: 1}, 0, 9)
