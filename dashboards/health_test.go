@@ -81,14 +81,15 @@ func TestGrafanaAgreesWithThePageAndTheReport(t *testing.T) {
 
 	t.Run("idle groups cause no write", func(t *testing.T) {
 		passed, running := make(chan struct{}), loop
-		running.Passed = func(error) { passed <- struct{}{} }
+		// Passed would also tell of a wait for the lock, which the server takes a moment to free.
+		running.Ask = func([]schema.Question) { passed <- struct{}{} }
 		ctx, stop := context.WithCancel(ctx)
 		go func() { running.Run(ctx); close(passed) }()
-		// The first pass ends with a checkpoint, and so does the loop.
+		// The first pass ends with a checkpoint, which is over by the second. The loop ends with another.
+		<-passed
 		<-passed
 		const written = "SELECT max(updated_at) AS at FROM group_verdicts"
 		before := sql(written).of("at")
-		<-passed
 		stop()
 		for range passed {
 		}
