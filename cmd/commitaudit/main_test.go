@@ -112,6 +112,8 @@ func brief(result render.Audit) string {
 	return strings.Join(all, "; ")
 }
 
+var contains = assert.Contains
+
 func TestEveryCommandHasHelpWithExamples(t *testing.T) {
 	u := newUser(t)
 	overview := u.ok()
