@@ -13,6 +13,8 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // ScreenshotsVariable names the folder that Screenshot writes to.
@@ -71,11 +73,7 @@ func findChromium(t testing.TB) string {
 			return path
 		}
 	}
-	leave := t.Skip
-	if os.Getenv("CI") == "true" {
-		leave = t.Fatal
-	}
-	leave("this test needs chromium on PATH")
+	must.Have(t, "chromium on PATH", exec.ErrNotFound)
 	return ""
 }
 

@@ -1,18 +1,17 @@
 package e2e
 
 import (
-	"context"
 	"crypto/rand"
 	"fmt"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // worst is the second of two poison records, at which things go wrong.
@@ -55,21 +54,6 @@ func (s *scenario) dieAtWorst(c consumer) {
 	s.drain(c)
 }
 
-// read returns what a read_committed consumer finds in partition 0, up to a record that it appends itself.
-func (s *scenario) read(topic string) (records []*kgo.Record) {
-	s.t.Helper()
-	end := &kgo.Record{Topic: topic}
-	must.Succeed(s.t, s.client.ProduceSync(s.t.Context(), end).FirstErr())
-	reader := kafkatest.Client(s.t, kafkatest.Brokers(s.t), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
-	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
-	defer cancel()
-	for len(records) == 0 || records[len(records)-1].Offset < end.Offset {
-		records = append(records, reader.PollFetches(ctx).Records()...)
-		must.Succeed(s.t, ctx.Err())
-	}
-	return records[:len(records)-1]
-}
-
 func headersOf(r *kgo.Record) map[string]string {
 	headers := map[string]string{}
 	for _, h := range r.Headers {
@@ -87,11 +71,11 @@ func (s *scenario) disposals(d *deadLettering) map[record]int {
 		must.Succeed(s.t, err)
 		counts[record{0, n}]++
 	}
-	for _, r := range s.read(d.Topic) {
+	for _, r := range kafkatest.Committed(s.t, kafkatest.Brokers(s.t), d.Topic) {
 		count(headersOf(r)[schema.AttrOriginOffset])
 	}
 	if d.Output != "" {
-		for _, r := range s.read(d.Output) {
+		for _, r := range kafkatest.Committed(s.t, kafkatest.Brokers(s.t), d.Output) {
 			count(string(r.Value))
 		}
 	}
@@ -183,24 +167,24 @@ func TestDeadLetterInATransactionWithNoAnswer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, member := newTransactional(t)
-			proxy, tee := newEndTxnProxy(t, kafkatest.Brokers(t)[0], c.lands), newTee(t, s.serve.Endpoint())
-			member.DeadLetters.Proxy, member.Endpoint = proxy.Addr().String(), tee.URL
+			proxy, tap := newEndTxnProxy(t, kafkatest.Brokers(t)[0], c.lands), rig.NewTap(t, s.serve.Serve)
+			member.DeadLetters.Proxy, member.Endpoint = proxy.address, tap.URL
 			if c.journal {
 				member.Journal = t.TempDir()
 			}
 			first := s.start(member)
 			// Its own evidence, since the broker has a commit before the client has the answer.
-			kafkatest.Eventually(t, "the transactions so far", func() bool { return tee.exported(schema.OperationProcess)[record{0, worst - 1}] > 0 })
+			kafkatest.Eventually(t, "the transactions so far", func() bool { return exported(tap, schema.OperationProcess)[record{0, worst - 1}] > 0 })
 			proxy.armed.Store(true)
 			s.produceValues(poison)
 			kafkatest.Eventually(t, "a resent EndTxn", func() bool {
-				return proxy.cuts.Load() >= 2 && tee.exported(schema.OperationReceive)[record{0, worst}] > 0
+				return proxy.cuts.Load() >= 2 && exported(tap, schema.OperationReceive)[record{0, worst}] > 0
 			})
 			if c.lands {
 				s.awaitCommits()
 			}
 			if c.killed {
-				first.kill()
+				first.Kill()
 			} else {
 				first.stop()
 			}
@@ -216,7 +200,7 @@ func TestDeadLetterInATransactionWithNoAnswer(t *testing.T) {
 				t.Errorf("%d records are still in doubt", doubt)
 			}
 			steps := []string{}
-			for _, step := range s.journey(s.group, s.topic, worst).Steps {
+			for _, step := range s.journey(s.group, s.topic, record{0, worst}).Steps {
 				if step.Op == "process" || step.Op == "forward" {
 					steps = append(steps, step.Instance, step.Outcome)
 				}

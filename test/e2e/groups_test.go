@@ -58,13 +58,7 @@ func (s *staging) consumeUnaudited(n int) {
 	s.t.Helper()
 	client := kafkatest.Client(s.t, s.brokers, s.memberOptions(kgo.DisableAutoCommit())...)
 	defer client.Close()
-	var records []*kgo.Record
-	for len(records) < n {
-		fetches := client.PollRecords(s.t.Context(), n-len(records))
-		must.Succeed(s.t, fetches.Err())
-		records = append(records, fetches.Records()...)
-	}
-	must.Succeed(s.t, client.CommitRecords(s.t.Context(), records...))
+	must.Succeed(s.t, client.CommitRecords(s.t.Context(), kafkatest.Poll(s.t, client, n)...))
 }
 
 var groupIncidents = []incident{{

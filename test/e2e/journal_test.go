@@ -55,7 +55,7 @@ func (s *scenario) trial(n int, journal bool) *trial {
 	p := s.start(c)
 	p.awaitEffects(1)
 	time.Sleep(time.Duration(dice.Int64N(int64(300 * time.Millisecond))))
-	p.kill()
+	p.Kill()
 	s.drain(successor)
 	if left, _ := os.ReadDir(c.Journal); len(left) > 0 {
 		s.t.Errorf("left in the journal's folder: %v", left)
@@ -198,7 +198,7 @@ func TestALateJournalRevisesTheVerdictOnce(t *testing.T) {
 	victim.Endpoint, victim.Work = refusingEndpoint(t), 200*time.Millisecond
 	p := s.start(victim)
 	p.awaitEffects(3)
-	p.kill()
+	p.Kill()
 	s.drain(plain)
 
 	k := trial{missing: s.produced.without(atLeast(1, s.ledger())), repeated: set{}, lastStarts: p.lastStarts()}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // journey is the JSON of `trace`, with the copies.
@@ -26,28 +26,35 @@ type journey struct {
 	}
 }
 
-func (s *scenario) journey(group, topic string, offset int64) (told journey) {
+// instances lists who took the steps of one kind.
+func (j journey) instances(op string) (names []string) {
+	for _, step := range j.Steps {
+		if step.Op == op {
+			names = append(names, step.Instance)
+		}
+	}
+	return names
+}
+
+func (s *scenario) journey(group, topic string, r record) (told journey) {
 	s.t.Helper()
-	s.serve.ask(s.t, &told, "trace", group, topic, "0", fmt.Sprint(offset))
+	s.serve.ask(s.t, &told, "trace", group, topic, fmt.Sprint(r.Partition), fmt.Sprint(r.Offset))
 	return told
 }
 
-// keyedMember is driven by the test itself, and hashes keys.
-func (s *scenario) keyedMember(group string, topics ...string) (client *franzaudit.Client, next func(n int) []*kgo.Record) {
+// drive starts a member that the test itself drives.
+func (s *scenario) drive(audit franzaudit.Options, group string, topics ...string) *franzaudit.Client {
 	s.t.Helper()
-	client, err := franzaudit.NewClientWith(franzaudit.Options{Endpoint: s.serve.Endpoint(), Instance: group, HashKeys: true, CloseTimeout: time.Minute},
-		kgo.SeedBrokers(kafkatest.Brokers(s.t)...), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...), kgo.DisableAutoCommit(), kgo.FetchMaxWait(100*time.Millisecond))
+	audit.Endpoint, audit.CloseTimeout = s.serve.Endpoint(), *rig.Patience
+	client, err := franzaudit.NewClientWith(audit, kgo.SeedBrokers(kafkatest.Brokers(s.t)...), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...),
+		kgo.DisableAutoCommit(), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
 	must.Succeed(s.t, err)
 	s.t.Cleanup(client.Close)
-	return client, func(n int) (records []*kgo.Record) {
-		ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
-		defer cancel()
-		for len(records) < n {
-			records = append(records, client.PollRecords(ctx, n-len(records)).Records()...)
-			must.Succeed(s.t, ctx.Err())
-		}
-		return records
-	}
+	return client
+}
+
+func (s *scenario) keyedMember(group string, topics ...string) *franzaudit.Client {
+	return s.drive(franzaudit.Options{Instance: group, HashKeys: true}, group, topics...)
 }
 
 func (s *scenario) produceKeys(keys ...string) {
@@ -63,9 +70,9 @@ func TestRetryTopicReordersAKey(t *testing.T) {
 	retries := kafkatest.CreateTopic(t, s.client, 1, nil)
 	// Both 0 and 1 are retried, and only 0 has a later record of its key.
 	s.produceKeys("a", "b", "c", "a", "c")
-	client, next := s.keyedMember(s.group, s.topic, retries)
+	client := s.keyedMember(s.group, s.topic, retries)
 	var applied []string
-	for _, r := range next(5) {
+	for _, r := range kafkatest.Poll(t, client, 5) {
 		if r.Offset < 2 {
 			client.Done(r, errPoison)
 			must.Succeed(t, client.Defer(ctx, r, retries, inHandler))
@@ -75,7 +82,7 @@ func TestRetryTopicReordersAKey(t *testing.T) {
 		}
 	}
 	must.Succeed(t, client.CommitUncommittedOffsets(ctx))
-	for _, r := range next(2) {
+	for _, r := range kafkatest.Poll(t, client, 2) {
 		applied = append(applied, string(r.Key)+headersOf(r)[schema.AttrOriginOffset])
 		client.Done(r, nil)
 	}
@@ -93,26 +100,26 @@ func TestTraceFollowsARecordThroughItsCopies(t *testing.T) {
 	s, ctx := newScenario(t, sharedServe(t), 1, nil), t.Context()
 	retries, deadLetters := kafkatest.CreateTopic(t, s.client, 1, nil), kafkatest.CreateTopic(t, s.client, 1, nil)
 	s.produceKeys("a", "b", "c")
-	client, next := s.keyedMember(s.group, s.topic, retries)
-	records := next(3)
+	client := s.keyedMember(s.group, s.topic, retries)
+	records := kafkatest.Poll(t, client, 3)
 	client.Done(records[0], nil)
 	client.Done(records[1], errPoison)
 	must.Succeed(t, client.Defer(ctx, records[1], retries, franzaudit.Failure{Stage: "charge", Attempts: 1}))
 	client.Done(records[2], nil)
-	retry := next(1)[0]
+	retry := kafkatest.Poll(t, client, 1)[0]
 	client.Done(retry, errPoison)
 	client.Done(retry, errPoison)
 	must.Succeed(t, client.DeadLetter(ctx, retry, deadLetters, franzaudit.Failure{Stage: "ship", Attempts: 2}))
 	must.Succeed(t, client.CommitUncommittedOffsets(ctx))
-	slowly(t, "the dead letter", func() bool { return s.journey(s.group, s.topic, 1).Verdict == "dead_lettered" })
+	slowly(t, "the dead letter", func() bool { return s.journey(s.group, s.topic, record{0, 1}).Verdict == "dead_lettered" })
 
 	operators := kafkatest.Name("redrive")
-	redriver, nextDeadLetter := s.keyedMember(operators, deadLetters)
-	deadLetter := nextDeadLetter(1)[0]
+	redriver := s.keyedMember(operators, deadLetters)
+	deadLetter := kafkatest.Poll(t, redriver, 1)[0]
 	must.Succeed(t, redriver.Redrive(ctx, deadLetter))
 	must.Succeed(t, redriver.CommitUncommittedOffsets(ctx))
 	redriver.Close()
-	redriven := next(1)[0]
+	redriven := kafkatest.Poll(t, client, 1)[0]
 	client.Done(redriven, nil)
 	must.Succeed(t, client.CommitUncommittedOffsets(ctx))
 	client.Close()
@@ -135,7 +142,7 @@ func TestTraceFollowsARecordThroughItsCopies(t *testing.T) {
 		}
 		return fmt.Sprint(map[string]string{s.topic: "source", retries: "retries", deadLetters: "dead"}[r.Topic], "@", r.Offset)
 	}
-	told := s.journey(s.group, s.topic, 1)
+	told := s.journey(s.group, s.topic, record{0, 1})
 	var steps []string
 	for _, step := range told.Steps {
 		steps = append(steps, fmt.Sprint(step.Op, " ", step.Outcome, " ", place(step.At), " ", place(step.Copy)))
@@ -148,7 +155,7 @@ func TestTraceFollowsARecordThroughItsCopies(t *testing.T) {
 	}; !slices.Equal(steps, want) || told.Verdict != "processed" {
 		t.Errorf("the trace ends %s, with\n%q, want\n%q", told.Verdict, steps, want)
 	}
-	if got := place(s.journey(operators, deadLetters, 0).Origin); got != "source@1" {
+	if got := place(s.journey(operators, deadLetters, record{0, 0}).Origin); got != "source@1" {
 		t.Errorf("the dead letter's trace leads back to %s", got)
 	}
 }

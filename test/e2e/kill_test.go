@@ -8,6 +8,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // killAtRandom runs consumers in turn, and kills each at a seeded moment within its first two batches.
@@ -17,7 +18,7 @@ func (s *scenario) killAtRandom(c consumer, kills int) {
 	for range kills {
 		p := s.start(c)
 		p.awaitEffects(1 + dice.IntN(2*c.Batch))
-		p.kill()
+		p.Kill()
 	}
 }
 
@@ -27,7 +28,7 @@ func (s *scenario) killUnheard(c consumer) {
 	c.Endpoint, c.Work = refusingEndpoint(s.t), time.Second
 	p := s.start(c)
 	p.awaitEffects(1)
-	p.kill()
+	p.Kill()
 }
 
 // requireAccounted requires a word on every record that is missing from the ledger, and returns those records.
@@ -45,8 +46,8 @@ func (s *scenario) requireAccounted(r report) set {
 func TestCommitFirstLossesAreReported(t *testing.T) {
 	takeTurn(t)
 	s := newScenario(t, sharedServe(t), 3, nil)
-	tee := newTee(t, s.serve.Endpoint())
-	c := consumer{Habit: commitFirst, Batch: 50, Work: 10 * time.Millisecond, Static: true, Endpoint: tee.URL}
+	tap := rig.NewTap(t, s.serve.Serve)
+	c := consumer{Habit: commitFirst, Batch: 50, Work: 10 * time.Millisecond, Static: true, Endpoint: tap.URL}
 	// Every partition has evidence before the first kill. The test below is the case without.
 	s.produce(20)
 	s.drain(c)
@@ -56,7 +57,7 @@ func TestCommitFirstLossesAreReported(t *testing.T) {
 	s.killAtRandom(c, 4)
 	c.Work = 0
 	s.drain(c)
-	tee.Close()
+	tap.Close()
 
 	s.awaitGrace() // A hole's own begins only once the watcher has read it.
 	r := s.verdict()
@@ -68,15 +69,15 @@ func TestCommitFirstLossesAreReported(t *testing.T) {
 	requireNone(t, "in the ledger, and called confirmed lost",
 		processed.within(r.recordsWhere(func(f schema.Finding) bool { return f.Kind == schema.Lost && f.Confidence == schema.Confirmed })))
 	requireNone(t, "missing with an exported poll, and in no finding",
-		missing.within(atLeast(1, tee.exported(schema.OperationReceive))).without(lost, blind))
+		missing.within(atLeast(1, exported(tap, schema.OperationReceive))).without(lost, blind))
 	requireSame(t, "early commits, against the exported attempts",
-		r.records(schema.EarlyCommit), atLeast(1, tee.exported(schema.OperationProcess)))
+		r.records(schema.EarlyCommit), atLeast(1, exported(tap, schema.OperationProcess)))
 
 	caught := missing.within(lost).sorted()
 	if len(caught) == 0 {
 		t.Fatalf("no missing record was reported lost: %s", missing)
 	}
-	if told := s.trace(caught[0]); told.Verdict != string(schema.Lost) || len(told.instances("poll")) != 1 || len(told.instances("process")) != 0 {
+	if told := s.journey(s.group, s.topic, caught[0]); told.Verdict != string(schema.Lost) || len(told.instances("poll")) != 1 || len(told.instances("process")) != 0 {
 		t.Errorf("the trace of lost record %v: %+v", caught[0], told)
 	}
 }
@@ -95,35 +96,35 @@ func TestLossInAnUnheardFirstBatchIsListed(t *testing.T) {
 func TestProcessFirstRepeatsAreReported(t *testing.T) {
 	takeTurn(t)
 	s := newScenario(t, sharedServe(t), 3, nil)
-	tee := newTee(t, s.serve.Endpoint())
+	tap := rig.NewTap(t, s.serve.Serve)
 	// A batch outlasts the exporter's idle second, so that uncommitted attempts get out.
-	c := consumer{Habit: processFirst, Batch: 100, Work: 20 * time.Millisecond, Static: true, Endpoint: tee.URL}
+	c := consumer{Habit: processFirst, Batch: 100, Work: 20 * time.Millisecond, Static: true, Endpoint: tap.URL}
 	s.produce(600)
 	first := s.start(c)
-	kafkatest.Eventually(t, "an exported attempt", func() bool { return len(tee.exported(schema.OperationProcess)) > 0 })
-	first.kill()
+	kafkatest.Eventually(t, "an exported attempt", func() bool { return len(exported(tap, schema.OperationProcess)) > 0 })
+	first.Kill()
 	s.killAtRandom(c, 6)
 	c.Work = 0
 	s.drain(c)
-	tee.Close()
+	tap.Close()
 
 	r, ledger := s.verdict(), s.ledger()
-	repeats, exported, reported := atLeast(2, ledger), atLeast(2, tee.exported(schema.OperationProcess)), r.records(schema.Duplicate)
+	repeats, twice, reported := atLeast(2, ledger), atLeast(2, exported(tap, schema.OperationProcess)), r.records(schema.Duplicate)
 	t.Logf("seed %d, 7 kills, %d records: %d repeats, %d with two exported attempts, %d reported; %d in blind spots",
-		*seed, len(s.produced), len(repeats), len(exported), len(reported), len(r.records(schema.BlindSpot)))
+		*seed, len(s.produced), len(repeats), len(twice), len(reported), len(r.records(schema.BlindSpot)))
 	requireSame(t, "records in the ledger", atLeast(1, ledger), s.produced)
-	requireNone(t, "exported twice, and not reported", exported.without(reported))
+	requireNone(t, "exported twice, and not reported", twice.without(reported))
 	requireNone(t, "reported, and no repeat in the ledger", reported.without(repeats))
-	requireSame(t, "records with several successes in SQL", s.selectRecords("successes > 1"), exported)
+	requireSame(t, "records with several successes in SQL", s.selectRecords("successes > 1"), twice)
 	ever := s.serve.findings(t, s.group, "--state", "all")
 	ever.requireOnly(t, schema.Duplicate, schema.BlindSpot)
 	requireNone(t, "in a critical finding", ever.recordsWhere(func(f schema.Finding) bool { return f.Severity == schema.Critical }))
 
-	if len(exported) == 0 {
+	if len(twice) == 0 {
 		t.Fatal("no repeat was exported, so the scenario shows nothing")
 	}
-	repeat := exported.sorted()[0]
-	told := s.trace(repeat)
+	repeat := twice.sorted()[0]
+	told := s.journey(s.group, s.topic, repeat)
 	if told.Verdict != string(schema.Duplicate) || len(told.instances("process")) < 2 {
 		t.Errorf("the trace of repeated record %v: %+v", repeat, told)
 	}

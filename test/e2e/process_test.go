@@ -9,9 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -20,9 +18,9 @@ import (
 
 // process is a consumer that was started.
 type process struct {
+	*rig.Process
 	t            *testing.T
 	name, ledger string
-	cmd          *exec.Cmd
 	stdin        io.Closer
 }
 
@@ -38,12 +36,11 @@ func (s *scenario) start(c consumer) *process {
 	self, err := os.Executable()
 	must.Succeed(t, err)
 
-	p := &process{t: t, name: c.Name, ledger: c.Ledger, cmd: exec.CommandContext(t.Context(), self)}
-	p.cmd.Env, p.cmd.Stderr = append(os.Environ(), consumerVariable+"="+string(settings)), t.Output()
-	p.stdin, err = p.cmd.StdinPipe()
+	cmd := exec.Command(self)
+	cmd.Env = append(os.Environ(), consumerVariable+"="+string(settings))
+	stdin, err := cmd.StdinPipe()
 	must.Succeed(t, err)
-	must.Succeed(t, p.cmd.Start())
-	t.Cleanup(func() { _ = p.cmd.Wait() }) // The end of the test's context kills one that still runs.
+	p := &process{Process: rig.Start(t, cmd), t: t, name: c.Name, ledger: c.Ledger, stdin: stdin}
 	s.processes = append(s.processes, p)
 	return p
 }
@@ -71,20 +68,14 @@ func (p *process) awaitEffects(n int) {
 func (p *process) stop() {
 	p.t.Helper()
 	must.Succeed(p.t, p.stdin.Close())
-	must.Succeed(p.t, p.cmd.Wait())
+	if code := p.Wait(); code != 0 {
+		p.t.Fatalf("%s ended with the code %d", p.name, code)
+	}
 }
 
-func (p *process) kill() {
-	p.t.Helper()
-	must.Succeed(p.t, p.cmd.Process.Signal(syscall.SIGKILL))
-	p.awaitKill()
-}
-
+// awaitKill is for a consumer that kills itself.
 func (p *process) awaitKill() {
 	p.t.Helper()
-	giveUp := time.AfterFunc(*rig.Patience, func() { _ = p.cmd.Process.Signal(syscall.SIGTERM) })
-	defer giveUp.Stop()
-	if err := p.cmd.Wait(); p.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
-		p.t.Fatalf("%s ended before it was killed: %v", p.name, err)
-	}
+	kafkatest.Eventually(p.t, p.name+" to die", p.Ended)
+	p.Kill()
 }

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -124,12 +123,7 @@ func (w *walk) declare(replays string) {
 }
 
 func (w *walk) join(instance, group, topic string) *franzaudit.Client {
-	client, err := franzaudit.NewClientWith(franzaudit.Options{Endpoint: w.serve.Endpoint(), Instance: instance, CloseTimeout: *rig.Patience},
-		kgo.SeedBrokers(kafkatest.Brokers(w.t)...), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(200*time.Millisecond))
-	must.Succeed(w.t, err)
-	w.t.Cleanup(client.Close)
-	return client
+	return w.drive(franzaudit.Options{Instance: instance}, group, topic)
 }
 
 func (w *walk) apply(client *franzaudit.Client, r *kgo.Record) {
@@ -146,13 +140,8 @@ func (w *walk) consume(client *franzaudit.Client, n int, handle func(*kgo.Record
 }
 
 func (w *walk) poll(client *franzaudit.Client, n int, handle func(*kgo.Record)) {
-	ctx, cancel := context.WithTimeout(w.t.Context(), *rig.Patience)
-	defer cancel()
-	for n > 0 {
-		fetches := client.PollRecords(ctx, n)
-		must.Succeed(w.t, fetches.Err())
-		fetches.EachRecord(handle)
-		n -= fetches.NumRecords()
+	for _, r := range kafkatest.Poll(w.t, client, n) {
+		handle(r)
 	}
 }
 

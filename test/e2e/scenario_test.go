@@ -192,12 +192,6 @@ func (s *scenario) selectRecords(condition string) set {
 	return selected
 }
 
-func (s *scenario) trace(r record) (told story) {
-	s.t.Helper()
-	s.serve.ask(s.t, &told, "trace", s.group, s.topic, fmt.Sprint(r.Partition), fmt.Sprint(r.Offset))
-	return told
-}
-
 // slowly waits on a question that costs a process.
 func slowly(t *testing.T, what string, done func() bool) {
 	t.Helper()

@@ -114,19 +114,3 @@ func (r report) requireOnly(t *testing.T, kinds ...schema.Kind) {
 		}
 	}
 }
-
-// story is the JSON of `trace`.
-type story struct {
-	Verdict string
-	Steps   []struct{ Op, Instance string }
-}
-
-// instances lists who took the steps of one kind.
-func (s story) instances(op string) (names []string) {
-	for _, step := range s.Steps {
-		if step.Op == op {
-			names = append(names, step.Instance)
-		}
-	}
-	return names
-}

@@ -46,12 +46,7 @@ func (s *staging) connect() {
 func (s *staging) createTopic() {
 	s.t.Helper()
 	s.connect()
-	settings := map[string]*string{}
-	for key, value := range s.incident.topic {
-		settings[key] = &value
-	}
-	_, err := s.admin.CreateTopic(s.t.Context(), 1, 1, settings, s.topic)
-	must.Succeed(s.t, err)
+	kafkatest.CreateNamedTopic(s.t, s.client, s.topic, 1, s.incident.topic)
 	s.awaitEnd(0, 0)
 }
 

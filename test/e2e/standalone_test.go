@@ -34,17 +34,13 @@ func (c *standalone) process(first, last int64) *standalone {
 	c.t.Helper()
 	reader := kafkatest.Client(c.t, c.brokers, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.topic: {0: kgo.NewOffset().At(first)}}))
 	defer reader.Close()
-	ctx, cancel := context.WithTimeout(c.t.Context(), *rig.Patience)
-	defer cancel()
 	at := recorder.Partition{Topic: c.topic}
 	for offset := first; offset <= last; offset++ {
-		fetches := reader.PollRecords(ctx, 1)
-		must.Succeed(c.t, fetches.Err())
-		if got := fetches.Records()[0].Offset; got != offset {
+		if got := kafkatest.Poll(c.t, reader, 1)[0].Offset; got != offset {
 			c.t.Fatalf("got offset %d, want %d", got, offset)
 		}
 		c.audit.Polled(at, offset, offset)
-		c.audit.Done(ctx, at, offset, schema.OK)
+		c.audit.Done(c.t.Context(), at, offset, schema.OK)
 	}
 	return c
 }

@@ -48,10 +48,9 @@ func (tr *trial) fallBehind(broker *kafkatest.Broker, midway func()) {
 	offsets := func(at int64) (o kadm.Offsets) { o.AddOffset(c.topic, 0, at, -1); return o }
 	await := func(committed, logStart uint64, want verdicts) {
 		t.Helper()
-		rig.Await(t, "the watcher", func() string {
-			got, err := s.audit(t.Context(), "state=all&group="+c.group)
-			if err != nil || len(got.Coverage.Streams) != 1 {
-				return fmt.Sprint("no single stream: ", err, got)
+		s.awaitAudit("state=all&group="+c.group, func(got audit) string {
+			if len(got.Coverage.Streams) != 1 {
+				return fmt.Sprint("no single stream: ", got)
 			}
 			var have verdicts
 			have.add(got.Findings...)

@@ -39,13 +39,7 @@ func smallDisk(t *testing.T) string {
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
 	}
-	if err := cmd.Start(); err != nil {
-		leave := t.Skipf
-		if os.Getenv("CI") == "true" {
-			leave = t.Fatalf
-		}
-		leave("this test mounts a tmpfs, which needs user namespaces: %v", err)
-	}
+	must.Have(t, "user namespaces, to mount a tmpfs", cmd.Start())
 	must.Succeed(t, cmd.Wait())
 	return ""
 }

@@ -14,7 +14,19 @@ import (
 	"github.com/commitaudit/commitaudit/test/rig"
 )
 
-// In these outages the analysis meets no error, so nothing restarts it.
+func TestClickHouseIsDownOrConnectionsAreCut(t *testing.T) {
+	t.Parallel()
+	link := newProxy(t, enginetest.DSN(t))
+	tr := newTrial(t, "--clickhouse", link.dsn)
+	for range times(5, 100) {
+		tr.pause(time.Second)
+		link.cut()
+	}
+	tr.interrupt(times(1, 3), outage, link.refuse, link.heal)
+	tr.verify()
+}
+
+// In the outages below, the analysis meets no error, so nothing restarts it.
 
 func TestClickHouseIsBlackHoled(t *testing.T) {
 	t.Parallel()

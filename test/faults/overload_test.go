@@ -57,13 +57,7 @@ func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 
 	// What was never acknowledged is sent again, and counts once.
 	(&load{t: t, to: s}).deliver(t.Context(), transports[0], body, stepInterval)
-	rig.Await(t, "the verdict", func() string {
-		got, err := s.audit(t.Context(), "state=all")
-		if err != nil {
-			return err.Error()
-		}
-		return flood.wrong(1, got)
-	})
+	s.awaitAudit("state=all", func(got audit) string { return flood.wrong(1, got) })
 	peak := mebibytes(t, s.Cmd.Process.Pid, "VmHWM")
 	t.Logf("%d senders offered %d MiB in requests of %d KiB; %d refusals over HTTP and %d over gRPC; the peak of serve was %d MiB, and %d MiB once it had caught up",
 		senders, offered.Load()>>20, len(body)>>10, refused[0].Load(), refused[1].Load(), stalled, peak)

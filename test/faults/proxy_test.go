@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/commitaudit/commitaudit/test/loopback"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -25,39 +26,26 @@ type proxy struct {
 
 func newProxy(t *testing.T, dsn string) *proxy {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must.Succeed(t, err)
 	address, err := url.Parse(dsn)
 	must.Succeed(t, err)
-	server := address.Host
-	address.Host = listener.Addr().String()
-	p := &proxy{dsn: address.String(), flowing: make(chan struct{})}
+	p := &proxy{flowing: make(chan struct{})}
 	p.heal()
-	t.Cleanup(func() { _ = listener.Close(); p.heal(); p.cut() })
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			p.connect(client, server)
+	t.Cleanup(func() { p.heal(); p.cut() })
+	address.Host = loopback.Proxy(t, address.Host, func(client, server net.Conn) {
+		if p.admits(client, server) {
+			go p.relay(client, server)
+			p.relay(server, client)
 		}
-	}()
+	})
+	p.dsn = address.String()
 	return p
 }
 
-func (p *proxy) connect(client net.Conn, address string) {
+func (p *proxy) admits(client, server net.Conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.refusing {
-		if server, err := net.Dial("tcp", address); err == nil {
-			p.conns = append(p.conns, client, server)
-			go p.relay(client, server)
-			go p.relay(server, client)
-			return
-		}
-	}
-	_ = client.Close()
+	p.conns = append(p.conns, client, server)
+	return !p.refusing
 }
 
 func (p *proxy) relay(from, to net.Conn) {

@@ -3,16 +3,9 @@
 package faults
 
 import (
-	wire "encoding/binary"
 	"fmt"
-	"strconv"
 	"sync"
 	"time"
-
-	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
-	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -78,24 +71,31 @@ type consumer struct {
 }
 
 func (c consumer) request(step int, last bool) []byte {
-	out := spans{consumer: c, step: step}
-	from := uint64(step) * c.batch
+	var spans []simulator.Step
 	for p := range c.partitions {
-		switch {
-		case !c.early:
-			out.poll(p, from)
-			out.process(p, from)
-			out.commit(p, from+c.batch)
+		add := func(operation string, from, count uint64) {
+			at := c.began.Add(time.Duration(step)*stepInterval + time.Duration(len(spans))*2*time.Microsecond)
+			spans = append(spans, simulator.Step{At: at, Partition: p, Operation: operation, Records: schema.Range{Start: from, End: from + count}})
+		}
+		process := func(from uint64) {
+			for i := range c.batch {
+				add(schema.OperationProcess, from+i, 1)
+			}
+		}
+		from := uint64(step) * c.batch
+		if c.early && step > 0 {
+			process(from - c.batch)
+		}
+		if c.early && last {
 			continue
-		case step > 0:
-			out.process(p, from-c.batch)
 		}
-		if !last {
-			out.poll(p, from)
-			out.commit(p, from+c.batch)
+		add(schema.OperationReceive, from, c.batch)
+		if !c.early {
+			process(from)
 		}
+		add(schema.OperationSettle, from, c.batch)
 	}
-	return out.encode()
+	return simulator.Script(c.group, c.topic, spans...)
 }
 
 func (c consumer) wrong(steps int, got audit) string {
@@ -124,58 +124,6 @@ func (c consumer) wrong(steps int, got audit) string {
 
 func (c consumer) stream(partition int) schema.Stream {
 	return schema.Stream{Cluster: schema.DefaultCluster, Group: c.group, Topic: c.topic, Partition: int32(partition)}
-}
-
-// spans gathers a consumer's spans of one step.
-type spans struct {
-	consumer
-	step int
-	list []*tracepb.Span
-}
-
-func (s *spans) poll(partition int, from uint64) {
-	pair := &commonpb.ArrayValue{Values: []*commonpb.AnyValue{number("", from).Value, number("", from+s.batch).Value}}
-	s.add(partition, schema.OperationReceive, &commonpb.KeyValue{Key: schema.AttrOffsets, Value: &commonpb.AnyValue{Value: &commonpb.AnyValue_ArrayValue{ArrayValue: pair}}})
-}
-
-func (s *spans) process(partition int, from uint64) {
-	for i := range s.batch {
-		s.add(partition, schema.OperationProcess, number(schema.AttrOffset, from+i), text(schema.AttrOutcome, "ok"))
-	}
-}
-
-func (s *spans) commit(partition int, next uint64) {
-	s.add(partition, schema.OperationSettle, number(schema.AttrCommitOffset, next))
-}
-
-func (s *spans) add(partition int, operation string, attributes ...*commonpb.KeyValue) {
-	id := wire.BigEndian.AppendUint64(nil, uint64(s.step)<<32+uint64(len(s.list))+1)
-	at := uint64(s.began.Add(time.Duration(s.step)*stepInterval + time.Duration(len(s.list))*2*time.Microsecond).UnixNano())
-	s.list = append(s.list, &tracepb.Span{
-		TraceId: wire.BigEndian.AppendUint64(id[:8:8], uint64(schema.Hash(s.group))), SpanId: id, Name: operation,
-		Kind: tracepb.Span_SPAN_KIND_CONSUMER, StartTimeUnixNano: at, EndTimeUnixNano: at + 1000,
-		Attributes: append(attributes, text(schema.AttrSystem, schema.SystemKafka), text(schema.AttrOperation, operation),
-			text(schema.AttrGroup, s.group), text(schema.AttrTopic, s.topic), text(schema.AttrPartition, strconv.Itoa(partition))),
-	})
-}
-
-func (s *spans) encode() []byte {
-	body, err := proto.Marshal(&tracepb.TracesData{ResourceSpans: []*tracepb.ResourceSpans{{
-		Resource:   &resourcepb.Resource{Attributes: []*commonpb.KeyValue{text(schema.AttrService, s.group), text(schema.AttrInstance, s.group+"-1")}},
-		ScopeSpans: []*tracepb.ScopeSpans{{Scope: &commonpb.InstrumentationScope{Name: "commitaudit"}, Spans: s.list}},
-	}}})
-	if err != nil {
-		panic(err)
-	}
-	return body
-}
-
-func text(key, value string) *commonpb.KeyValue {
-	return &commonpb.KeyValue{Key: key, Value: &commonpb.AnyValue{Value: &commonpb.AnyValue_StringValue{StringValue: value}}}
-}
-
-func number(key string, value uint64) *commonpb.KeyValue {
-	return &commonpb.KeyValue{Key: key, Value: &commonpb.AnyValue{Value: &commonpb.AnyValue_IntValue{IntValue: int64(value)}}}
 }
 
 // consumers are sound ones that make volume, and as many that commit early.

@@ -70,3 +70,15 @@ func (s *serve) get(ctx context.Context, path string, answer any) error {
 	}
 	return json.Unmarshal(body, answer)
 }
+
+// awaitAudit asks until wrong has nothing more to say.
+func (s *serve) awaitAudit(query string, wrong func(audit) string) {
+	s.t.Helper()
+	rig.Await(s.t, "the verdicts", func() string {
+		got, err := s.audit(s.t.Context(), query)
+		if err != nil {
+			return err.Error()
+		}
+		return wrong(got)
+	})
+}

@@ -54,11 +54,7 @@ func TestSoak(t *testing.T) {
 		t.Log(append([]any{time.Since(began).Round(time.Second)}, line...)...)
 	}
 	steps := l.finish()
-	rig.Await(t, "the verdicts", func() (wrong string) {
-		got, err := s.audit(t.Context(), "state=all")
-		if err != nil {
-			return err.Error()
-		}
+	s.awaitAudit("state=all", func(got audit) (wrong string) {
 		for _, one := range scripts {
 			wrong += one.wrong(steps, got)
 		}

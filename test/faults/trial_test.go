@@ -3,7 +3,6 @@
 package faults
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -11,11 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
+	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
 const (
@@ -106,11 +104,7 @@ func (tr *trial) verify() {
 	want := tr.undisturbed(steps, planted)
 	rig.Await(t, "the grace to run out", func() string { return rig.Unless(slices.Contains(tr.analyst.announcedLosses(), last.group)) })
 	var got audit
-	rig.Await(t, "the verdicts", func() (wrong string) {
-		all, err := tr.analyst.audit(t.Context(), "")
-		if err != nil {
-			return err.Error()
-		}
+	tr.analyst.awaitAudit("", func(all audit) (wrong string) {
 		got = all.ofLoad()
 		for _, s := range tr.scripts {
 			wrong += s.wrong(steps, got)
@@ -124,18 +118,13 @@ func (tr *trial) verify() {
 
 // undisturbed is what check makes of the scripts' steps and one more request.
 func (tr *trial) undisturbed(steps int, extra []byte) (result audit) {
-	var file strings.Builder
-	add := func(request []byte) {
-		spans := must.Get(new(ptrace.ProtoUnmarshaler).UnmarshalTraces(request))
-		fmt.Fprintf(&file, "%s\n", must.Get(new(ptrace.JSONMarshaler).MarshalTraces(spans)))
-	}
+	var requests [][]byte
 	for step := range steps {
 		for _, s := range tr.scripts {
-			add(s.request(step, step == steps-1))
+			requests = append(requests, s.request(step, step == steps-1))
 		}
 	}
-	add(extra)
-	rig.Decode(tr.t, &result, "check", rig.File(tr.t, file.String()), "--fail-on", "never")
+	rig.Decode(tr.t, &result, "check", rig.File(tr.t, string(simulator.JSONLines(append(requests, extra)...))), "--fail-on", "never")
 	return result
 }
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // The SASL PLAIN account of a broker with an authorizer. It starts without any ACL.
@@ -61,9 +63,7 @@ func (b *Broker) Restart(t testing.TB, whileDown func()) {
 	t.Helper()
 	b.process.kill()
 	whileDown()
-	if err := b.process.shortenSession(); err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, b.process.shortenSession())
 	ctx, cancel := context.WithTimeout(t.Context(), startTimeout)
 	defer cancel()
 	if err := b.process.launch(ctx); err != nil {
@@ -78,9 +78,7 @@ func (b *Broker) Truncate(t testing.TB, topic string, partition int32, from int6
 	t.Helper()
 	segment := filepath.Join(b.process.dir, "data", fmt.Sprintf("%s-%d", topic, partition), fmt.Sprintf("%020d.log", 0))
 	b.Restart(t, func() {
-		if err := cutSegment(segment, from); err != nil {
-			t.Fatal(err)
-		}
+		must.Succeed(t, cutSegment(segment, from))
 	})
 	admin := kadm.NewClient(Client(t, b.Brokers()))
 	Eventually(t, "the shorter log", func() bool {

@@ -4,11 +4,12 @@ package kafkatest
 
 import (
 	"context"
-	"os"
 	"os/exec"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // startTimeout allows for the first download.
@@ -56,12 +57,7 @@ func Stop() {
 func requireTools(t testing.TB) {
 	t.Helper()
 	for _, tool := range []string{"java", "mvn"} {
-		if _, err := exec.LookPath(tool); err != nil {
-			leave := t.Skipf
-			if os.Getenv("CI") == "true" {
-				leave = t.Fatalf
-			}
-			leave("this test runs Apache Kafka, which needs JDK 17 or later and Maven: %v", err)
-		}
+		_, err := exec.LookPath(tool)
+		must.Have(t, "JDK 17 or later and Maven, to run Apache Kafka", err)
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 const childVariable = "KAFKATEST_CHILD"
@@ -28,9 +30,7 @@ func TestChild(t *testing.T) {
 func child(t *testing.T, env ...string) *exec.Cmd {
 	t.Helper()
 	binary, err := os.Executable()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, err)
 	cmd := exec.CommandContext(t.Context(), binary, "-test.run=^TestChild$")
 	cmd.Env = append(append(os.Environ(), childVariable+"=1"), env...)
 	return cmd
@@ -39,16 +39,10 @@ func child(t *testing.T, env ...string) *exec.Cmd {
 func TestBrokerServesUntilItsTestBinaryIsKilled(t *testing.T) {
 	requireTools(t)
 	cmd := child(t, "TMPDIR="+t.TempDir())
-	if _, err := cmd.StdinPipe(); err != nil {
-		t.Fatal(err)
-	}
+	must.Get(cmd.StdinPipe())
 	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, err)
+	must.Succeed(t, cmd.Start())
 	output := bufio.NewReader(stdout)
 	line, _ := output.ReadString('\n')
 	address := strings.TrimSpace(line)
@@ -65,9 +59,7 @@ func TestBrokerServesUntilItsTestBinaryIsKilled(t *testing.T) {
 		t.Errorf("log ends = %v, %v; want 0 and 7", ends, err)
 	}
 
-	if err := cmd.Process.Kill(); err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, cmd.Process.Kill())
 	_ = cmd.Wait()
 	Eventually(t, "the broker to die", func() bool {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)

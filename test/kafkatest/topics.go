@@ -1,6 +1,7 @@
 package kafkatest
 
 import (
+	"context"
 	"crypto/rand"
 	"strconv"
 	"testing"
@@ -8,7 +9,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
+
+// patience bounds each wait.
+const patience = 3 * time.Minute
 
 // Name returns a topic or group name that no other test uses.
 func Name(prefix string) string { return prefix + "-" + rand.Text()[:10] }
@@ -23,9 +29,7 @@ func Client(t testing.TB, brokers []string, opts ...kgo.Opt) *kgo.Client {
 		kgo.RequestTimeoutOverhead(time.Minute),
 		kgo.MetadataMinAge(50 * time.Millisecond),
 	}, opts...)...)
-	if err != nil {
-		t.Fatalf("create a Kafka client: %v", err)
-	}
+	must.Succeed(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -33,7 +37,15 @@ func Client(t testing.TB, brokers []string, opts ...kgo.Opt) *kgo.Client {
 // CreateTopic creates a topic with a new name, and returns once every partition has a leader.
 func CreateTopic(t testing.TB, client *kgo.Client, partitions int32, configs map[string]string) string {
 	t.Helper()
-	admin, topic := kadm.NewClient(client), Name("topic")
+	topic := Name("topic")
+	CreateNamedTopic(t, client, topic, partitions, configs)
+	return topic
+}
+
+// CreateNamedTopic is CreateTopic for a name that the test chooses.
+func CreateNamedTopic(t testing.TB, client *kgo.Client, topic string, partitions int32, configs map[string]string) {
+	t.Helper()
+	admin := kadm.NewClient(client)
 	values := map[string]*string{}
 	for key, value := range configs {
 		values[key] = &value
@@ -45,7 +57,6 @@ func CreateTopic(t testing.TB, client *kgo.Client, partitions int32, configs map
 		ends, err := admin.ListEndOffsets(t.Context(), topic)
 		return err == nil && ends.Error() == nil && len(ends[topic]) == int(partitions)
 	})
-	return topic
 }
 
 // Produce appends n records to a partition. Their keys and values count from 0.
@@ -62,15 +73,43 @@ func ProduceAt(t testing.TB, client *kgo.Client, topic string, partition int32, 
 		text := []byte(strconv.Itoa(i))
 		records[i] = &kgo.Record{Topic: topic, Partition: partition, Key: text, Value: text, Timestamp: at}
 	}
-	if err := client.ProduceSync(t.Context(), records...).FirstErr(); err != nil {
-		t.Fatalf("produce to %s: %v", topic, err)
-	}
+	must.Succeed(t, client.ProduceSync(t.Context(), records...).FirstErr())
 }
 
-// Eventually polls until done reports true, and fails the test after three minutes.
+type poller interface {
+	PollRecords(context.Context, int) kgo.Fetches
+}
+
+// Poll returns the next n records that a client, audited or not, is handed.
+func Poll(t testing.TB, client poller, n int) (records []*kgo.Record) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	for len(records) < n {
+		fetches := client.PollRecords(ctx, n-len(records))
+		must.Succeed(t, fetches.Err())
+		records = append(records, fetches.Records()...)
+	}
+	return records
+}
+
+// Committed returns what a read_committed consumer finds in partition 0, up to a record that it appends itself.
+func Committed(t testing.TB, brokers []string, topic string) (records []*kgo.Record) {
+	t.Helper()
+	client := Client(t, brokers, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
+	defer client.Close()
+	end := &kgo.Record{Topic: topic}
+	must.Succeed(t, client.ProduceSync(t.Context(), end).FirstErr())
+	for r := Poll(t, client, 1)[0]; r.Offset < end.Offset; r = Poll(t, client, 1)[0] {
+		records = append(records, r)
+	}
+	return records
+}
+
+// Eventually polls until done reports true, and fails the test if that takes too long.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(25 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(25 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -1,4 +1,4 @@
-// Package loopback gives tests addresses for servers that start later, or start again.
+// Package loopback gives tests addresses for servers that start later, or start again, and proxies before servers.
 package loopback
 
 import (
@@ -6,6 +6,9 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"testing"
+
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // held keeps each reservation from the garbage collector, which would close it.
@@ -25,4 +28,24 @@ func Reserve() string {
 			return address
 		}
 	}
+}
+
+// Proxy returns an address that leads to the server. It has relay carry each connection's bytes, and then closes both ends.
+func Proxy(t testing.TB, server string, relay func(client, server net.Conn)) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must.Succeed(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go func() {
+				defer client.Close()
+				if inner, err := net.Dial("tcp", server); err == nil {
+					defer inner.Close()
+					relay(client, inner)
+				}
+			}()
+		}
+	}()
+	return listener.Addr().String()
 }

@@ -1,7 +1,10 @@
 // Package must ends a test at an error that the test is not about.
 package must
 
-import "testing"
+import (
+	"os"
+	"testing"
+)
 
 // Succeed fails the test on an error.
 func Succeed(t testing.TB, err error) {
@@ -17,4 +20,17 @@ func Get[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+// Have skips the test at an error that shows a tool to be missing. Under CI=true it fails the test.
+func Have(t testing.TB, what string, err error) {
+	t.Helper()
+	if err == nil {
+		return
+	}
+	leave := t.Skipf
+	if os.Getenv("CI") == "true" {
+		leave = t.Fatalf
+	}
+	leave("this test needs %s: %v", what, err)
 }

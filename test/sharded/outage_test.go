@@ -73,52 +73,49 @@ func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.
 	contains(t, reader.ok("findings", "--kind", string(schema.Lost)), "lost")
 }
 
-// The sender is sound, and its attempts arrive while the shard that has its polls and commits is down.
+// parkAttempts plays sound groups, whose last attempts arrive while the second shard is down. Some have their polls and commits there.
+func (u user) parkAttempts(second *server) {
+	collector := u.serve("--roles", "receive")
+	groups := []string{"a", "b", "c", "d", "e", "f"}
+	for _, group := range groups {
+		must.Succeed(u.t, collector.Post(u.t.Context(), spans(group, poll(0, 10), done(0, 4), commit(10))))
+	}
+	second.Kill()
+	for _, group := range groups {
+		must.Succeed(u.t, collector.Post(u.t.Context(), spans(group, done(4, 10))))
+	}
+}
+
+func requireNoFindingOnceDelivered(t *testing.T, s *server) {
+	rig.Await(t, "the parked evidence", func() string {
+		return differs(s.Rows("audit", "SELECT sum(delivered), sum(pending) FROM streams"), "60,0")
+	})
+	equal(t, "findings, retracted ones too", s.Rows("audit", "SELECT kind, state FROM finding_revisions"), "")
+}
+
 func TestParkedEvidenceIsNoLoss(t *testing.T) {
 	t.Parallel()
 	first, second := twoShards(t)
 	u := user{t, dsn("audit", first) + "&cluster=main"}
-	collector := u.serve("--roles", "receive")
-	groups := []string{"a", "b", "c", "d", "e", "f"}
-	for _, group := range groups {
-		must.Succeed(t, collector.Post(t.Context(), spans(group, poll(0, 10), done(0, 4), commit(10))))
-	}
-	second.Kill()
-	for _, group := range groups {
-		must.Succeed(t, collector.Post(t.Context(), spans(group, done(4, 10))))
-	}
+	u.parkAttempts(second)
 	second.Start()
 	equal(t, "attempts have reached the second shard", second.Rows("audit_shard", "SELECT max(end_offset) FROM events WHERE op = 'process'"), "4")
 
 	// Without a grace, a single pass before the parked evidence would find a loss.
 	u.serve("--roles", "analyze", "--grace", "0s")
-	rig.Await(t, "the analysis", func() string {
-		return differs(first.Rows("audit", "SELECT sum(delivered), sum(pending) FROM streams"), "60,0")
-	})
-	equal(t, "findings, retracted ones too", first.Rows("audit", "SELECT kind, state FROM finding_revisions"), "")
+	requireNoFindingOnceDelivered(t, first)
 }
 
 func TestAShardWaitsForTheOneThatKeepsItsEvidence(t *testing.T) {
 	t.Parallel()
 	first, second := twoShards(t)
 	u := user{t, dsn("audit", first, second) + "&cluster=main"}
-	collector := u.serve("--roles", "receive")
-	groups := []string{"a", "b", "c", "d", "e", "f"}
-	for _, group := range groups {
-		must.Succeed(t, collector.Post(t.Context(), spans(group, poll(0, 10), done(0, 4), commit(10))))
-	}
-	second.Kill()
-	for _, group := range groups {
-		must.Succeed(t, collector.Post(t.Context(), spans(group, done(4, 10))))
-	}
+	u.parkAttempts(second)
 	first.Kill()
 	second.Start()
 	u.serve("--roles", "analyze", "--grace", "5s")
 	rig.Await(t, "the analysis", func() string { return differs(second.Rows("audit_shard", "SELECT max(pending) FROM streams"), "6") })
 	time.Sleep(8 * time.Second)
 	first.Start()
-	rig.Await(t, "the parked evidence", func() string {
-		return differs(first.Rows("audit", "SELECT sum(delivered), sum(pending) FROM streams"), "60,0")
-	})
-	equal(t, "findings, retracted ones too", first.Rows("audit", "SELECT kind, state FROM finding_revisions"), "")
+	requireNoFindingOnceDelivered(t, first)
 }

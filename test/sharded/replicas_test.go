@@ -20,13 +20,8 @@ const zooKeeperJar = "/usr/share/java/zookeeper.jar"
 
 // startZooKeeper returns its port.
 func startZooKeeper(t *testing.T) string {
-	if _, err := os.Stat(zooKeeperJar); err != nil {
-		leave := t.Skipf
-		if os.Getenv("CI") == "true" {
-			leave = t.Fatalf
-		}
-		leave("this test needs Debian's package zookeeper: %v", err)
-	}
+	_, err := os.Stat(zooKeeperJar)
+	must.Have(t, "Debian's package zookeeper", err)
 	address := loopback.Reserve()
 	_, port, _ := strings.Cut(address, ":")
 	config := rig.File(t, fmt.Sprintf("dataDir=%s\nclientPort=%s\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\nforceSync=no\n", t.TempDir(), port))

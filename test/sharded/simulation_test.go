@@ -1,6 +1,7 @@
 package sharded
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -38,11 +39,7 @@ func simulate(from, to uint64) (s simulation) {
 }
 
 func (s simulation) file(t *testing.T) string {
-	var file strings.Builder
-	for _, request := range s.requests {
-		fmt.Fprintf(&file, "%s\n", request)
-	}
-	return rig.File(t, file.String())
+	return rig.File(t, string(bytes.Join(s.requests, []byte("\n"))))
 }
 
 // wrong tells how the findings differ from the simulator's truth.

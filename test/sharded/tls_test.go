@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/test/loopback"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
@@ -42,23 +43,12 @@ func newCertificate(t *testing.T, name string) (c certificate) {
 func behindTLS(t *testing.T, s *server, own, client certificate) string {
 	clients := x509.NewCertPool()
 	clients.AddCert(client.Leaf)
-	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{
-		Certificates: []tls.Certificate{own.Certificate}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert,
+	config := &tls.Config{Certificates: []tls.Certificate{own.Certificate}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert}
+	return loopback.Proxy(t, s.Address, func(plain, inner net.Conn) {
+		outer := tls.Server(plain, config)
+		go func() { _, _ = io.Copy(inner, outer); inner.Close() }()
+		_, _ = io.Copy(outer, inner)
 	})
-	must.Succeed(t, err)
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for outer, err := listener.Accept(); err == nil; outer, err = listener.Accept() {
-			go func() {
-				defer outer.Close()
-				if inner, err := net.Dial("tcp", s.Address); err == nil {
-					go func() { _, _ = io.Copy(inner, outer); inner.Close() }()
-					_, _ = io.Copy(outer, inner)
-				}
-			}()
-		}
-	}()
-	return listener.Addr().String()
 }
 
 func TestTLSAndPasswordsToClickHouse(t *testing.T) {

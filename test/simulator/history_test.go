@@ -22,7 +22,7 @@ var sample = sync.OnceValue(func() []History {
 })
 
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
-	sameBytes := func(a, b Request) bool { return bytes.Equal(a.JSON(), b.JSON()) }
+	sameBytes := func(a, b Request) bool { return bytes.Equal(a.Proto(), b.Proto()) }
 	for _, h := range sample()[:100] {
 		again := Generate(h.Seed)
 		if h.String() != again.String() || !reflect.DeepEqual(h.Truth, again.Truth) ||

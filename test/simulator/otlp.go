@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
 )
 
 // epoch is when every history begins.
@@ -18,12 +19,8 @@ var epoch = time.Date(2025, time.June, 2, 9, 0, 0, 0, time.UTC)
 
 // Proto encodes r as an ExportTraceServiceRequest.
 func (r Request) Proto() []byte {
-	// TracesData has the same wire form, and does not bring gRPC with it.
-	encoded, err := proto.Marshal(r.traces())
-	if err != nil {
-		panic(err)
-	}
-	return encoded
+	// TracesData has the same wire form.
+	return must.Get(proto.Marshal(r.traces()))
 }
 
 func (r Request) traces() *tracepb.TracesData {
@@ -95,7 +92,7 @@ func (s *span) attributes() []*commonpb.KeyValue {
 	all = append(all, text(schema.AttrTopic, stream.Topic), text(schema.AttrPartition, strconv.Itoa(int(stream.Partition))))
 	switch s.op {
 	case schema.OpPoll:
-		return append(all, text(schema.AttrOperation, schema.OperationReceive), offsets(s.records))
+		return append(all, text(schema.AttrOperation, schema.OperationReceive), offsets(rangesOf(s.records)))
 	case schema.OpProcess:
 		all = append(all, text(schema.AttrOperation, schema.OperationProcess), text(schema.AttrOutcome, s.outcome.String()))
 		if s.message != nil {
@@ -104,7 +101,7 @@ func (s *span) attributes() []*commonpb.KeyValue {
 		if len(s.records) == 1 && p.unitSize == 1 {
 			return append(all, number(schema.AttrOffset, s.records[0]))
 		}
-		return append(all, offsets(s.records))
+		return append(all, offsets(rangesOf(s.records)))
 	case schema.OpCommit:
 		all = append(all, text(schema.AttrOperation, schema.OperationSettle))
 		if !p.usesStatus || s.outcome == schema.RolledBack || s.outcome == schema.Unknown {
@@ -131,9 +128,9 @@ func intValue(value uint64) *commonpb.AnyValue {
 	return &commonpb.AnyValue{Value: &commonpb.AnyValue_IntValue{IntValue: int64(value)}}
 }
 
-func offsets(records []uint64) *commonpb.KeyValue {
+func offsets(records schema.Ranges) *commonpb.KeyValue {
 	pairs := &commonpb.ArrayValue{}
-	for _, r := range rangesOf(records) {
+	for _, r := range records {
 		pairs.Values = append(pairs.Values, intValue(r.Start), intValue(r.End))
 	}
 	return &commonpb.KeyValue{Key: schema.AttrOffsets, Value: &commonpb.AnyValue{Value: &commonpb.AnyValue_ArrayValue{ArrayValue: pairs}}}

@@ -1,44 +1,13 @@
 package simulator
 
 import (
-	"bytes"
-	"encoding/base64"
-	"encoding/hex"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"testing"
 
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
-
 	"github.com/commitaudit/commitaudit/schema"
 )
-
-func TestJSONAndProtoSayTheSameToTheOfficialDecoders(t *testing.T) {
-	ids := regexp.MustCompile(`\b([0-9a-f]{32}|[0-9a-f]{16})","(spanId|name)"`)
-	toBase64 := func(match []byte) []byte {
-		end := bytes.IndexByte(match, '"')
-		id, _ := hex.AppendDecode(nil, match[:end])
-		return append(base64.StdEncoding.AppendEncode(nil, id), match[end:]...)
-	}
-	for _, h := range slices.Concat(sample()[:20], detours()[:20]) {
-		for _, r := range h.Requests(h.Seed) {
-			var fromJSON, fromProto tracepb.TracesData
-			if err := protojson.Unmarshal(ids.ReplaceAllFunc(r.JSON(), toBase64), &fromJSON); err != nil {
-				t.Fatalf("%v in %s", err, r.JSON())
-			}
-			if err := proto.Unmarshal(r.Proto(), &fromProto); err != nil {
-				t.Fatal(err)
-			}
-			if !proto.Equal(&fromJSON, &fromProto) || bytes.ContainsRune(r.JSON(), '\n') {
-				t.Fatalf("%s\nis not one line that says\n%v", r.JSON(), &fromProto)
-			}
-		}
-	}
-}
 
 func TestEveryArrivalOrderCarriesTheSameSpans(t *testing.T) {
 	resends, inversions := 0, 0

@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -23,6 +22,7 @@ import (
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
+	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
 // incident is one poisoning on Kafka.
@@ -32,7 +32,7 @@ type incident struct {
 	poisonLedger
 	brokers []string
 	admin   *kadm.Client
-	audit   *capture
+	audit   *rig.Tap
 	// output is the file for what the programs print.
 	output string
 }
@@ -43,7 +43,7 @@ func TestPoisonings(t *testing.T) {
 		t.Run(p.name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			in := &incident{T: t, poisoning: p, brokers: brokers, audit: newCapture(t), output: filepath.Join(dir, "output")}
+			in := &incident{T: t, poisoning: p, brokers: brokers, audit: rig.NewTap(t, nil), output: filepath.Join(dir, "output")}
 			in.prepare()
 			in.play()
 			in.Done, in.Dead = in.committedIn("-done"), in.committedIn("-dlt")
@@ -66,19 +66,18 @@ func (in *incident) prepare() {
 	client := kafkatest.Client(in, in.brokers)
 	in.admin, in.Group, in.Topic = kadm.NewClient(client), kafkatest.Name("billing"), kafkatest.CreateTopic(in, client, 1, nil)
 	for _, suffix := range []string{"-done", "-dlt"} {
-		configs := map[string]*string{}
+		configs := map[string]string{}
 		if suffix == "-dlt" && in.mishap == "refused" {
-			configs["max.message.bytes"] = new("100")
+			configs["max.message.bytes"] = "100"
 		}
-		_, err := in.admin.CreateTopic(in.Context(), 1, 1, configs, in.Topic+suffix)
-		must.Get(in.T, err)
+		kafkatest.CreateNamedTopic(in, client, in.Topic+suffix, 1, configs)
 	}
 	var records []*kgo.Record
 	for order := range orders {
 		records = append(records, &kgo.Record{Topic: in.Topic, Key: fmt.Append(nil, "customer-", order), Value: fmt.Append(nil, order)})
 	}
 	records[flaky].Key = records[flaky+1].Key
-	must.Get(in.T, client.ProduceSync(in.Context(), records...).FirstErr())
+	must.Succeed(in, client.ProduceSync(in.Context(), records...).FirstErr())
 	in.Cleanup(func() {
 		if in.Failed() {
 			in.Log(regexp.MustCompile(`(?m)^\t.*\n`).ReplaceAllString(in.printed(), ""))
@@ -103,7 +102,7 @@ func (in *incident) play() {
 		first, _ := in.start("mishap="+in.mishap, "producer.brokers="+proxy.address)
 		kafkatest.Eventually(in, "the commit's answer", proxy.swallowed.Load)
 		if in.mishap == "unanswered" {
-			must.Get(in.T, first.Wait())
+			must.Succeed(in, first.Wait())
 		} else {
 			in.awaitSpan([2]string{schema.AttrOperation, schema.OperationReceive})
 			in.kill(first)
@@ -133,17 +132,17 @@ func (in *incident) start(properties ...string) (*exec.Cmd, func()) {
 	program := java(in.Context(), in.T, in.program, properties)
 	program.Env = append(program.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+in.audit.URL)
 	output, err := os.OpenFile(in.output, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	must.Get(in.T, err)
+	must.Succeed(in, err)
 	defer func() { _ = output.Close() }()
 	program.Stdout, program.Stderr = output, output
 	input, err := program.StdinPipe()
-	must.Get(in.T, err)
-	must.Get(in.T, program.Start())
+	must.Succeed(in, err)
+	must.Succeed(in, program.Start())
 	return program, func() { _ = input.Close() }
 }
 
 func (in *incident) kill(program *exec.Cmd) {
-	must.Get(in.T, program.Process.Kill())
+	must.Succeed(in, program.Process.Kill())
 	_ = program.Wait()
 }
 
@@ -151,10 +150,7 @@ func (in *incident) printed() string { return string(read(in.T, in.output)) }
 
 func (in *incident) awaitSpan(attribute [2]string) {
 	kafkatest.Eventually(in, fmt.Sprint("a span with ", attribute), func() bool {
-		return slices.ContainsFunc(in.audit.spans(), func(span ptrace.Span) bool {
-			value, ok := span.Attributes().Get(attribute[0])
-			return ok && value.AsString() == attribute[1]
-		})
+		return slices.ContainsFunc(in.audit.Spans(), func(span ptrace.Span) bool { return rig.Attribute(span, attribute[0]) == attribute[1] })
 	})
 }
 
@@ -166,30 +162,21 @@ func (in *incident) awaitCommit(suffix string, offset int64) {
 	})
 }
 
-// committedIn reads up to a record of its own, which marks the end.
 func (in *incident) committedIn(suffix string) (entries []entry) {
-	client := kafkatest.Client(in, in.brokers, kgo.ConsumeTopics(in.Topic+suffix), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
-	must.Get(in.T, client.ProduceSync(in.Context(), &kgo.Record{Topic: in.Topic + suffix}).FirstErr())
-	for {
-		fetches := client.PollFetches(in.Context())
-		must.Get(in.T, fetches.Err())
-		for record := range fetches.RecordsAll() {
-			if record.Value == nil {
-				return entries
-			}
-			order, err := strconv.ParseUint(string(record.Value), 10, 64)
-			must.Get(in.T, err)
-			entries = append(entries, entry{uint64(record.Offset), order})
-		}
+	for _, record := range kafkatest.Committed(in, in.brokers, in.Topic+suffix) {
+		order, err := strconv.ParseUint(string(record.Value), 10, 64)
+		must.Succeed(in, err)
+		entries = append(entries, entry{uint64(record.Offset), order})
 	}
+	return entries
 }
 
 func (in *incident) save(dir string) {
 	spans, ledger := in.files(dir)
 	text, err := json.Marshal(in.poisonLedger)
-	must.Get(in.T, err)
-	must.Get(in.T, os.WriteFile(ledger, append(text, '\n'), 0o600))
-	must.Get(in.T, os.WriteFile(spans, in.audit.json(in.T), 0o600))
+	must.Succeed(in, err)
+	must.Succeed(in, os.WriteFile(ledger, append(text, '\n'), 0o600))
+	must.Succeed(in, os.WriteFile(spans, simulator.JSONLines(in.audit.Requests()...), 0o600))
 }
 
 // trace requires the poison's story, asked for at its source, to lead through both retry topics to the dead letter.

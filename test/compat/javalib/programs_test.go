@@ -12,10 +12,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
+	"github.com/commitaudit/commitaudit/test/simulator"
 )
 
 func TestPrograms(t *testing.T) {
@@ -30,12 +32,9 @@ func TestPrograms(t *testing.T) {
 			t.Parallel()
 			spans, ledger := s.files(t.TempDir())
 			audit := s.consume(t, "brokers="+brokers[0], "topic="+topic, "ledger="+ledger)
-			must.Succeed(t, os.WriteFile(spans, audit.json(t), 0o600))
+			must.Succeed(t, os.WriteFile(spans, simulator.JSONLines(audit.Requests()...), 0o600))
 
-			var result struct {
-				Findings []schema.Finding
-				Coverage struct{ Streams []schema.Coverage }
-			}
+			var result render.Audit
 			rig.Decode(t, &result, "check", spans, "--fail-on=never")
 			s.judge(t, ledger, result.Findings, result.Coverage.Streams)
 			s.checkSpans(t, audit)
@@ -50,8 +49,8 @@ func TestPrograms(t *testing.T) {
 }
 
 // consume runs the scenario's program to its end, and returns what the library sent.
-func (s scenario) consume(t *testing.T, properties ...string) *capture {
-	audit, tracing := newCapture(t), newCapture(t)
+func (s scenario) consume(t *testing.T, properties ...string) *rig.Tap {
+	audit, tracing := rig.NewTap(t, nil), rig.NewTap(t, nil)
 	var args, env []string
 	if s.agent {
 		args = append(args, "-javaagent:"+filepath.Join(built, "opentelemetry-javaagent.jar"))
@@ -74,7 +73,7 @@ func (s scenario) consume(t *testing.T, properties ...string) *capture {
 	if s.agent {
 		// The library's look at the records is no processing, and its exports are not traced.
 		var names []string
-		for _, span := range tracing.spans() {
+		for _, span := range tracing.Spans() {
 			names = append(names, span.Name())
 		}
 		if len(names) != partitions*perPartition || slices.ContainsFunc(names, func(name string) bool { return !strings.Contains(name, "process") }) {
@@ -85,15 +84,10 @@ func (s scenario) consume(t *testing.T, properties ...string) *capture {
 }
 
 // checkSpans covers what no finding would show.
-func (s scenario) checkSpans(t *testing.T, audit *capture) {
+func (s scenario) checkSpans(t *testing.T, audit *rig.Tap) {
 	counts := map[string]int{}
-	for _, span := range audit.spans() {
-		text := func(key string) string {
-			if value, ok := span.Attributes().Get(key); ok {
-				return value.AsString()
-			}
-			return ""
-		}
+	for _, span := range audit.Spans() {
+		text := func(key string) string { return rig.Attribute(span, key) }
 		counts[text(schema.AttrEvent)]++
 		// The record listener commits each offset once, and is never retried.
 		once := text(schema.AttrPartition) + text(schema.AttrOperation) + text(schema.AttrOffsets) + "@" + text(schema.AttrCommitOffset)

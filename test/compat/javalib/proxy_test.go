@@ -5,7 +5,6 @@ package javalib
 import (
 	"bytes"
 	"encoding/binary"
-	"io"
 	"net"
 	"net/netip"
 	"sync/atomic"
@@ -13,7 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/loopback"
 )
 
 // deafProxy stands before one broker. It passes on every EndTxn, and none of their answers.
@@ -24,21 +24,8 @@ type deafProxy struct {
 }
 
 func newDeafProxy(t *testing.T, broker string) *deafProxy {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must.Succeed(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	p := &deafProxy{address: listener.Addr().String()}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			if server, err := new(net.Dialer).DialContext(t.Context(), "tcp", broker); err == nil {
-				p.relay(client, server, advertised(broker))
-			}
-		}
-	}()
+	p := new(deafProxy)
+	p.address = loopback.Proxy(t, broker, func(client, server net.Conn) { p.relay(client, server, advertised(broker)) })
 	return p
 }
 
@@ -52,7 +39,7 @@ func (p *deafProxy) relay(client, server net.Conn, broker []byte) {
 		}
 		return request
 	})
-	go pump(server, client, func(answer []byte) []byte {
+	pump(server, client, func(answer []byte) []byte {
 		if int64(binary.BigEndian.Uint32(answer[4:])) == endTxn.Load() {
 			p.swallowed.Store(true)
 			return nil
@@ -70,15 +57,7 @@ func advertised(address string) []byte {
 // pump copies whole frames, each with its length, until either side closes.
 func pump(from, to net.Conn, edit func(frame []byte) []byte) {
 	defer func() { _ = to.Close() }()
-	for {
-		frame := make([]byte, 4)
-		if _, err := io.ReadFull(from, frame); err != nil {
-			return
-		}
-		frame = append(frame, make([]byte, binary.BigEndian.Uint32(frame))...)
-		if _, err := io.ReadFull(from, frame[4:]); err != nil {
-			return
-		}
+	for frame := range kafkatest.Frames(from) {
 		if _, err := to.Write(edit(frame)); err != nil {
 			return
 		}

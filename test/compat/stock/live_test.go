@@ -3,7 +3,7 @@
 package stock
 
 import (
-	"context"
+	"bytes"
 	"flag"
 	"fmt"
 	"os"
@@ -20,6 +20,7 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -29,18 +30,26 @@ var update = flag.Bool("update", false, "write the captured traffic to testdata"
 
 func TestMain(m *testing.M) { rig.Main(m, 4) }
 
+const grace = 3 * time.Second
+
 func TestLive(t *testing.T) {
-	serve := startServe(t)
+	data := t.TempDir()
+	serve := rig.NewServe(t, "--data", data, "--brokers", kafkatest.Brokers(t)[0], "--sample-interval", "200ms", "--grace", grace.String(), "--skew", skew.String())
+	t.Cleanup(serve.Start().Stop)
+	findings := func(t *testing.T, group string) (audit render.Audit) {
+		rig.Decode(t, &audit, "findings", "--group", group, "--data", data)
+		return audit
+	}
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			s.produce(t)
-			endpoint, requests := serve.tap(t)
+			tap := rig.NewTap(t, serve)
 			var c capture
 			for run := range max(s.runs, 1) {
-				c.ledger = append(c.ledger, s.consume(t, endpoint, run)...)
+				c.ledger = append(c.ledger, s.consume(t, tap.URL, run)...)
 			}
-			c.requests = anonymous(t, requests())
+			c.requests = anonymous(t, bytes.Join(tap.Requests(), nil))
 			_, traced := s.decode(t, c)
 
 			committed, err := kadm.NewClient(kafkatest.Client(t, kafkatest.Brokers(t))).FetchOffsets(t.Context(), s.name)
@@ -48,18 +57,18 @@ func TestLive(t *testing.T) {
 			last, _ := committed.Lookup(s.topic(), 0)
 			kafkatest.Eventually(t, "serve to see every span and the last commit", func() bool {
 				time.Sleep(time.Second)
-				streams := serve.findings(t, s.name).Coverage.Streams
+				streams := findings(t, s.name).Coverage.Streams
 				return len(streams) == 1 && streams[0].Delivered == traced.Len() &&
 					streams[0].Position != nil && int64(streams[0].Position.Committed) == last.At
 			})
 			// A record without a span waits out one grace before the log is read, and another before its verdict.
 			time.Sleep(4 * grace)
 
-			c.export = withoutHost(t, rig.Run(t, "export", "--group", s.name, "--data", serve.data))
+			c.export = withoutHost(t, rig.Run(t, "export", "--group", s.name, "--data", data))
 			if *update {
 				s.save(t, c)
 			}
-			s.judge(t, c.ledger, traced, serve.findings(t, s.name).Findings)
+			s.judge(t, c.ledger, traced, findings(t, s.name).Findings)
 			t.Run("exported", func(t *testing.T) { s.replay(t, c) })
 		})
 	}
@@ -96,17 +105,10 @@ func (s *scenario) consume(t *testing.T, endpoint string, run int) ledger {
 		"OTEL_SERVICE_NAME=" + s.name, fmt.Sprint("OTEL_RESOURCE_ATTRIBUTES=service.instance.id=worker-", run+1),
 	}, s.env)
 	var output strings.Builder
-	cmd.Stdout, cmd.Stderr = &output, &output
-	must.Succeed(t, cmd.Start())
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Logf("%s printed:\n%s", p.run, &output)
-		}
-	})
-	must.Succeed(t, cmd.Wait())
+	cmd.Stdout = &output
+	if code := rig.Start(t, cmd).Wait(); code != 0 {
+		t.Fatalf("%s ended with the code %d, and printed:\n%s", p.run, code, &output)
+	}
 	return readLedger(output.String())
 }
 
