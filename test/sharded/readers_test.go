@@ -33,6 +33,12 @@ func TestReadersSeeTheShardsAsOneStore(t *testing.T) {
 		t.Fatalf("there are only %d findings", len(findings))
 	}
 
+	// An import's analysis counts as stopped after a minute, which would come at another moment for each store.
+	const upToDate = `.checkpoints (kind, state) VALUES ('cursor', '{"At":"2100-01-01T00:00:00Z","stages":[{"after":0,"status":"ok"}]}')`
+	first.Execute("INSERT INTO alone" + upToDate)
+	first.Execute("INSERT INTO audit_shard" + upToDate)
+	second.Execute("INSERT INTO audit_shard" + upToDate)
+
 	t.Run("a group lives on the shard that ClickHouse's own hash names", func(t *testing.T) {
 		for i, s := range []*server{first, second} {
 			const hashes = "SELECT DISTINCT reinterpretAsUInt32(SHA256(concat(cluster, '\\0', `group`))) % 2 FROM evidence WHERE kind = 'events'"
@@ -76,7 +82,7 @@ func TestReadersSeeTheShardsAsOneStore(t *testing.T) {
 		}
 	})
 	t.Run("one shard's stopped analysis shows", func(t *testing.T) {
-		equal(t, "before", first.Rows("audit", "SELECT status != 'never ran', count() FROM pipeline GROUP BY 1"), "1,1")
+		equal(t, "before", first.Rows("audit", "SELECT status FROM pipeline"), "ok")
 		second.Execute(`INSERT INTO audit_shard.checkpoints (kind, state) VALUES ('cursor', '{"At":"2020-01-01T00:00:00Z"}')`)
 		contains(t, first.Rows("audit", "SELECT state FROM checkpoints WHERE kind = 'cursor'"), "2020-01-01")
 		equal(t, "pipeline", first.Rows("audit", "SELECT status = 'ok' FROM pipeline"), "0")
