@@ -22,9 +22,7 @@ import (
 
 func requireEmptyFolder(t *testing.T, dir string) {
 	t.Helper()
-	left, err := os.ReadDir(dir)
-	must.Succeed(t, err)
-	if len(left) > 0 {
+	if left := must.Get(os.ReadDir(dir)); len(left) > 0 {
 		t.Errorf("%s holds %v", dir, left)
 	}
 }
@@ -35,8 +33,8 @@ func TestDemoShowsEachFaultAndLeavesNothing(t *testing.T) {
 		t.Errorf("the demo sent %s %s to the user's server", r.Method, r.URL)
 	}))
 	defer usersServer.Close()
-	untouched, config := t.TempDir(), filepath.Join(t.TempDir(), "config.yaml")
-	must.Succeed(t, os.WriteFile(config, fmt.Appendf(nil, "data: %q\nclickhouse: %q\n", untouched, usersServer.URL), 0o600))
+	untouched := t.TempDir()
+	config := rig.File(t, fmt.Sprintf("data: %q\nclickhouse: %q\n", untouched, usersServer.URL))
 	demo := rig.Command(t, "demo", "--format", "json", "--config", config)
 	demo.Env = append(os.Environ(), "TMPDIR="+untouched, "COMMITAUDIT_DATA="+untouched, "COMMITAUDIT_CLICKHOUSE="+usersServer.URL,
 		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT="+usersServer.URL, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc", "OTEL_RESOURCE_ATTRIBUTES=host.name=mine")

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -62,16 +61,10 @@ func (c consumer) share(client *franzaudit.Client, batch []*kgo.Record, ledger i
 // lastStarts is the record that each worker took last. No other can have been running when the process ended.
 func (p *process) lastStarts() set {
 	p.t.Helper()
-	files, err := filepath.Glob(p.ledger + ".starts*")
-	must.Succeed(p.t, err)
 	last := set{}
-	for _, file := range files {
-		text, err := os.ReadFile(file)
-		must.Succeed(p.t, err)
-		if lines := bytes.Fields(text); len(lines) > 0 {
-			var e effect
-			must.Succeed(p.t, json.Unmarshal(lines[len(lines)-1], &e))
-			last[e.record] = true
+	for _, file := range must.Get(filepath.Glob(p.ledger + ".starts*")) {
+		if starts := p.read(file); len(starts) > 0 {
+			last[starts[len(starts)-1].record] = true
 		}
 	}
 	return last

@@ -30,14 +30,10 @@ func (s *scenario) start(c consumer) *process {
 	c.Brokers, c.Group, c.Topic = kafkatest.Brokers(t), s.group, s.topic
 	c.Name, c.Ledger = fmt.Sprint("worker-", len(s.processes)+1), filepath.Join(t.TempDir(), "ledger")
 	c.Endpoint = cmp.Or(c.Endpoint, s.serve.Endpoint())
-	settings, err := json.Marshal(c)
-	must.Succeed(t, err)
 	must.Succeed(t, os.WriteFile(c.Ledger, nil, 0o600))
-	self, err := os.Executable()
-	must.Succeed(t, err)
 
-	cmd := exec.Command(self)
-	cmd.Env = append(os.Environ(), consumerVariable+"="+string(settings))
+	cmd := exec.Command(must.Get(os.Executable()))
+	cmd.Env = append(os.Environ(), consumerVariable+"="+string(must.Get(json.Marshal(c))))
 	stdin, err := cmd.StdinPipe()
 	must.Succeed(t, err)
 	p := &process{Process: rig.Start(t, cmd), t: t, name: c.Name, ledger: c.Ledger, stdin: stdin}
@@ -45,11 +41,12 @@ func (s *scenario) start(c consumer) *process {
 	return p
 }
 
-func (p *process) effects() []effect {
+func (p *process) effects() []effect { return p.read(p.ledger) }
+
+func (p *process) read(ledger string) (effects []effect) {
 	p.t.Helper()
-	text, err := os.ReadFile(p.ledger)
+	text, err := os.ReadFile(ledger)
 	must.Succeed(p.t, err)
-	var effects []effect
 	// The last line may still be under way.
 	for line := range bytes.Lines(text[:bytes.LastIndexByte(text, '\n')+1]) {
 		var e effect

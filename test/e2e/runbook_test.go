@@ -149,8 +149,7 @@ func (w *walk) poll(client *franzaudit.Client, n int, handle func(*kgo.Record)) 
 func (w *walk) breakOn(failing ...record) {
 	var records []*kgo.Record
 	for i := range uint64(2 * walkRecords) {
-		value, err := json.Marshal(record{int32(i % 2), i / 2})
-		must.Succeed(w.t, err)
+		value := must.Get(json.Marshal(record{int32(i % 2), i / 2}))
 		records = append(records, &kgo.Record{Topic: w.topic, Partition: int32(i % 2), Value: value})
 	}
 	must.Succeed(w.t, w.client.ProduceSync(w.t.Context(), records...).FirstErr())

@@ -42,13 +42,9 @@ func procFile(pid int, name string) string { return filepath.Join("/proc", strco
 // mebibytes reads a field of a process's status, such as VmHWM.
 func mebibytes(t *testing.T, pid int, field string) int {
 	t.Helper()
-	status, err := os.ReadFile(procFile(pid, "status"))
-	must.Succeed(t, err)
-	found := regexp.MustCompile(field + `:\s+(\d+) kB`).FindSubmatch(status)
+	found := regexp.MustCompile(field + `:\s+(\d+) kB`).FindSubmatch(must.Get(os.ReadFile(procFile(pid, "status"))))
 	if found == nil {
 		t.Fatalf("process %d has no %s", pid, field)
 	}
-	size, err := strconv.Atoi(string(found[1]))
-	must.Succeed(t, err)
-	return size >> 10
+	return must.Get(strconv.Atoi(string(found[1]))) >> 10
 }

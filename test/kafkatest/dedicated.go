@@ -32,41 +32,41 @@ type Options struct {
 // ShortOffsetsRetention makes offsets expire as soon as Kafka allows: after a minute.
 var ShortOffsetsRetention = []string{"offsets.retention.minutes=1", "offsets.retention.check.interval.ms=250"}
 
-// Broker is a broker of one test's own.
-type Broker struct{ process *process }
-
 // Dedicated starts a broker that ends with the test. It skips or fails as Brokers does.
 func Dedicated(t testing.TB, options Options) *Broker {
 	t.Helper()
 	requireTools(t)
 	ctx, cancel := context.WithTimeout(t.Context(), startTimeout)
 	defer cancel()
-	p, err := start(ctx, options)
+	b, err := start(ctx, options)
 	if err != nil {
 		t.Fatalf("start Kafka: %v", err)
 	}
 	t.Cleanup(func() {
-		p.logIfFailed(t)
-		p.stop()
+		b.logIfFailed(t)
+		b.stop()
 	})
-	return &Broker{p}
+	return b
 }
 
 // Brokers is the address at which everything is allowed.
-func (b *Broker) Brokers() []string { return []string{b.process.address} }
+func (b *Broker) Brokers() []string { return []string{b.address} }
 
 // SASLBrokers is the address for User.
-func (b *Broker) SASLBrokers() []string { return []string{b.process.saslAddress} }
+func (b *Broker) SASLBrokers() []string { return []string{b.saslAddress} }
 
 // Restart kills the broker, calls whileDown, and starts it again on the same data and address.
 func (b *Broker) Restart(t testing.TB, whileDown func()) {
 	t.Helper()
-	b.process.kill()
+	b.kill()
 	whileDown()
-	must.Succeed(t, b.process.shortenSession())
+	// It cannot register while its predecessor's session lasts.
+	path := filepath.Join(b.dir, "server.properties")
+	config := append(must.Get(os.ReadFile(path)), "broker.session.timeout.ms=4000\nbroker.heartbeat.interval.ms=250\n"...)
+	must.Succeed(t, os.WriteFile(path, config, 0o600))
 	ctx, cancel := context.WithTimeout(t.Context(), startTimeout)
 	defer cancel()
-	if err := b.process.launch(ctx); err != nil {
+	if err := b.launch(ctx); err != nil {
 		t.Fatalf("restart Kafka: %v", err)
 	}
 }
@@ -76,26 +76,14 @@ func (b *Broker) Restart(t testing.TB, whileDown func()) {
 // The offset must begin a batch in the partition's first segment, which must be its only one.
 func (b *Broker) Truncate(t testing.TB, topic string, partition int32, from int64) {
 	t.Helper()
-	segment := filepath.Join(b.process.dir, "data", fmt.Sprintf("%s-%d", topic, partition), fmt.Sprintf("%020d.log", 0))
-	b.Restart(t, func() {
-		must.Succeed(t, cutSegment(segment, from))
-	})
+	segment := filepath.Join(b.dir, "data", fmt.Sprintf("%s-%d", topic, partition), fmt.Sprintf("%020d.log", 0))
+	b.Restart(t, func() { must.Succeed(t, cutSegment(segment, from)) })
 	admin := kadm.NewClient(Client(t, b.Brokers()))
 	Eventually(t, "the shorter log", func() bool {
 		ends, err := admin.ListEndOffsets(t.Context(), topic)
 		end, ok := ends.Lookup(topic, partition)
 		return err == nil && ok && end.Err == nil && end.Offset >= from
 	})
-}
-
-// shortenSession lets a restarted broker register, which it cannot while its predecessor's session lasts.
-func (p *process) shortenSession() error {
-	path := filepath.Join(p.dir, "server.properties")
-	config, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(config, "broker.session.timeout.ms=4000\nbroker.heartbeat.interval.ms=250\n"...), 0o600)
 }
 
 func cutSegment(path string, from int64) error {

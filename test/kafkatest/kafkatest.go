@@ -17,7 +17,7 @@ const startTimeout = 5 * time.Minute
 
 var shared struct {
 	sync.Mutex
-	broker *process
+	broker *Broker
 	err    error
 }
 

@@ -31,8 +31,8 @@ const (
 	logTailLines = 30
 )
 
-// process is a broker's JVM. It halts when its stdin closes, and so with the test binary.
-type process struct {
+// Broker is a broker's JVM. It halts when its stdin closes, and so with the test binary.
+type Broker struct {
 	address string
 	// saslAddress is set with Options.Authorizer.
 	saslAddress string
@@ -44,51 +44,51 @@ type process struct {
 	tests sync.Map
 }
 
-func start(ctx context.Context, options Options) (*process, error) {
+func start(ctx context.Context, options Options) (*Broker, error) {
 	jars, err := classpath(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p := &process{jars: jars, heapMB: cmp.Or(options.HeapMB, 384)}
-	if p.dir, err = os.MkdirTemp("", "kafkatest-"); err != nil {
+	b := &Broker{jars: jars, heapMB: cmp.Or(options.HeapMB, 384)}
+	if b.dir, err = os.MkdirTemp("", "kafkatest-"); err != nil {
 		return nil, err
 	}
-	if err = p.configure(options); err == nil {
-		err = p.launch(ctx)
+	if err = b.configure(options); err == nil {
+		err = b.launch(ctx)
 	}
 	if err != nil {
-		defer p.stop()
-		return nil, fmt.Errorf("%w\n%s", err, p.logTail())
+		defer b.stop()
+		return nil, fmt.Errorf("%w\n%s", err, b.logTail())
 	}
-	return p, nil
+	return b, nil
 }
 
-func (p *process) configure(options Options) error {
-	p.address = loopback.Reserve()
+func (b *Broker) configure(options Options) error {
+	b.address = loopback.Reserve()
 	controller := loopback.Reserve()
-	config, listeners := properties, fmt.Sprintf("PLAINTEXT://%s,CONTROLLER://%s", p.address, controller)
+	config, listeners := properties, fmt.Sprintf("PLAINTEXT://%s,CONTROLLER://%s", b.address, controller)
 	if options.Authorizer {
-		p.saslAddress = loopback.Reserve()
-		config, listeners = config+authorizerProperties, listeners+",SASL_PLAINTEXT://"+p.saslAddress
+		b.saslAddress = loopback.Reserve()
+		config, listeners = config+authorizerProperties, listeners+",SASL_PLAINTEXT://"+b.saslAddress
 	}
 	config += fmt.Sprintf("listeners=%s\ncontroller.quorum.voters=1@%s\nlog.dirs=%s\n%s\n",
-		listeners, controller, filepath.ToSlash(filepath.Join(p.dir, "data")), strings.Join(options.Properties, "\n"))
+		listeners, controller, filepath.ToSlash(filepath.Join(b.dir, "data")), strings.Join(options.Properties, "\n"))
 	return errors.Join(
-		os.WriteFile(filepath.Join(p.dir, "server.properties"), []byte(config), 0o600),
-		os.WriteFile(filepath.Join(p.dir, "Broker.java"), launcher, 0o600))
+		os.WriteFile(filepath.Join(b.dir, "server.properties"), []byte(config), 0o600),
+		os.WriteFile(filepath.Join(b.dir, "Broker.java"), launcher, 0o600))
 }
 
 // launch returns once the broker takes requests.
-func (p *process) launch(ctx context.Context) error {
-	log, err := os.Create(filepath.Join(p.dir, logName))
+func (b *Broker) launch(ctx context.Context) error {
+	log, err := os.Create(filepath.Join(b.dir, logName))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = log.Close() }()
 	java := exec.CommandContext(context.WithoutCancel(ctx), "java",
-		fmt.Sprintf("-Xmx%dm", p.heapMB), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
-		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Djava.io.tmpdir="+p.dir,
-		"-cp", p.jars, filepath.Join(p.dir, "Broker.java"), p.dir)
+		fmt.Sprintf("-Xmx%dm", b.heapMB), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Djava.io.tmpdir="+b.dir,
+		"-cp", b.jars, filepath.Join(b.dir, "Broker.java"), b.dir)
 	java.Stderr, java.SysProcAttr = log, ownSession()
 	// The command keeps this pipe open until it is waited for.
 	if _, err := java.StdinPipe(); err != nil {
@@ -101,7 +101,7 @@ func (p *process) launch(ctx context.Context) error {
 	if err := java.Start(); err != nil {
 		return err
 	}
-	p.java = java
+	b.java = java
 	defer context.AfterFunc(ctx, func() { _ = java.Process.Kill() })()
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		if lines.Text() == "ready" {
@@ -111,26 +111,26 @@ func (p *process) launch(ctx context.Context) error {
 	return errors.Join(errors.New("the broker ended before it was ready"), ctx.Err())
 }
 
-func (p *process) kill() {
-	if p.java != nil {
-		_ = p.java.Process.Kill()
-		_ = p.java.Wait()
+func (b *Broker) kill() {
+	if b.java != nil {
+		_ = b.java.Process.Kill()
+		_ = b.java.Wait()
 	}
 }
 
-func (p *process) stop() {
-	p.kill()
-	_ = os.RemoveAll(p.dir)
+func (b *Broker) stop() {
+	b.kill()
+	_ = os.RemoveAll(b.dir)
 }
 
-func (p *process) logIfFailed(t testing.TB) {
+func (b *Broker) logIfFailed(t testing.TB) {
 	if t.Failed() {
-		t.Logf("the broker's log ends:\n%s", p.logTail())
+		t.Logf("the broker's log ends:\n%s", b.logTail())
 	}
 }
 
-func (p *process) logTail() string {
-	log, err := os.ReadFile(filepath.Join(p.dir, logName))
+func (b *Broker) logTail() string {
+	log, err := os.ReadFile(filepath.Join(b.dir, logName))
 	if err != nil {
 		return err.Error()
 	}

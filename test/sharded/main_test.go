@@ -34,13 +34,6 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func contains(t *testing.T, text, part string) {
-	t.Helper()
-	if problem := rig.Lacks(text, part); problem != "" {
-		t.Errorf("%.3000s", problem)
-	}
-}
-
 // user runs the program on one store.
 type user struct {
 	t   *testing.T

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -50,16 +51,16 @@ func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.
 		reader.fails(second.Port, args...)
 	}
 	late := writer.serve("--roles", "receive")
-	contains(t, late.Get("/readyz"), "200 shard 2: ClickHouse does not answer")
+	assert.Contains(t, late.Get("/readyz"), "200 shard 2: ClickHouse does not answer")
 	for _, series := range []string{"store_up 0", `shard_up{shard="1"} 1`, `shard_up{shard="2"} 0`, `refused_requests_total{reason="store_failed"} 0`} {
-		contains(t, late.Get("/metrics"), "\ncommitaudit_"+series+"\n")
+		assert.Contains(t, late.Get("/metrics"), "\ncommitaudit_"+series+"\n")
 	}
-	contains(t, collectors[0].Get("/")[:3], "50")
+	assert.Contains(t, collectors[0].Get("/")[:3], "50")
 
 	// With both down nothing is acknowledged. What was parked outlives its server's death.
 	first.Kill()
-	contains(t, fmt.Sprint(collectors[0].Post(t.Context(), s.requests[0])), "status 503")
-	contains(t, late.Get("/readyz"), "503 ")
+	assert.Contains(t, fmt.Sprint(collectors[0].Post(t.Context(), s.requests[0])), "status 503")
+	assert.Contains(t, late.Get("/readyz"), "503 ")
 	first.Start()
 	second.Start()
 
@@ -70,7 +71,7 @@ func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.
 	equal(t, "evidence is parked", first.Rows("audit_shard", waiting), "0")
 	const events = "SELECT count(), sum(cityHash64(*)) FROM events"
 	equal(t, "events", second.Rows("audit", events), first.Rows("alone", events))
-	contains(t, reader.ok("findings", "--kind", string(schema.Lost)), "lost")
+	assert.Contains(t, reader.ok("findings", "--kind", string(schema.Lost)), "lost")
 }
 
 // parkAttempts plays sound groups, whose last attempts arrive while the second shard is down. Some have their polls and commits there.

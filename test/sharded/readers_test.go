@@ -15,6 +15,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/commitaudit/commitaudit/dashboards"
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/grafanasql"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -72,7 +73,7 @@ func TestReadersSeeTheShardsAsOneStore(t *testing.T) {
 		sharded.ok("report")
 		sharded.ok("windows")
 		doctor, _, _ := rig.Try(sharded.command("doctor"))
-		contains(t, doctor, "ClickHouse")
+		assert.Contains(t, doctor, "ClickHouse")
 	})
 	t.Run("an acknowledgement lands beside its finding", func(t *testing.T) {
 		for _, s := range []*server{first, second} {
@@ -84,9 +85,9 @@ func TestReadersSeeTheShardsAsOneStore(t *testing.T) {
 	t.Run("one shard's stopped analysis shows", func(t *testing.T) {
 		equal(t, "before", first.Rows("audit", "SELECT status FROM pipeline"), "ok")
 		second.Execute(`INSERT INTO audit_shard.checkpoints (kind, state) VALUES ('cursor', '{"At":"2020-01-01T00:00:00Z"}')`)
-		contains(t, first.Rows("audit", "SELECT state FROM checkpoints WHERE kind = 'cursor'"), "2020-01-01")
+		assert.Contains(t, first.Rows("audit", "SELECT state FROM checkpoints WHERE kind = 'cursor'"), "2020-01-01")
 		equal(t, "pipeline", first.Rows("audit", "SELECT status = 'ok' FROM pipeline"), "0")
-		contains(t, sharded.ok("report"), "2020-01-01")
+		assert.Contains(t, sharded.ok("report"), "2020-01-01")
 		second.Execute("DELETE FROM audit_shard.checkpoints WHERE kind = 'cursor'")
 		equal(t, "pipeline", first.Rows("audit", "SELECT status FROM pipeline"), "never ran")
 	})

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/test/loopback"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -62,11 +63,11 @@ func TestReplicatedTablesAreCreatedInKeeper(t *testing.T) {
 		equal(t, "columns", s.Rows("", fmt.Sprintf(columns, "audit_shard")), second.Rows("", fmt.Sprintf(columns, "alone")))
 		equal(t, "the place in Keeper", s.Rows("", "SELECT zookeeper_path, replica_name FROM system.replicas WHERE table = 'evidence'"),
 			fmt.Sprintf("/commitaudit/main/audit/%d/evidence,r%s", shard, s.Port))
-		contains(t, s.Rows("audit_shard", "SHOW CREATE TABLE checkpoints"), "'{replica}', updated_at)")
-		contains(t, s.Rows("audit_shard", "SHOW CREATE TABLE parked"), "'{replica}', delivered)")
+		assert.Contains(t, s.Rows("audit_shard", "SHOW CREATE TABLE checkpoints"), "'{replica}', updated_at)")
+		assert.Contains(t, s.Rows("audit_shard", "SHOW CREATE TABLE parked"), "'{replica}', delivered)")
 		equal(t, "groups", s.Rows("audit", "SELECT count() FROM group_health"), "0")
 	}
-	contains(t, fmt.Sprint(collector.Post(t.Context(), spans("billing", poll(0, 10)))), "status 503")
+	assert.Contains(t, fmt.Sprint(collector.Post(t.Context(), spans("billing", poll(0, 10)))), "status 503")
 }
 
 // The tables here are plain ones that only the layout calls replicated, so each replica shows what was written to it.
@@ -109,7 +110,7 @@ func TestAShardWithTwoReplicas(t *testing.T) {
 
 	// A replica that cannot show that it has caught up is not analyzed.
 	_, _, err = rival.Lock(t.Context())
-	contains(t, fmt.Sprint(err), "wait for the other replicas' evidence")
+	assert.Contains(t, fmt.Sprint(err), "wait for the other replicas' evidence")
 
 	twin.Kill()
 	<-held.Done()

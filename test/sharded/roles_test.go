@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -24,7 +25,7 @@ func TestAnalyzersShareTheShardsAndTakeOverWithNoSecondFinding(t *testing.T) {
 	parts := slices.Collect(slices.Chunk(s.requests, len(s.requests)/4+1))
 	send(t, parts[0], nil, collector)
 	equal(t, "a receiver's checkpoints", first.Rows("audit", "SELECT count() FROM shard_checkpoints"), "0")
-	contains(t, collector.Get("/"), "404 ")
+	assert.Contains(t, collector.Get("/"), "404 ")
 
 	analyzer := func() *rig.Serve { return u.serve("--roles", "analyze", "--grace", "1s", "--keep-evidence", "2d") }
 	// shards counts those that a process has taken and not left.
@@ -46,9 +47,9 @@ func TestAnalyzersShareTheShardsAndTakeOverWithNoSecondFinding(t *testing.T) {
 	equal(t, "one node's mistakes", s.wrong(want), "")
 	rig.Await(t, "one node's answer", func() string { return differs(verdicts(u.audit("findings").Findings), verdicts(want)) })
 	for _, server := range []*server{first, second} {
-		contains(t, server.Rows("audit_shard", "SHOW CREATE TABLE evidence"), "+ 172800")
+		assert.Contains(t, server.Rows("audit_shard", "SHOW CREATE TABLE evidence"), "+ 172800")
 	}
-	contains(t, u.serve("--roles", "show").Get("/api/v1/findings"), want[0].Group)
+	assert.Contains(t, u.serve("--roles", "show").Get("/api/v1/findings"), want[0].Group)
 }
 
 // A frozen process keeps its connections open, as a machine does that has lost its power. It then wakes up believing in its lock.

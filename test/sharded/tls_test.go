@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/test/loopback"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -25,17 +26,13 @@ type certificate struct {
 }
 
 func newCertificate(t *testing.T, name string) (c certificate) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must.Succeed(t, err)
+	key := must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must.Succeed(t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must.Succeed(t, err)
+	der := must.Get(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	private := must.Get(x509.MarshalPKCS8PrivateKey(key))
 	c.certFile = rig.File(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
 	c.keyFile = rig.File(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
-	c.Certificate, err = tls.LoadX509KeyPair(c.certFile, c.keyFile)
-	must.Succeed(t, err)
+	c.Certificate = must.Get(tls.LoadX509KeyPair(c.certFile, c.keyFile))
 	return c
 }
 
@@ -62,7 +59,7 @@ func TestTLSAndPasswordsToClickHouse(t *testing.T) {
 
 	file := rig.File(t, string(spans("billing", poll(0, 3), done(0, 3), commit(3))))
 	user{t, base + fromFile + trust + identity}.ok("import", file)
-	contains(t, user{t, base + fromEnv + trust + identity}.ok("groups"), "billing")
+	assert.Contains(t, user{t, base + fromEnv + trust + identity}.ok("groups"), "billing")
 
 	for parameters, want := range map[string]string{
 		fromEnv + "&secure=true":                              "certificate signed by unknown authority",
