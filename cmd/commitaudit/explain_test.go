@@ -6,7 +6,6 @@ import (
 )
 
 func TestExplainListsTheKindsAndTellsOfEach(t *testing.T) {
-	t.Parallel()
 	u := newUser(t)
 	contains(t, u.ok("explain"), "early_commit", "new_operation", "critical")
 	for _, typed := range []string{"early_commit", " Early-Commit", "early commit"} {
