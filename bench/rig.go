@@ -15,6 +15,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/test/otelcol"
 )
 
 // rig is what every scenario shares: the two binaries, and one ClickHouse.
@@ -59,12 +60,7 @@ func newRig(ctx context.Context, o options) (_ *rig, err error) {
 func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
 
 func (r *rig) build(ctx context.Context) error {
-	build := func(module string, args ...string) error {
-		log.Print("building ", filepath.Join(module, args[len(args)-1]))
-		cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-buildvcs=false"}, args...)...)
-		cmd.Dir, cmd.Stderr = module, os.Stderr
-		return cmd.Run()
-	}
+	log.Print("building")
 	// The overlay adds a profiler to the binary, which has none of its own.
 	overlay := map[string]string{}
 	if r.profiles != "" {
@@ -75,10 +71,12 @@ func (r *rig) build(ctx context.Context) error {
 	}
 	text, err := json.Marshal(map[string]any{"Replace": overlay})
 	if err = errors.Join(err, os.WriteFile(r.path("overlay.json"), text, 0o600)); err == nil {
-		err = build("..", "-overlay", r.path("overlay.json"), "-o", r.path("commitaudit"), "./cmd/commitaudit")
+		cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-overlay", r.path("overlay.json"), "-o", r.path("commitaudit"), "./cmd/commitaudit")
+		cmd.Dir, cmd.Stderr = "..", os.Stderr
+		err = cmd.Run()
 	}
 	if err == nil && r.peer {
-		err = build("../test/compat/fanout/otelcol", "-o", r.path("peer"), ".")
+		err = otelcol.Build(ctx, r.dir)
 	}
 	return err
 }

@@ -69,7 +69,7 @@ func (r *rig) startOurs(ctx context.Context) (*side, error) {
 func (r *rig) startPeer(ctx context.Context) (*side, error) {
 	return r.startSide(ctx, func(s *side) *exec.Cmd {
 		password, _ := s.db.dsn.User.Password()
-		cmd := exec.CommandContext(ctx, r.path("peer"), "--config", "file:peer.yaml")
+		cmd := exec.CommandContext(ctx, r.path("otelcol"), "--config", "file:peer.yaml")
 		cmd.Env = []string{"GOGC=300", "GRPC=" + s.grpc, "HTTP=" + s.http, "CLICKHOUSE=" + s.db.dsn.Host,
 			"DATABASE=" + s.db.name, "USERNAME=" + s.db.dsn.User.Username(), "PASSWORD=" + password}
 		return cmd

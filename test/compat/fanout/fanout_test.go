@@ -26,6 +26,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/loopback"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/otelcol"
 	"github.com/commitaudit/commitaudit/test/rig"
 	"github.com/commitaudit/commitaudit/test/simulator"
 )
@@ -42,8 +43,7 @@ func TestMain(m *testing.M) { rig.Main(m, 1) }
 
 func TestTheFanOutLosesNothing(t *testing.T) {
 	dir := t.TempDir()
-	otelcol := filepath.Join(dir, "otelcol")
-	rig.Output(t, exec.Command("go", "build", "-C", "otelcol", "-o", otelcol))
+	must.Succeed(t, otelcol.Build(t.Context(), dir))
 	histories, requests, needed, total := traffic(t)
 
 	data := filepath.Join(dir, "data")
@@ -61,7 +61,7 @@ func TestTheFanOutLosesNothing(t *testing.T) {
 	must.Succeed(t, os.WriteFile(filepath.Join(dir, "here.yaml"),
 		fmt.Appendf(nil, overrides, collectorAddress, backend.URL, audited.URL, filepath.Join(dir, "queue")), 0o600))
 	startCollector := func() *rig.Process {
-		collector := rig.Start(t, exec.Command(otelcol, "--config", filepath.Join(dir, "page.yaml"), "--config", filepath.Join(dir, "here.yaml")))
+		collector := rig.Start(t, exec.Command(filepath.Join(dir, "otelcol"), "--config", filepath.Join(dir, "page.yaml"), "--config", filepath.Join(dir, "here.yaml")))
 		collector.AwaitLog("Everything is ready")
 		return collector
 	}
