@@ -36,12 +36,27 @@ type Source interface {
 }
 
 // Auditor holds what is known about every stream. It is not safe for concurrent use, and not to be trusted after an error.
-type Auditor struct{ *stream.Set }
+type Auditor struct {
+	state
+	set *stream.Set
+}
+
+// state is the part of stream.Set that callers may use.
+type state interface {
+	Findings() []schema.Finding
+	Coverage() []schema.Coverage
+	Questions() []schema.Question
+	WatchReports() []schema.WatchReport
+	LastSamples() []schema.Sample
+	ClockOffsets() map[schema.ID]time.Duration
+	NoteUnreachable(length time.Duration, now time.Time) (outage bool)
+	Checkpoint(save func(schema.Saved) error) error
+}
 
 // Restore returns an Auditor that goes on from a checkpoint, which may be empty, and from the findings that have been published.
 func Restore(config Config, saved []schema.Saved, findings []schema.Finding, now time.Time) (*Auditor, error) {
-	a := &Auditor{stream.NewSet(config, rules.Hooks)}
-	return a, a.Restore(saved, findings, now.UnixNano())
+	set := stream.NewSet(config, rules.Hooks)
+	return &Auditor{set, set}, set.Restore(saved, findings, now.UnixNano())
 }
 
 // Recall restores only the streams of some coverage, to be asked about and not to go on judging.
@@ -62,41 +77,42 @@ type Pass struct {
 // Pass joins the offsets that the news can change, and returns the findings that are new or have changed.
 func (a *Auditor) Pass(ctx context.Context, p Pass) ([]schema.Finding, error) {
 	now := p.Now.UnixNano()
-	a.Observe(p.News, now)
-	err := p.Source.ReadExtents(ctx, a.Extents(), func(extent schema.Extent, chunks []schema.Chunk) { a.Join(extent, chunks, now) })
+	a.set.Observe(p.News, now)
+	err := p.Source.ReadExtents(ctx, a.set.Extents(), func(extent schema.Extent, chunks []schema.Chunk) { a.set.Join(extent, chunks, now) })
 	if err != nil {
 		return nil, err
 	}
-	for lookups := a.KeyLookups(); len(lookups) > 0; lookups = a.KeyLookups() {
+	for lookups := a.set.KeyLookups(); len(lookups) > 0; lookups = a.set.KeyLookups() {
 		for _, lookup := range lookups {
 			chunks, err := p.Source.ReadKeys(ctx, lookup)
 			if err != nil {
 				return nil, err
 			}
-			a.JoinKeys(lookup, chunks)
+			a.set.JoinKeys(lookup, chunks)
 		}
 	}
-	shared, err := p.Source.ShareOperations(ctx, a.Successes())
+	shared, err := p.Source.ShareOperations(ctx, a.set.Successes())
 	if err != nil {
 		return nil, err
 	}
-	a.JoinOperations(shared, now)
+	a.set.JoinOperations(shared, now)
 	if p.Postponed {
 		return nil, nil
 	}
-	return a.Judge(now, rules.Judge), nil
+	return a.set.Judge(now, rules.Judge), nil
 }
 
 // Check judges some evidence as a whole history, in one pass: no verdict waits for more. The time is that of the watcher's last word.
 func Check(config Config, evidence schema.Batch) *Auditor {
-	a, source, last := &Auditor{stream.NewSet(config, rules.Hooks)}, &memory.Evidence{}, int64(1)
+	set, source, last := stream.NewSet(config, rules.Hooks), &memory.Evidence{}, int64(1)
 	for _, sample := range evidence.Samples {
 		last = max(last, sample.At)
 	}
 	for _, report := range evidence.WatchReports {
 		last = max(last, report.At)
 	}
-	a.Whole = true
+	a := &Auditor{set, set}
+	set.Whole = true
 	source.Add(evidence.Chunks)
 	// A read from memory cannot fail.
 	_, _ = a.Pass(context.Background(), Pass{News: evidence, Source: source, Now: time.Unix(0, last)})
@@ -105,10 +121,10 @@ func Check(config Config, evidence schema.Batch) *Auditor {
 
 // Outlook reads the replay clocks of any offsets, owed or not.
 func (a *Auditor) Outlook(extent schema.Extent, now time.Time) Outlook {
-	return replay.OutlookOf(a.Era(extent.Stream, extent.Era).View(now.UnixNano()), extent.Range)
+	return replay.OutlookOf(a.set.Era(extent.Stream, extent.Era).View(now.UnixNano()), extent.Range)
 }
 
 // AddFates adds an extent's offsets to f, above those that f has. It changes no verdict.
 func (a *Auditor) AddFates(f *Fates, extent schema.Extent, chunks []schema.Chunk) {
-	f.Add(a.Era(extent.Stream, extent.Era), extent, chunks)
+	f.Add(a.set.Era(extent.Stream, extent.Era), extent, chunks)
 }

@@ -33,7 +33,7 @@ var blindSpot = &rule.Kind{
 				r.Add(rule.Fault{Cause: cause, Holder: a.Holder, Probable: true}, a.Basis, r.Hold(a.Waiting, a.Covered))
 			}
 		}
-		cause := holeCause(v)
+		cause := unseenCause(v)
 		for h, records := range notSkipped(v) {
 			if !h.Fact.Recovered {
 				r.Add(rule.Fault{Cause: cause, Probable: true}, h.Basis, r.Hold(h.Waiting, records))
@@ -93,12 +93,12 @@ func onlyReceives(v *stream.View, a stream.Abandoned) bool {
 	return wentOn || h.Flags&schema.ReceiptOnly != 0 || !v.Group(stream.Attempts)
 }
 
-// holeCause tells sampling from a silent tail, for records that no span names.
-func holeCause(v *stream.View) schema.Cause {
+// unseenCause tells sampling from a silent tail, for records that no span names.
+func unseenCause(v *stream.View) schema.Cause {
 	// So many runs, with the same reader around them, show sampling.
 	const scattered = 3
 	var runs []schema.Range
-	for h := range v.Holes() {
+	for h := range v.Unseen() {
 		if !h.Fact.Recovered && !h.Fact.Empty && h.Fact.Stock {
 			runs = append(runs, h.Ranges.Intersect(schema.Below(v.Holder(h.Holder).Attempted))...)
 		}

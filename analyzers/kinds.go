@@ -1,5 +1,5 @@
 // Package analyzers gives the verdicts. Each kind of finding is one value, in a file of its name,
-// and this file lists them. The packages under internal/ hold what they share, and know no kind.
+// and this file lists them. The packages under internal/ gather the facts that they share, and name no kind.
 // Nothing here does I/O or has a clock: callers bring the evidence and the time.
 package analyzers
 

@@ -87,7 +87,7 @@ func judgeLosses(v *stream.View, r rule.Report) {
 		r.Add(f, a.Basis, records.Intersect(running))
 	}
 	// Spans without polls end where their holder died, in a batch that it had already committed.
-	if v.Group(commitsEarly) && holeCause(v) == unseenRecords {
+	if v.Group(commitsEarly) && unseenCause(v) == unseenRecords {
 		for h, records := range notSkipped(v) {
 			if h.Fact.Stock {
 				tail := r.Hold(h.Waiting, records.Subtract(schema.Below(v.Holder(h.Holder).Attempted)))

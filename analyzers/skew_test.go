@@ -98,7 +98,7 @@ func TestOneWrongTimestampLeavesNoLastingTrace(t *testing.T) {
 			if got := brief(s.all()); !slices.Contains(got, "blind_spot 8 info probable missing_spans") || len(got) > 2 {
 				t.Errorf("a later gap in the sequence gives %q", got)
 			}
-			if ahead > 10*year && s.auditor.Era(testStream, 0).View(0).AnyHolder(func(h sweep.Holder) bool { return h.LastAt > s.now.UnixNano() }) {
+			if ahead > 10*year && s.auditor.set.Era(testStream, 0).View(0).AnyHolder(func(h sweep.Holder) bool { return h.LastAt > s.now.UnixNano() }) {
 				t.Error("the holder's last time is in the future")
 			}
 		})

@@ -50,7 +50,7 @@ var skipped = &rule.Kind{
 
 func judgeSkips(v *stream.View, r rule.Report) {
 	jumps := likelyJumps(v)
-	for h := range v.Holes() {
+	for h := range v.Unseen() {
 		rest := r.Hold(h.Waiting, h.Ranges)
 		for _, jump := range jumps {
 			f := rule.Fault{Cause: jump.Fact.Cause, Probable: jump.Fact.Probable, Recovered: h.Fact.Recovered}
@@ -64,13 +64,13 @@ func judgeSkips(v *stream.View, r rule.Report) {
 }
 
 // notSkipped yields the holes with those of their records that no jump explains, and that should have had spans.
-func notSkipped(v *stream.View) iter.Seq2[stream.Hole, schema.Ranges] {
-	return func(yield func(stream.Hole, schema.Ranges) bool) {
+func notSkipped(v *stream.View) iter.Seq2[stream.Unseen, schema.Ranges] {
+	return func(yield func(stream.Unseen, schema.Ranges) bool) {
 		var jumped schema.Ranges
 		for _, jump := range likelyJumps(v) {
 			jumped = jumped.Union(jump.Ranges)
 		}
-		for h := range v.Holes() {
+		for h := range v.Unseen() {
 			// Some stock emitters trace no tombstones.
 			untraced := h.Fact.Stock && h.Fact.Empty && v.Holder(h.Holder).Flags&schema.Stock != 0
 			if !h.Jumped && !untraced && !yield(h, h.Ranges.Subtract(jumped)) {

@@ -75,7 +75,7 @@ func (s *Store) queryExtents(ctx context.Context, until int64, visit func(schema
 	if e := extents[0]; e.AtHead {
 		condition = headsCondition(extents)
 	} else {
-		// GROUP BY keeps the copies of a resent row from crowding out the next.
+		// This is schema.Select, so that ClickHouse sends no more. GROUP BY keeps the copies of a resent row from crowding out the next.
 		condition = fmt.Sprintf(`stream = %d AND high >= %d AND (low <= %d OR (high, low) IN (SELECT high, low FROM evidence
 			WHERE stream = %[1]d AND high > %[3]d AND low > %[3]d AND %s GROUP BY high, low, service, instance, host, run, ops
 			ORDER BY low LIMIT %d BY service, instance, host, run, ops))`, e.Stream.ID(), e.Start, e.End, arrived, schema.ChunksAbove)

@@ -2,14 +2,14 @@ package store
 
 import (
 	"cmp"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // appendApart stores each chunk as a row of its own.
@@ -49,16 +49,10 @@ func TestExtentsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 		start := random.Uint64N(620)
 		extent := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: start + 1 + random.Uint64N(30)}, AtHead: random.IntN(3) == 0}
 		var want, got []schema.Event
-		above := map[[2]any]int{}
-		for _, chunk := range batch.ByStream()[orders] {
-			e := chunk.Events[0]
-			key := [2]any{chunk.Instance, e.OpBit()}
-			if e.Start > extent.End && !extent.AtHead {
-				above[key]++
-			}
-			if e.End >= extent.Start && above[key] <= schema.ChunksAbove {
-				want = append(want, e)
-			}
+		for _, chunk := range schema.Select(extent, batch.ByStream()[orders], func(c schema.Chunk) schema.Outline {
+			return schema.Outline{Instance: c.Instance, Offsets: c.Events[0].Range, Ops: c.Events[0].OpBit()}
+		}) {
+			want = append(want, chunk.Events[0])
 		}
 		must.Succeed(t, s.ReadExtents(t.Context(), []schema.Extent{extent}, func(_ schema.Extent, chunks []schema.Chunk) {
 			for _, chunk := range chunks {
@@ -67,9 +61,7 @@ func TestExtentsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 		}))
 		slices.SortFunc(got, func(a, b schema.Event) int { return cmp.Compare(a.Start, b.Start) })
 		got = slices.Compact(got)
-		if !slices.Equal(got, want) {
-			t.Fatalf("extent %v, at head %t: got %d events, want %d", extent.Range, extent.AtHead, len(got), len(want))
-		}
+		require.Equal(t, want, got, "extent %v, at head %t", extent.Range, extent.AtHead)
 	}
 }
 
@@ -89,12 +81,10 @@ func TestEachOfManyHeadsGetsItsOwnEvidence(t *testing.T) {
 	var visited []schema.Extent
 	must.Succeed(t, s.ReadExtents(t.Context(), extents, func(w schema.Extent, chunks []schema.Chunk) {
 		visited = append(visited, w)
-		assert.Equal(t, fmt.Sprint("partition ", w.Stream.Partition), offsetsOf(chunks), []schema.Range{{Start: w.Start, End: w.Start + 1}})
+		assert.Equal(t, []schema.Range{{Start: w.Start, End: w.Start + 1}}, offsetsOf(chunks), "partition %d", w.Stream.Partition)
 	}))
 	slices.SortFunc(visited, func(a, b schema.Extent) int { return a.Stream.Compare(b.Stream) })
-	if !slices.Equal(visited, extents) {
-		t.Errorf("visited %d extents of %d", len(visited), len(extents))
-	}
+	assert.Equal(t, extents, visited)
 }
 
 func TestAnExtentIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
@@ -126,5 +116,5 @@ func TestAnExtentIsSplitByItsEvidenceNotItsWidth(t *testing.T) {
 	if len(parts) != 2 || parts[0].Start != 0 || parts[0].End != parts[1].Start || parts[1].End != whole.End || parts[0].AtHead || !parts[1].AtHead {
 		t.Errorf("parts are %#v", parts)
 	}
-	assert.Equal(t, "events in the parts", inside, len(events)+1)
+	assert.Equal(t, len(events)+1, inside, "events in the parts")
 }

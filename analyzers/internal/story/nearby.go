@@ -25,10 +25,10 @@ func Nearby(chunks []schema.Chunk, extent schema.Range) []schema.Chunk {
 	}
 	byInstance, instances := map[schema.Instance]*surroundings{}, make([]*surroundings, len(chunks))
 	for i, chunk := range chunks {
-		if instances[i] = byInstance[chunk.Instance]; instances[i] == nil {
-			instances[i] = &surroundings{beyond: map[rivalry]*nearest{}}
-			byInstance[chunk.Instance] = instances[i]
+		if byInstance[chunk.Instance] == nil {
+			byInstance[chunk.Instance] = &surroundings{beyond: map[rivalry]*nearest{}}
 		}
+		instances[i] = byInstance[chunk.Instance]
 		for k := range chunk.Events {
 			if e := &chunk.Events[k]; touches(e) {
 				instances[i].moments = append(instances[i].moments, e.Began, e.Ended)

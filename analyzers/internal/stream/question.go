@@ -43,7 +43,7 @@ func (v *View) question() schema.Question {
 		}
 	}
 	b.KeepStamps(func() schema.Ranges {
-		return sweep.Undisposed.Where(v, func(a sweep.Abandonment) bool { return !a.Recovered }).Union(sweep.Unseen.Where(v, func(h sweep.Hole) bool { return !h.Recovered }))
+		return sweep.Undisposed.Where(v, func(a sweep.Abandonment) bool { return !a.Recovered }).Union(sweep.Unseen.Where(v, func(h sweep.Absence) bool { return !h.Recovered }))
 	})
 	ripe, unripe, next := b.Ripen(v.Now, int64(min(v.grace()/4, maxRipening)))
 	if len(sweep.Unseen.Offsets(v)) > manyUnseen {

@@ -13,8 +13,8 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// View is one era of one stream, as a rule sees it. It hands out copies, so that no rule
-// can change what another reads. Its only effect is on when the stream is judged again.
+// View is one era of one stream, as a rule sees it. Its methods change nothing but when the stream is
+// judged again. The slices that they return are shared, so a test checks that no rule writes to them.
 type View struct {
 	marks.Reader
 	Stream schema.Stream
@@ -27,7 +27,7 @@ type View struct {
 	waiting map[schema.ID]int64
 	// These are set while the stream is being judged.
 	abandoned []Abandoned
-	holes     []Hole
+	unseen    []Unseen
 	deletions []marks.Mark[broker.Deletion]
 	// interrupted holds Interrupted, once it is needed.
 	interrupted *schema.Ranges
@@ -151,8 +151,8 @@ func (v *View) Unfinished() schema.Ranges {
 // Abandoned yields the undisposed records that a commit has lost, or could.
 func (v *View) Abandoned() iter.Seq[Abandoned] { return slices.Values(v.abandoned) }
 
-// Holes yields the records that the log holds and no span names.
-func (v *View) Holes() iter.Seq[Hole] { return slices.Values(v.holes) }
+// Unseen yields the records that the log holds and no span names.
+func (v *View) Unseen() iter.Seq[Unseen] { return slices.Values(v.unseen) }
 
 // Deletions yields the records that left the log unread, as far as the spans bear that out.
 func (v *View) Deletions() iter.Seq[marks.Mark[broker.Deletion]] { return slices.Values(v.deletions) }

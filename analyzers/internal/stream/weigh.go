@@ -28,9 +28,9 @@ type Abandoned struct {
 	InGrace, Waiting bool
 }
 
-// Hole is some records that the log holds and no span names.
-type Hole struct {
-	marks.Mark[sweep.Hole]
+// Unseen is some records that the log holds and no span names.
+type Unseen struct {
+	marks.Mark[sweep.Absence]
 	// Jumped is set if their holder went across them with none of its spans missing, and Waiting while their spans may still come.
 	Jumped, Waiting bool
 }
@@ -42,7 +42,7 @@ func (v *View) weigh() {
 	v.weighUndisposed()
 	v.weighDeletions()
 	v.narrowJumps()
-	v.weighHoles()
+	v.weighUnseen()
 	v.s.marks.Tidy()
 }
 
@@ -119,14 +119,14 @@ func (v *View) workingTowards(holder schema.ID, records schema.Ranges) int64 {
 	return 0
 }
 
-func (v *View) weighHoles() {
+func (v *View) weighUnseen() {
 	settled := false
 	for _, m := range sweep.Unseen.Edit(&v.s.marks) {
 		f := &m.Fact
 		waiting := !f.Settled && v.wait(fmt.Sprint(sweep.Unseen.Name, f.ReadAt), v.workingTowards(m.Holder, m.Ranges), v.grace())
 		sender := v.Instance(m.Holder)
 		jumped := f.Cause == sweep.ClientJump && f.Seq != 0 && !sender.MayHide(f.Since, f.Seq, m.Until) && sender.SameLife(f.Since, m.Until)
-		v.holes = append(v.holes, Hole{*m, jumped, waiting})
+		v.unseen = append(v.unseen, Unseen{*m, jumped, waiting})
 		if !waiting && !jumped && !f.Settled && v.Now-f.ReadAt > 2*instance.LateAttempt {
 			f.Settled, f.Cause, f.Since, f.Seq, f.ReadAt = true, "", 0, 0, 0
 			settled = true

@@ -150,7 +150,8 @@ func (f *firsts) above(offset uint64, from int64) *schema.Event {
 		node++
 	}
 	for node < leaves {
-		if node *= 2; f.tree[node] <= offset {
+		node *= 2
+		if f.tree[node] <= offset {
 			node++
 		}
 	}

@@ -14,16 +14,16 @@ import (
 const ClientJump schema.Cause = "client_jump"
 
 // Unseen holds the records that the watcher found in the log, and that no span from before then names. Their holder read the record below them.
-var Unseen = &marks.Table[Hole]{
+var Unseen = &marks.Table[Absence]{
 	Name: "unseen",
-	Awaits: func(m *marks.Mark[Hole], sender schema.ID) int64 {
+	Awaits: func(m *marks.Mark[Absence], sender schema.ID) int64 {
 		if sender == m.Holder {
 			return m.HolderUntil
 		}
 		return 0
 	},
-	ReadTwice: func(h Hole) bool { return h.Disposed },
-	Outlive: func(m marks.Mark[Hole], since marks.Progress, into marks.Writer[Hole]) {
+	ReadTwice: func(h Absence) bool { return h.Disposed },
+	Outlive: func(m marks.Mark[Absence], since marks.Progress, into marks.Writer[Absence]) {
 		into.Add(m.Fact, m.Basis, m.Ranges.Subtract(since.Disposed)...)
 		if !m.Fact.Disposed {
 			m.Fact.Disposed, m.Fact.Recovered = true, m.Fact.ReadAt != 0
@@ -32,8 +32,8 @@ var Unseen = &marks.Table[Hole]{
 	},
 }
 
-// Hole is what is known about records that no span names.
-type Hole struct {
+// Absence is what is known about records that no span names.
+type Absence struct {
 	// ReadAt is about when the watcher read them, and Empty is set if they have no value.
 	ReadAt int64
 	Empty  bool
@@ -49,7 +49,7 @@ type Hole struct {
 	Settled bool
 }
 
-func (h *Hole) Fields() checkpoint.Fields {
+func (h *Absence) Fields() checkpoint.Fields {
 	return checkpoint.Fields{
 		"ReadAt", &h.ReadAt, "Empty", &h.Empty, "Stock", &h.Stock, "Cause", &h.Cause, "Since", &h.Since, "Seq", &h.Seq,
 		"Recovered", &h.Recovered, "Disposed", &h.Disposed, "Settled", &h.Settled,
@@ -82,7 +82,7 @@ func (s *Sweep) compareWithLog(disposed bool) {
 }
 
 func (s *Sweep) markUnseen(logged Entry, disposed bool) {
-	h, m := Hole{ReadAt: roundUp(logged.Began), Empty: s.WatcherSaw(schema.OpEmpty), Recovered: disposed}, marks.SeenAt(logged.Began, 0, logged.Day)
+	h, m := Absence{ReadAt: roundUp(logged.Began), Empty: s.WatcherSaw(schema.OpEmpty), Recovered: disposed}, marks.SeenAt(logged.Began, 0, logged.Day)
 	for i := range s.below {
 		d := &s.below[i]
 		next := d.By.PollPast(s.Records.Start, d.Began)
