@@ -12,6 +12,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/cli"
 	"github.com/compose-spec/compose-go/v2/types"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -37,9 +38,7 @@ func load(t *testing.T) *types.Project {
 
 func TestServices(t *testing.T) {
 	project := load(t)
-	if names := strings.Join(project.ServiceNames(), " "); names != "clickhouse collector demo grafana kafka setup" {
-		t.Errorf("the services are %s", names)
-	}
+	assert.Equal(t, "services", strings.Join(project.ServiceNames(), " "), "clickhouse collector demo grafana kafka setup")
 	published := map[string]bool{}
 	for name, s := range project.Services {
 		if s.Build == nil && (!pinned.MatchString(s.Image) || strings.Count(s.Image, ".") < 2) {
@@ -93,9 +92,7 @@ func TestServicesWaitForWhatTheyUse(t *testing.T) {
 			if other == "setup" {
 				want = types.ServiceConditionCompletedSuccessfully
 			}
-			if got := services[name].DependsOn[other].Condition; got != want {
-				t.Errorf("%s waits for %s on %q, want %s", name, other, got, want)
-			}
+			assert.Equal(t, name+" waits for "+other+" on", services[name].DependsOn[other].Condition, want)
 		}
 	}
 }
@@ -105,9 +102,7 @@ func TestWhatPlainProcessesCannotShow(t *testing.T) {
 	services := load(t).Services
 	collector := services["collector"]
 	for _, port := range collector.Ports {
-		if address := "=0.0.0.0:" + strconv.Itoa(int(port.Target)); !strings.Contains(strings.Join(collector.Command, " "), address) {
-			t.Errorf("the collector does not listen on %s", address)
-		}
+		assert.Contains(t, strings.Join(collector.Command, " "), "=0.0.0.0:"+strconv.Itoa(int(port.Target)))
 	}
 	if !slices.Contains(collector.Command, "--open=ingest,read") {
 		t.Error("serve would refuse those addresses")
@@ -117,9 +112,7 @@ func TestWhatPlainProcessesCannotShow(t *testing.T) {
 			t.Errorf("one broker needs KAFKA_%s=1", name)
 		}
 	}
-	if role := *services["grafana"].Environment["GF_AUTH_ANONYMOUS_ORG_ROLE"]; role != "Viewer" {
-		t.Errorf("anyone is Grafana's %s", role)
-	}
+	assert.Equal(t, "anyone's role in Grafana", *services["grafana"].Environment["GF_AUTH_ANONYMOUS_ORG_ROLE"], "Viewer")
 }
 
 func TestVersionsAreTheTestedOnes(t *testing.T) {
@@ -133,8 +126,6 @@ func TestVersionsAreTheTestedOnes(t *testing.T) {
 		*services["grafana"].Environment["GF_PLUGINS_PREINSTALL_SYNC"] + " ": "@" + find(`pluginVersion\W+([\d.]+)"`, "dashboards/panel.go") + " ",
 		stages(t)[0].BaseName:                                                "golang:" + find(`\ngo (\d+\.\d+)`, "go.mod") + ".",
 	} {
-		if !strings.Contains(got, want) {
-			t.Errorf("%q is not of %q", got, want)
-		}
+		assert.Contains(t, got, want)
 	}
 }

@@ -1,27 +1,24 @@
 package deploy
 
 import (
-	"context"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 
+	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/loopback"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // This file plays Docker: it runs a service's words as a process, with host names, ports and paths mapped.
-
-const patience = 3 * time.Minute
 
 type host struct {
 	t        *testing.T
@@ -39,10 +36,7 @@ var (
 func newHost(t *testing.T) *host {
 	h := &host{t: t, services: load(t).Services, image: buildImage(t), root: t.TempDir(), ports: map[string]string{}}
 	for _, port := range []string{"19092", "9092", "9093", "9000", "4317", "4318", "4380"} {
-		free, err := net.Listen("tcp", "127.0.0.1:0")
-		must.Succeed(t, err)
-		defer free.Close()
-		_, h.ports[port], _ = net.SplitHostPort(free.Addr().String())
+		_, h.ports[port], _ = net.SplitHostPort(loopback.Reserve())
 	}
 	return h
 }
@@ -133,32 +127,17 @@ func (h *host) up(service string) (stop func()) {
 	if h.healthy(service) {
 		h.t.Fatalf("%s is healthy before it has started", service)
 	}
-	log, err := os.CreateTemp(h.root, service)
-	must.Succeed(h.t, err)
-	cmd := h.command(service, h.words(service)...)
-	cmd.Stdout, cmd.Stderr = log, log
-	must.Succeed(h.t, cmd.Start())
-	ended, end := context.WithCancelCause(context.Background())
-	go func() { end(cmd.Wait()) }()
-	h.t.Cleanup(func() {
-		<-ended.Done()
-		if h.t.Failed() {
-			h.t.Logf("%s:\n%s", service, read(h.t, log.Name()))
+	running := rig.Start(h.t, h.command(service, h.words(service)...))
+	kafkatest.Eventually(h.t, service+" to be healthy", func() bool {
+		if running.Ended() {
+			h.t.Fatalf("%s has ended", service)
 		}
-		log.Close()
-	})
-	h.eventually(service+" to be healthy", func() bool {
-		must.Succeed(h.t, context.Cause(ended))
 		return h.healthy(service)
 	})
-	return sync.OnceFunc(func() {
-		must.Succeed(h.t, cmd.Process.Signal(syscall.SIGTERM))
-		h.eventually(service+" to end", func() bool { return ended.Err() != nil })
-		if !cmd.ProcessState.Success() {
-			h.t.Fatalf("%s: %s", service, cmd.ProcessState)
-		}
+	return func() {
+		running.Stop()
 		must.Succeed(h.t, os.RemoveAll(h.folder(service+"-tmp")))
-	})
+	}
 }
 
 func (h *host) healthy(service string) bool {
@@ -168,13 +147,4 @@ func (h *host) healthy(service string) bool {
 		words = []string{"sh", "-c", test[1]}
 	}
 	return h.command(service, words...).Run() == nil
-}
-
-func (h *host) eventually(what string, done func() bool) {
-	h.t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(250 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			h.t.Fatal("gave up waiting for", what)
-		}
-	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/moby/patternmatcher/ignorefile"
 
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func stages(t *testing.T) []instructions.Stage {
@@ -98,9 +99,7 @@ func buildImage(t *testing.T) string {
 		}
 		step := exec.CommandContext(t.Context(), "sh", "-c", strings.ReplaceAll(run.CmdLine[0], " /out", " "+out))
 		step.Dir = source
-		if output, err := step.CombinedOutput(); err != nil {
-			t.Fatalf("%s: %v\n%s", run, err, output)
-		}
+		rig.Output(t, step)
 	}
 	return out
 }

@@ -15,11 +15,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine"
+	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/grafanasql"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -67,9 +68,7 @@ func TestTheStackAsPlainProcesses(t *testing.T) {
 			t.Errorf("Grafana's %s: %v", statement, err)
 		}
 	}
-	if found := h.exec("collector", "commitaudit", "findings", "--kind=lost"); !strings.Contains(found, "14-19") {
-		t.Errorf("the documented exec shows %s", found)
-	}
+	assert.Contains(t, h.exec("collector", "commitaudit", "findings", "--kind=lost"), "14-19")
 	processes := h.exec("demo", "ps", "-A", "-ww", "-o", "args")
 	for name, password := range passwords {
 		if !strings.Contains(processes, "commitaudit serve") || strings.Contains(processes, password) {
@@ -91,9 +90,9 @@ func TestTheStackAsPlainProcesses(t *testing.T) {
 	}
 	before := committed()
 	stopCollector, stopDemo = h.up("collector"), h.up("demo")
-	h.eventually("the sound group to go on", func() bool { return committed() >= before+40 })
+	kafkatest.Eventually(h.t, "the sound group to go on", func() bool { return committed() >= before+40 })
 	stopDemo()
-	h.eventually("the store to hold the sound group's records, each done once", func() bool {
+	kafkatest.Eventually(h.t, "the store to hold the sound group's records, each done once", func() bool {
 		var once int64
 		must.Succeed(t, g.conn.QueryRow(t.Context(), "SELECT toInt64(countIf(successes = 1)) FROM records WHERE `group` = 'demo-email'").Scan(&once))
 		return once == committed()
@@ -136,23 +135,12 @@ func (h *host) startClickHouse() {
 	variables, err := json.Marshal(h.serverEnvironment("clickhouse"))
 	must.Succeed(h.t, errors.Join(err,
 		os.CopyFS(filepath.Join(dir, "users.d"), os.DirFS(h.mapped("clickhouse", "/etc/clickhouse-server/users.d"))),
-		os.WriteFile(filepath.Join(dir, engineVariables), variables, 0o600),
-		os.Mkdir(filepath.Join(dir, "config.d"), 0o700),
-		os.WriteFile(filepath.Join(dir, "config.d", "port.xml"), fmt.Appendf(nil, "<clickhouse><tcp_port>%s</tcp_port></clickhouse>", h.ports["9000"]), 0o600)))
-	server, err := engine.Open(h.t.Context(), engine.Options{Dir: data})
+		os.WriteFile(filepath.Join(dir, engineVariables), variables, 0o600)))
+	server, err := engine.Open(h.t.Context(), engine.Options{Dir: data, Overrides: "<clickhouse><tcp_port>" + h.ports["9000"] + "</tcp_port></clickhouse>"})
 	must.Succeed(h.t, err)
 	h.t.Cleanup(func() { must.Succeed(h.t, server.Close()) })
 	// A new server has no such database, so the collector's user must be able to create it.
-	options, err := clickhouse.ParseDSN(server.DSN())
-	must.Succeed(h.t, err)
-	must.Succeed(h.t, h.connect(options).Exec(h.t.Context(), "DROP DATABASE commitaudit SYNC"))
-}
-
-func (h *host) connect(options *clickhouse.Options) driver.Conn {
-	conn, err := clickhouse.Open(options)
-	must.Succeed(h.t, err)
-	h.t.Cleanup(func() { conn.Close() })
-	return conn
+	must.Succeed(h.t, enginetest.Connect(h.t, server.DSN()).Exec(h.t.Context(), "DROP DATABASE commitaudit SYNC"))
 }
 
 // startKafka turns the variables into properties, as the image does.
@@ -167,7 +155,7 @@ func (h *host) startKafka() {
 		h.t.Fatal("Kafka is healthy before it has started")
 	}
 	kafkatest.Dedicated(h.t, kafkatest.Options{Properties: properties})
-	h.eventually("Kafka to be healthy", func() bool { return h.healthy("kafka") })
+	kafkatest.Eventually(h.t, "Kafka to be healthy", func() bool { return h.healthy("kafka") })
 }
 
 // grafana is the home dashboard, and the provisioned data source's connection.
@@ -207,10 +195,8 @@ func (h *host) openGrafana() grafana {
 	must.Succeed(h.t, json.Unmarshal([]byte(read(h.t, home)), &board))
 	source := provisioned.Datasources[0]
 	connect := func(password string) driver.Conn {
-		return h.connect(&clickhouse.Options{
-			Addr: []string{fmt.Sprintf("%s:%d", source.JSONData.Host, source.JSONData.Port)},
-			Auth: clickhouse.Auth{Database: source.JSONData.DefaultDatabase, Username: source.JSONData.Username, Password: password},
-		})
+		data := source.JSONData
+		return enginetest.Connect(h.t, fmt.Sprintf("clickhouse://%s:%s@%s:%d/%s", data.Username, password, data.Host, data.Port, data.DefaultDatabase))
 	}
 	if connect("").Ping(h.t.Context()) == nil {
 		h.t.Error("Grafana's user needs no password")
@@ -237,7 +223,7 @@ func (g grafana) await(title, columns string, texts ...string) {
 	var rows []string
 	defer func() { g.t.Logf("%s: %q", title, rows) }()
 	for _, text := range texts {
-		g.eventually(text, func() bool {
+		kafkatest.Eventually(g.t, text, func() bool {
 			rows = g.rows(title, columns)
 			return slices.ContainsFunc(rows, func(row string) bool { return strings.HasPrefix(row, text) })
 		})
