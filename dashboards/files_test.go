@@ -10,11 +10,12 @@ import (
 
 	"github.com/grafana/grafana-foundation-sdk/go/cog"
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
+	"github.com/stretchr/testify/assert"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/commitaudit/commitaudit/dashboards"
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func strictly(text []byte) error {
@@ -30,15 +31,11 @@ func strictly(text []byte) error {
 
 func TestDashboardsPassTheStrictReader(t *testing.T) {
 	g := provision(t)
-	assert.Equal(t, "boards", len(g.boards), 5)
+	assert.Len(t, g.boards, 5, "boards")
 	for name, b := range g.boards {
 		text := g.files["dashboards/"+b.UID+".json"]
-		if err := strictly(text); err != nil {
-			t.Errorf("%s: %v", name, err)
-		}
-		if strictly([]byte(strings.Replace(string(text), `"refresh"`, `"refersh"`, 1))) == nil {
-			t.Errorf("%s: a misspelt key passes", name)
-		}
+		assert.NoError(t, strictly(text), name)
+		assert.Error(t, strictly([]byte(strings.Replace(string(text), `"refresh"`, `"refersh"`, 1))), "%s: a misspelt key passes", name)
 	}
 }
 
@@ -98,6 +95,6 @@ func TestProvisioningIsYAMLWithNoSecretAndNoStrayVariable(t *testing.T) {
 		"provisioning/dashboards/commitaudit.yaml":  {`"path": "/boards"`},
 		"clickhouse/grafana-user.xml":               {"GRANT SELECT ON `a$b&lt;\\``.*"},
 	} {
-		assert.Contains(t, string(files[name]), parts...)
+		rig.Contains(t, string(files[name]), parts...)
 	}
 }

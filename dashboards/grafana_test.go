@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"reflect"
@@ -15,9 +14,10 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/grafana/grafana-foundation-sdk/go/cog/plugins"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/dashboards"
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
@@ -156,9 +156,7 @@ func (g *grafana) run(t testing.TB, view grafanasql.View, sql string) (f frame) 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	rows, err := g.reader.Query(ctx, sql)
-	if err != nil {
-		t.Fatalf("%v\n%s", err, sql)
-	}
+	require.NoError(t, err, sql)
 	defer rows.Close()
 	f.names = rows.Columns()
 	var values []any
@@ -198,9 +196,7 @@ func (g *grafana) panel(t testing.TB, view grafanasql.View, board, title string)
 	t.Helper()
 	panels := g.boards[board].Panels
 	i := slices.IndexFunc(panels, func(p panel) bool { return p.Title == title })
-	if i < 0 {
-		t.Fatalf("%s has no panel %q", board, title)
-	}
+	require.NotEqual(t, -1, i, "%s has no panel %q", board, title)
 	return g.run(t, view, panels[i].Targets[0].RawSQL)
 }
 
@@ -226,7 +222,7 @@ func (f frame) of(names ...string) string {
 
 func (f frame) want(t *testing.T, want string, names ...string) {
 	t.Helper()
-	assert.Equal(t, fmt.Sprint(names), f.of(names...), want)
+	assert.Equal(t, want, f.of(names...), fmt.Sprint(names))
 }
 
 // links returns the URL on each column that has one.
@@ -271,9 +267,8 @@ func (g *grafana) click(t *testing.T, from grafanasql.View, link string, row map
 		value := query.Get("var-" + v.Name)
 		if v.Type == "query" {
 			choices := g.run(t, view, v.Query)
-			if !slices.Equal(choices.kinds, []string{"string"}) || len(choices.rows) == 0 {
-				t.Fatalf("variable %s offers %+v", v.Name, choices)
-			}
+			require.Equal(t, []string{"string"}, choices.kinds, "variable %s", v.Name)
+			require.NotEmpty(t, choices.rows, "variable %s", v.Name)
 			if !query.Has("var-" + v.Name) {
 				value = choices.rows[0][choices.names[0]]
 			} else if !slices.ContainsFunc(choices.rows, func(r map[string]string) bool { return r[choices.names[0]] == value }) {
@@ -283,8 +278,6 @@ func (g *grafana) click(t *testing.T, from grafanasql.View, link string, row map
 		view.Variables[v.Name] = value
 		query.Del("var-" + v.Name)
 	}
-	if len(query) > 0 {
-		t.Errorf("%s has no use for %v", name, slices.Collect(maps.Keys(query)))
-	}
+	assert.Empty(t, query, "%s has no use for these", name)
 	return name, view
 }

@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/audit"
 	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/internal/query"
@@ -126,7 +127,7 @@ func TestGrafanaAgreesWithThePageAndTheReport(t *testing.T) {
 			must.Succeed(t, g.db.SaveCheckpoint(ctx, nil, store.Cursor{At: time.Now().Add(-delay)}))
 			sql("SELECT status, verdict FROM pipeline, group_health WHERE part = 'analysis' AND group = 'idle'").want(t, want, "status", "verdict")
 			warned := !must.Get(query.Coverage(ctx, g.db, store.Filter{})).UnjudgedAfter.IsZero()
-			assert.Equal(t, fmt.Sprint("whether the page warns at a delay of ", delay), warned, want != "ok|clean")
+			assert.Equal(t, want != "ok|clean", warned, fmt.Sprint("whether the page warns at a delay of ", delay))
 		}
 	})
 }

@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/internal/health"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
@@ -58,17 +60,13 @@ func TestQueriesOnClickHouse(t *testing.T) {
 	})
 	t.Run("the user only reads", func(t *testing.T) {
 		for _, statement := range []string{"INSERT INTO group_activity (cluster) SELECT 'x'", "DROP VIEW owed", "SELECT 1 SETTINGS max_execution_time = 0"} {
-			if err := g.reader.Exec(t.Context(), statement); err == nil {
-				t.Errorf("%s was allowed", statement)
-			}
+			assert.Error(t, g.reader.Exec(t.Context(), statement), statement)
 		}
 	})
 	t.Run("a dead pipeline is not healthy", func(t *testing.T) { testDeadPipeline(t, g, view) })
 	t.Run("only the incident board reads raw evidence", func(t *testing.T) {
 		must.Succeed(t, g.admin.Exec(t.Context(), "DROP TABLE evidence"))
-		if g.reader.Exec(t.Context(), "SELECT count() FROM events") == nil {
-			t.Fatal("raw evidence can still be read")
-		}
+		require.Error(t, g.reader.Exec(t.Context(), "SELECT count() FROM events"), "raw evidence can still be read")
 		for name, b := range g.boards {
 			for _, v := range b.Templating.List {
 				if v.Type == "query" {
@@ -156,13 +154,9 @@ func testAlerts(t *testing.T, g *grafana) {
 	g.alert(t, "pipeline").want(t, "0; 0", "value")
 	for name, r := range g.rules {
 		f := g.alert(t, name)
-		if !regexp.MustCompile(`^(string )*number$`).MatchString(strings.Join(f.kinds, " ")) {
-			t.Errorf("%s has columns of %v", name, f.kinds)
-		}
+		assert.Regexp(t, `^(string )*number$`, strings.Join(f.kinds, " "), "the columns of %s", name)
 		for _, label := range regexp.MustCompile(`\.Labels\.(\w+)`).FindAllStringSubmatch(r.Annotations["summary"], -1) {
-			if !slices.Contains(f.names, label[1]) {
-				t.Errorf("%s has no label %s", name, label[1])
-			}
+			assert.Contains(t, f.names, label[1], "the labels of %s", name)
 		}
 	}
 }
@@ -179,9 +173,7 @@ func testFrame(t *testing.T, g *grafana, view grafanasql.View, p panel) {
 		t.Errorf("the times are %v", times)
 	}
 	for _, override := range p.FieldConfig.Overrides {
-		if !slices.Contains(f.names, override.Matcher.Options) {
-			t.Errorf("it styles %q, which is none of %v", override.Matcher.Options, f.names)
-		}
+		assert.Contains(t, f.names, override.Matcher.Options, "a styled column")
 	}
 	for i, name := range f.names {
 		if p.Type == "table" && f.kinds[i] == "number" && len(f.rows[0][name]) >= len(offset(0)) {
@@ -189,9 +181,8 @@ func testFrame(t *testing.T, g *grafana, view grafanasql.View, p panel) {
 		}
 	}
 	for _, link := range p.links(t) {
-		if _, opened := g.click(t, view, link, f.rows[0]); opened.Variables["group"] != f.rows[0]["group"] {
-			t.Errorf("%s opens %v", link, opened.Variables)
-		}
+		_, opened := g.click(t, view, link, f.rows[0])
+		assert.Equal(t, f.rows[0]["group"], opened.Variables["group"], link)
 	}
 }
 

@@ -4,8 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/dashboards"
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 

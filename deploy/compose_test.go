@@ -11,8 +11,8 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/cli"
 	"github.com/compose-spec/compose-go/v2/types"
+	"github.com/stretchr/testify/assert"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -38,7 +38,7 @@ func load(t *testing.T) *types.Project {
 
 func TestServices(t *testing.T) {
 	project := load(t)
-	assert.Equal(t, "services", strings.Join(project.ServiceNames(), " "), "clickhouse collector demo grafana kafka setup")
+	assert.Equal(t, "clickhouse collector demo grafana kafka setup", strings.Join(project.ServiceNames(), " "), "services")
 	published := map[string]bool{}
 	for name, s := range project.Services {
 		if s.Build == nil && (!pinned.MatchString(s.Image) || strings.Count(s.Image, ".") < 2) {
@@ -47,9 +47,7 @@ func TestServices(t *testing.T) {
 		if name != "setup" && (s.HealthCheck == nil || len(s.HealthCheck.Test) < 2 || s.Restart == "" || s.User != "") {
 			t.Errorf("%s needs a health check, a restart policy and its image's own user", name)
 		}
-		if s.Privileged || s.NetworkMode == "host" {
-			t.Errorf("%s is not isolated", name)
-		}
+		assert.False(t, s.Privileged || s.NetworkMode == "host", "%s is not isolated", name)
 		for _, port := range s.Ports {
 			if port.HostIP != "127.0.0.1" || published[port.Published] {
 				t.Errorf("%s publishes %s:%s", name, port.HostIP, port.Published)
@@ -57,9 +55,7 @@ func TestServices(t *testing.T) {
 			published[port.Published] = true
 		}
 		for variable := range s.Environment {
-			if regexp.MustCompile(`PASSWORD|TOKEN|SECRET`).MatchString(variable) {
-				t.Errorf("%s has %s in the file", name, variable)
-			}
+			assert.NotRegexp(t, `PASSWORD|TOKEN|SECRET`, variable, "%s has a secret in the file", name)
 		}
 		for _, v := range s.Volumes {
 			if _, err := os.Stat(v.Source); v.Type == types.VolumeTypeBind && (err != nil || !v.ReadOnly) {
@@ -92,7 +88,7 @@ func TestServicesWaitForWhatTheyUse(t *testing.T) {
 			if other == "setup" {
 				want = types.ServiceConditionCompletedSuccessfully
 			}
-			assert.Equal(t, name+" waits for "+other+" on", services[name].DependsOn[other].Condition, want)
+			assert.Equal(t, want, services[name].DependsOn[other].Condition, name+" waits for "+other+" on")
 		}
 	}
 }
@@ -104,15 +100,11 @@ func TestWhatPlainProcessesCannotShow(t *testing.T) {
 	for _, port := range collector.Ports {
 		assert.Contains(t, strings.Join(collector.Command, " "), "=0.0.0.0:"+strconv.Itoa(int(port.Target)))
 	}
-	if !slices.Contains(collector.Command, "--open=ingest,read") {
-		t.Error("serve would refuse those addresses")
-	}
+	assert.Contains(t, collector.Command, "--open=ingest,read", "serve would refuse those addresses")
 	for _, name := range []string{"OFFSETS_TOPIC_REPLICATION_FACTOR", "TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "TRANSACTION_STATE_LOG_MIN_ISR"} {
-		if value := services["kafka"].Environment["KAFKA_"+name]; value == nil || *value != "1" {
-			t.Errorf("one broker needs KAFKA_%s=1", name)
-		}
+		assert.Equal(t, new("1"), services["kafka"].Environment["KAFKA_"+name], "one broker needs KAFKA_%s=1", name)
 	}
-	assert.Equal(t, "anyone's role in Grafana", *services["grafana"].Environment["GF_AUTH_ANONYMOUS_ORG_ROLE"], "Viewer")
+	assert.Equal(t, "Viewer", *services["grafana"].Environment["GF_AUTH_ANONYMOUS_ORG_ROLE"], "anyone's role in Grafana")
 }
 
 func TestVersionsAreTheTestedOnes(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/loopback"
@@ -93,9 +94,7 @@ func (h *host) command(service string, words ...string) *exec.Cmd {
 func (h *host) exec(service string, words ...string) string {
 	h.t.Helper()
 	output, err := h.command(service, words...).CombinedOutput()
-	if err != nil {
-		h.t.Fatalf("%s: %v: %v\n%s", service, words, err, output)
-	}
+	require.NoError(h.t, err, "%s: %v\n%s", service, words, output)
 	return string(output)
 }
 
@@ -124,14 +123,10 @@ func (h *host) serverEnvironment(service string) map[string]string {
 // up starts a service and waits until it is healthy. It must then end well on SIGTERM.
 func (h *host) up(service string) (stop func()) {
 	h.t.Helper()
-	if h.healthy(service) {
-		h.t.Fatalf("%s is healthy before it has started", service)
-	}
+	require.False(h.t, h.healthy(service), "%s is healthy before it has started", service)
 	running := rig.Start(h.t, h.command(service, h.words(service)...))
 	kafkatest.Eventually(h.t, service+" to be healthy", func() bool {
-		if running.Ended() {
-			h.t.Fatalf("%s has ended", service)
-		}
+		require.False(h.t, running.Ended(), "%s has ended", service)
 		return h.healthy(service)
 	})
 	return func() {

@@ -14,6 +14,8 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 	"github.com/moby/patternmatcher"
 	"github.com/moby/patternmatcher/ignorefile"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -25,9 +27,7 @@ func stages(t *testing.T) []instructions.Stage {
 	must.Succeed(t, err)
 	all, _, err := instructions.Parse(parsed.AST, nil)
 	must.Succeed(t, err)
-	if len(all) != 2 {
-		t.Fatalf("the Dockerfile has %d stages", len(all))
-	}
+	require.Len(t, all, 2, "the Dockerfile's stages")
 	return all
 }
 
@@ -44,9 +44,7 @@ func TestTheImageFitsTheComposeFile(t *testing.T) {
 	project, all := load(t), stages(t)
 	build, final := all[0], all[1]
 	for _, stage := range all {
-		if !pinned.MatchString(stage.BaseName) {
-			t.Errorf("%s is not pinned", stage.BaseName)
-		}
+		assert.Regexp(t, pinned, stage.BaseName)
 	}
 	for name, s := range project.Services {
 		if s.Build != nil && (s.Build.Context != project.WorkingDir || s.Build.Dockerfile != "Dockerfile" || s.Build.Target != "") {
@@ -58,14 +56,11 @@ func TestTheImageFitsTheComposeFile(t *testing.T) {
 		t.Errorf("%s does not put the build on %s", copied, path.String())
 	}
 	user, _, _ := strings.Cut(commands[*instructions.UserCommand](final)[0].User, ":")
-	if id, _ := strconv.Atoi(user); id == 0 {
-		t.Errorf("the user is %s", user)
-	}
+	id, _ := strconv.Atoi(user)
+	assert.NotZero(t, id, "the user is %s", user)
 	collector := project.Services["collector"]
 	for _, port := range collector.Ports {
-		if !slices.Contains(commands[*instructions.ExposeCommand](final)[0].Ports, strconv.Itoa(int(port.Target))) {
-			t.Errorf("%d is not exposed", port.Target)
-		}
+		assert.Contains(t, commands[*instructions.ExposeCommand](final)[0].Ports, strconv.Itoa(int(port.Target)))
 	}
 	check := commands[*instructions.HealthCheckCommand](final)[0].Health.Test
 	if !slices.Equal(check, collector.HealthCheck.Test) || !slices.Contains(strings.Fields(commands[*instructions.RunCommand](final)[0].CmdLine[0]), check[1]) {

@@ -16,9 +16,10 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/grafanasql"
@@ -64,24 +65,19 @@ func TestTheStackAsPlainProcesses(t *testing.T) {
 	g.await("Open findings", "kind, `group`, offsets", "lost demo-billing 14-19", "duplicate demo-shipping 10-14")
 	g.await("commitaudit itself", "value", "ok")
 	for _, statement := range []string{"TRUNCATE TABLE evidence", "SELECT * FROM system.users"} {
-		if err := g.conn.Exec(t.Context(), statement); err == nil || !strings.Contains(err.Error(), "privileges") {
-			t.Errorf("Grafana's %s: %v", statement, err)
-		}
+		assert.ErrorContains(t, g.conn.Exec(t.Context(), statement), "privileges", "Grafana's %s", statement)
 	}
 	assert.Contains(t, h.exec("collector", "commitaudit", "findings", "--kind=lost"), "14-19")
 	processes := h.exec("demo", "ps", "-A", "-ww", "-o", "args")
 	for name, password := range passwords {
-		if !strings.Contains(processes, "commitaudit serve") || strings.Contains(processes, password) {
-			t.Errorf("the process list lacks serve, or shows %s", name)
-		}
+		assert.Contains(t, processes, "commitaudit serve")
+		assert.NotContains(t, processes, password, name)
 	}
 
 	// `down` and `up` again, with the volumes kept.
 	stopDemo()
 	stopCollector()
-	if !maps.Equal(h.setUp(), passwords) {
-		t.Error("a second setup changed the passwords")
-	}
+	assert.Equal(t, passwords, h.setUp(), "a second setup changed the passwords")
 	admin := kadm.NewClient(kafkatest.Client(t, []string{h.mapped("kafka", "127.0.0.1:9092")}))
 	committed := func() int64 {
 		offsets, err := admin.FetchOffsets(t.Context(), "demo-email")
@@ -151,9 +147,7 @@ func (h *host) startKafka() {
 			properties = append(properties, strings.ToLower(strings.ReplaceAll(name, "_", "."))+"="+h.mapped("kafka", *value))
 		}
 	}
-	if h.healthy("kafka") {
-		h.t.Fatal("Kafka is healthy before it has started")
-	}
+	require.False(h.t, h.healthy("kafka"), "Kafka is healthy before it has started")
 	kafkatest.Dedicated(h.t, kafkatest.Options{Properties: properties})
 	kafkatest.Eventually(h.t, "Kafka to be healthy", func() bool { return h.healthy("kafka") })
 }
@@ -183,9 +177,7 @@ func (h *host) openGrafana() grafana {
 		must.Succeed(h.t, json.Unmarshal([]byte(text), &provisioned))
 	}
 	home := variables["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]
-	if folder := h.mapped("grafana", provisioned.Providers[0].Options.Path); folder != filepath.Dir(home) {
-		h.t.Errorf("Grafana would look for dashboards in %s, and not beside %s", folder, home)
-	}
+	assert.Equal(h.t, filepath.Dir(home), h.mapped("grafana", provisioned.Providers[0].Options.Path), "where Grafana looks for dashboards")
 	var board struct {
 		Panels []struct {
 			Title   string
@@ -198,9 +190,7 @@ func (h *host) openGrafana() grafana {
 		data := source.JSONData
 		return enginetest.Connect(h.t, fmt.Sprintf("clickhouse://%s:%s@%s:%d/%s", data.Username, password, data.Host, data.Port, data.DefaultDatabase))
 	}
-	if connect("").Ping(h.t.Context()) == nil {
-		h.t.Error("Grafana's user needs no password")
-	}
+	assert.Error(h.t, connect("").Ping(h.t.Context()), "Grafana's user needs no password")
 	g := grafana{host: h, conn: connect(source.SecureJSONData.Password), panels: map[string]string{}}
 	for _, panel := range board.Panels {
 		g.panels[panel.Title] = panel.Targets[0].RawSQL

@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -20,9 +22,7 @@ func TestAnArchiveRunsTheDemoWithoutNpmOrACache(t *testing.T) {
 	write(t, filepath.Join(repository, ".goreleaser.yaml"), regexp.MustCompile(`targets: .*`).ReplaceAllString(string(config), "targets: ["+runtime.GOOS+"_"+runtime.GOARCH+"]"))
 	run(t, repository, nil, "goreleaser", "release", "--snapshot")
 	archives, _ := filepath.Glob(filepath.Join(repository, "dist", "*.tar.gz"))
-	if len(archives) != 1 {
-		t.Fatalf("goreleaser wrote %q", archives)
-	}
+	require.Len(t, archives, 1)
 	run(t, home, nil, "tar", "xzf", archives[0], "--strip-components=1")
 	link := filepath.Join(t.TempDir(), "commitaudit")
 	must.Succeed(t, os.Symlink(filepath.Join(home, "commitaudit"), link))

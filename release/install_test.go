@@ -7,7 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
@@ -69,7 +70,5 @@ func main() {
 	run(t, consumer, env, "go", "mod", "init", "example.com/consumer")
 	run(t, consumer, env, "go", "get", module+"/exporters/franzaudit"+version)
 	run(t, consumer, env, "go", "build", ".")
-	if linked := run(t, consumer, env, "go", "list", "-deps", "."); strings.Contains(linked, "clickhouse") || strings.Contains(linked, "grafana") {
-		t.Errorf("a consumer links the server's dependencies:\n%s", linked)
-	}
+	assert.NotRegexp(t, "clickhouse|grafana", run(t, consumer, env, "go", "list", "-deps", "."), "a consumer links the server's dependencies")
 }

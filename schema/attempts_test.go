@@ -5,14 +5,15 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestAttemptBytesNeverChange(t *testing.T) {
 	got := AppendAttempt(nil, Attempt{Offset: 10, Ended: 100}, Attempt{Offset: 9, Began: 36, Ended: 164, Key: 0x060504030201, Operation: 7})
 	want := []byte{3, 1, 0x80, 1, 0x80, 1, 1, 2, 3, 4, 5, 6, 7, 0, 0, 0, 0, 0, 0, 0}
-	if !bytes.Equal(got, want) {
-		t.Fatalf("got %x, want %x", got, want)
-	}
+	require.Equal(t, want, got)
 }
 
 func TestAttemptsReadBackUnlessCut(t *testing.T) {
@@ -26,15 +27,13 @@ func TestAttemptsReadBackUnlessCut(t *testing.T) {
 			t.Fatalf("got %+v, %x, %v, want %+v", got, rest, err, want)
 		}
 		for n := range packed {
-			if _, _, err := NextAttempt(packed[:n], previous); err == nil {
-				t.Fatalf("accepted %d bytes of %x", n, packed)
-			}
+			_, _, err := NextAttempt(packed[:n], previous)
+			require.Error(t, err, "%d bytes of %x", n, packed)
 		}
 		previous = want
 	}
-	if _, _, err := NextAttempt([]byte{4, 0, 0, 0}, previous); err == nil {
-		t.Error("accepted an unknown presence bit")
-	}
+	_, _, err := NextAttempt([]byte{4, 0, 0, 0}, previous)
+	assert.Error(t, err, "an unknown presence bit")
 }
 
 func FuzzNextAttempt(f *testing.F) {

@@ -4,16 +4,15 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
 )
 
 func TestHashesNeverChange(t *testing.T) {
 	// XXH64 of "abc" with seed 0 is a published test vector.
-	if key, operation := KeyHash([]byte("abc")), OperationHash([]byte("abc")); key != 0x2cf5ad770999 || operation != 0x44bc2cf5ad770999 {
-		t.Errorf("got %x and %x", key, operation)
-	}
-	if GivenKeyHash(1<<48) == 0 {
-		t.Error("a hash stands for no key")
-	}
+	assert.Equal(t, uint64(0x2cf5ad770999), KeyHash([]byte("abc")))
+	assert.Equal(t, uint64(0x44bc2cf5ad770999), OperationHash([]byte("abc")))
+	assert.NotZero(t, GivenKeyHash(1<<48), "a hash stands for no key")
 }
 
 func TestLinkYieldsEachTieOnItsStream(t *testing.T) {

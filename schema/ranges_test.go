@@ -6,6 +6,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // model is a set of the 64 offsets from some base, a bit for each.
@@ -90,12 +93,9 @@ func TestRangesAsText(t *testing.T) {
 		"0-9223372036854775807":   {{0, MaxEnd}},
 		"1-2, 4, 6-8 and 11 more": {{1, 3}, {4, 5}, {6, 9}, {10, 20}, {30, 31}},
 	} {
-		if got := set.String(); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
+		assert.Equal(t, want, set.String())
 	}
 	text, err := json.Marshal(Ranges{{MaxEnd - 1, MaxEnd}})
-	if want := `[{"start":"9223372036854775807","end":"9223372036854775808"}]`; err != nil || string(text) != want {
-		t.Errorf("got %s, %v; want %s", text, err, want)
-	}
+	require.NoError(t, err)
+	assert.Equal(t, `[{"start":"9223372036854775807","end":"9223372036854775808"}]`, string(text))
 }

@@ -20,6 +20,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	coltracepb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -50,9 +52,7 @@ func (u user) selfSigned(name string) tls.Certificate {
 // listenOn starts serve without probing it, and returns the loopback addresses of its three listeners.
 func (u user) listenOn(flags ...string) (s *service, addresses []string) {
 	s = u.newServe(flags...)
-	if !s.Launch().Listens() {
-		u.t.Fatal("serve did not start")
-	}
+	require.True(u.t, s.Launch().Listens(), "serve did not start")
 	listening := regexp.MustCompile(`listening otlp-grpc=(\S+) otlp-http=(\S+) http=(\S+)\n`)
 	for _, address := range listening.FindStringSubmatch(s.Log())[1:] {
 		_, port, err := net.SplitHostPort(address)
@@ -156,18 +156,14 @@ func TestEachDoorTakesItsOwnCredentialsOverTLS(t *testing.T) {
 			t.Errorf("case %d: %v", i, err)
 		}
 		got := fmt.Sprint(err == nil, allowed(at[1]+"/v1/traces"), allowed(at[2]+"/"), allowed(at[2]+"/api/v1/findings"), allowed(at[2]+"/metrics"), allowed(at[2]+"/healthz"))
-		if want := fmt.Sprint(c.ingests, c.ingests, c.reads, c.reads, c.reads, true); got != want {
-			t.Errorf("case %d: gRPC, HTTP, page, API, metrics and probe let it in: %s, want %s", i, got, want)
-		}
+		assert.Equal(t, fmt.Sprint(c.ingests, c.ingests, c.reads, c.reads, c.reads, true), got, "case %d: whether gRPC, HTTP, page, API, metrics and probe let it in", i)
 	}
 	if answer(t, nil, "http://"+at[1]+"/v1/traces", "Authorization: Bearer "+ingestToken) == http.StatusOK || answer(t, nil, "http://"+at[2]+"/healthz") == http.StatusOK {
 		t.Error("a listener spoke plain HTTP")
 	}
 	renewed := x509.NewCertPool()
 	renewed.AddCert(u.selfSigned("server").Leaf)
-	if answer(t, &tls.Config{RootCAs: renewed}, "https://"+at[2]+"/healthz") != http.StatusOK {
-		t.Error("the renewed certificate is not served")
-	}
+	assert.Equal(t, http.StatusOK, answer(t, &tls.Config{RootCAs: renewed}, "https://"+at[2]+"/healthz"), "with the renewed certificate")
 
 	shown := s.Log()
 	if runtime.GOOS == "linux" {
@@ -176,9 +172,8 @@ func TestEachDoorTakesItsOwnCredentialsOverTLS(t *testing.T) {
 		shown += string(arguments)
 	}
 	for _, secret := range []string{ingestToken, readToken, passwords.FindStringSubmatch(dsn)[1]} {
-		if strings.Contains(shown, secret) || !strings.Contains(shown, "without a valid credential") {
-			t.Errorf("the log and the process list show a secret, or no refusal:\n%s", shown)
-		}
+		assert.NotContains(t, shown, secret)
+		assert.Contains(t, shown, "without a valid credential")
 	}
 }
 
@@ -206,8 +201,6 @@ func TestOtherSitesCannotUseABrowser(t *testing.T) {
 		{403, api, []string{"Origin: null"}},
 		{403, traces, []string{"Host: rebound.example", "Origin: http://rebound.example"}},
 	} {
-		if got := answer(t, nil, c.url, c.headers...); got != c.want {
-			t.Errorf("%s with %q: got %d, want %d", c.url, c.headers, got, c.want)
-		}
+		assert.Equal(t, c.want, answer(t, nil, c.url, c.headers...), "%s with %q", c.url, c.headers)
 	}
 }

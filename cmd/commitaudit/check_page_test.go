@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/test/browsertest"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -25,7 +27,7 @@ func TestCheckWritesAPage(t *testing.T) {
 
 	p := browsertest.Open(t, filepath.Join(u.dir, "page.html"), browsertest.Light)
 	p.Click(".row.affected")
-	assert.Contains(t, p.Text(".story:target"), "Offset 9: lost", "host-of-worker-1", traceID(noon.Add(2*time.Second)))
+	rig.Contains(t, p.Text(".story:target"), "Offset 9: lost", "host-of-worker-1", traceID(noon.Add(2*time.Second)))
 }
 
 func TestDemoLeavesThePageUp(t *testing.T) {
@@ -34,14 +36,12 @@ func TestDemoLeavesThePageUp(t *testing.T) {
 	demo := rig.Start(t, u.with("TMPDIR="+scratch).command("demo", "--serve"))
 	var link string
 	eventually(t, "the page's address", func() bool {
-		if demo.Ended() {
-			t.Fatal("the demo has ended")
-		}
+		require.False(t, demo.Ended(), "the demo has ended")
 		link = regexp.MustCompile(`http://127\.0\.0\.1:\d+/\?finding=\w+\n`).FindString(demo.Log())
 		return link != ""
 	})
 	p := browsertest.Open(t, strings.TrimSpace(link), browsertest.Light)
-	assert.Contains(t, p.Text("main"), "6 records in billing", "14-19", "demo-host", "Offset 14: lost", "billing-2")
+	rig.Contains(t, p.Text("main"), "6 records in billing", "14-19", "demo-host", "Offset 14: lost", "billing-2")
 	p.Screenshot("demo-lost")
 	p.Click(".back a")
 	p.Wait(`document.querySelectorAll(".findings a").length == 4`)
@@ -51,8 +51,8 @@ func TestDemoLeavesThePageUp(t *testing.T) {
 		p.Wait(`document.querySelector(".row.affected") && document.querySelector(".picture .committed")`)
 		p.Screenshot("demo-" + strings.Fields(browsertest.Eval[string](p, "document.title"))[0])
 	}
-	assert.Equal(t, "exit code", demo.End(os.Interrupt), 0)
-	assert.Equal(t, "files left", len(must.Get(os.ReadDir(scratch))), 0)
+	assert.Equal(t, 0, demo.End(os.Interrupt), "exit code")
+	assert.Empty(t, must.Get(os.ReadDir(scratch)), "files left")
 }
 
 func TestTheAPIGivesWhatTheCommandsGive(t *testing.T) {
@@ -74,7 +74,7 @@ func TestTheAPIGivesWhatTheCommandsGive(t *testing.T) {
 		"report?since=2025-03-01&until=2025-03-04&group=billing": "report --since 2025-03-01 --until 2025-03-04 --group billing",
 	} {
 		body, ok := strings.CutPrefix(s.Get("/api/v1/"+path), "200 ")
-		assert.Equal(t, path, ok && json.Valid([]byte(body)), true)
-		assert.Equal(t, path, written.ReplaceAllString(body, ""), written.ReplaceAllString(u.ok(strings.Fields(command+" --format json")...), ""))
+		assert.True(t, ok && json.Valid([]byte(body)), path)
+		assert.Equal(t, written.ReplaceAllString(u.ok(strings.Fields(command+" --format json")...), ""), written.ReplaceAllString(body, ""), path)
 	}
 }

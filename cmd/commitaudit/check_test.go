@@ -10,7 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
@@ -54,19 +55,19 @@ func TestTheLayoutOfAFileChangesNothing(t *testing.T) {
 	lines := slices.Collect(strings.Lines(history))
 	slices.Reverse(lines)
 
-	assert.Equal(t, "findings", brief(u.audit("check", u.write("plain", history))), "billing lost 7-9; shipping duplicate 0-4")
+	assert.Equal(t, "billing lost 7-9; shipping duplicate 0-4", brief(u.audit("check", u.write("plain", history))), "findings")
 	for _, format := range []string{"table", "json", "csv"} {
 		want := u.ok("check", "plain", "--format", format)
 		for name, text := range map[string]string{
 			"crlf": strings.ReplaceAll(history, "\n", "\r\n"), "bom": "\ufeff" + history, "indented": string(indented),
 			"blank lines": "\n" + strings.ReplaceAll(history, "\n", "\n \n"), "unended": strings.TrimSpace(history), "reversed": strings.Join(lines, ""),
 		} {
-			assert.Equal(t, name, u.ok("check", u.write(name, text), "--format", format), want)
+			assert.Equal(t, want, u.ok("check", u.write(name, text), "--format", format), name)
 		}
 		u.stdin = strings.Join(lines[3:], "")
-		assert.Equal(t, "a file and stdin", u.ok("check", u.write("part", strings.Join(lines[:3], "")), "-", "--format", format), want)
+		assert.Equal(t, want, u.ok("check", u.write("part", strings.Join(lines[:3], "")), "-", "--format", format), "a file and stdin")
 	}
-	assert.Equal(t, "--format text", u.ok("check", "plain", "--format", "text"), u.ok("check", "plain"))
+	assert.Equal(t, u.ok("check", "plain"), u.ok("check", "plain", "--format", "text"), "--format text")
 	u.fails("--format", "check", "plain", "--format", "xml")
 }
 
@@ -81,7 +82,7 @@ func TestBadInputIsNamedAndNothingIsStored(t *testing.T) {
 		u.fails("no Kafka consumer evidence in empty", command, u.write("empty", ""))
 		u.fails("no Kafka consumer evidence in other (spans read: 3)", command, u.write("other", strings.ReplaceAll(sound("g"), `"kafka"`, `"rabbitmq"`)))
 	}
-	assert.Equal(t, "stored events", u.ok("sql", "SELECT count() AS n FROM events", "--format", "csv"), "n\n0\n")
+	assert.Equal(t, "n\n0\n", u.ok("sql", "SELECT count() AS n FROM events", "--format", "csv"), "stored events")
 	assert.Contains(t, u.ok("findings"), "nothing was audited")
 }
 
@@ -89,8 +90,8 @@ func TestAMalformedSpanIsCountedAndTheRestIsKept(t *testing.T) {
 	u := newUser(t)
 	u.write("spans", losing("billing", noon)+newScript("g", noon).by("other").process(0, 1, "sideways").String())
 	stdout, stderr := u.exits(exitFindings, "check", "spans")
-	assert.Contains(t, stderr, "rejected 1 of 5 spans", "spans:5: ", "sideways")
-	assert.Contains(t, stdout, "7-9", "Rejected as malformed: 1 span")
+	rig.Contains(t, stderr, "rejected 1 of 5 spans", "spans:5: ", "sideways")
+	rig.Contains(t, stdout, "7-9", "Rejected as malformed: 1 span")
 }
 
 func TestAnInterruptEndsAWaitForStandardInput(t *testing.T) {
@@ -102,7 +103,7 @@ func TestAnInterruptEndsAWaitForStandardInput(t *testing.T) {
 	// More than a pipe holds, so the write returns only once the command is reading.
 	_, err = stdin.Write(bytes.Repeat([]byte("\n"), 1<<20))
 	must.Succeed(t, err)
-	assert.Equal(t, "exit code", running.End(os.Interrupt), exitError)
+	assert.Equal(t, exitError, running.End(os.Interrupt), "exit code")
 }
 
 func TestNamesStayText(t *testing.T) {
@@ -126,12 +127,10 @@ func TestNamesStayText(t *testing.T) {
 			records, err := csv.NewReader(strings.NewReader(stdout)).ReadAll()
 			must.Succeed(t, err)
 			for _, cell := range slices.Concat(records...) {
-				if strings.IndexAny(cell, "=+-@") == 0 {
-					t.Errorf("%s gives the formula %q", args[0], cell)
-				}
+				assert.NotRegexp(t, `^[-=+@]`, cell, "%s gives a formula", args[0])
 			}
 		}
 	}
 	f := u.audit("findings", "--group", group).Findings[0]
-	assert.Equal(t, "names in JSON", [2]string{f.Group, f.Instances[0]}, [2]string{group, instance})
+	assert.Equal(t, [2]string{group, instance}, [2]string{f.Group, f.Instances[0]}, "names in JSON")
 }

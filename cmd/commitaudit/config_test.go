@@ -4,7 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 )
 
@@ -56,8 +57,8 @@ func TestConfigListsKeepTheirItems(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + enginetest.DSN(t))
 	u.ok("import", u.write("spans", losing("a,b", noon)+losing("a", noon)+losing("007", noon)))
 	u.write("c.yaml", "group: ['a,b', 007]\nkind:\n  - lost\n  - rewind\n")
-	assert.Equal(t, "findings", brief(u.audit("findings", "--config", "c.yaml")), "007 lost 7-9; a,b lost 7-9")
-	assert.Equal(t, "with a flag", brief(u.audit("findings", "--config", "c.yaml", "--group", "a")), "a lost 7-9")
+	assert.Equal(t, "007 lost 7-9; a,b lost 7-9", brief(u.audit("findings", "--config", "c.yaml")), "findings")
+	assert.Equal(t, "a lost 7-9", brief(u.audit("findings", "--config", "c.yaml", "--group", "a")), "with a flag")
 }
 
 func TestTheNearerSettingChoosesTheStore(t *testing.T) {
@@ -76,11 +77,11 @@ func TestTheNearerSettingChoosesTheStore(t *testing.T) {
 		{"COMMITAUDIT_DATA=data COMMITAUDIT_CLICKHOUSE=" + dsn, "", "server"},
 	} {
 		got := u.with(strings.Fields(c.variables)...).audit(strings.Fields("findings " + c.flags)...)
-		assert.Equal(t, c.variables+" "+c.flags, brief(got), c.want+" lost 7-9")
+		assert.Equal(t, c.want+" lost 7-9", brief(got), c.variables+" "+c.flags)
 	}
 	u.fails("--data and --clickhouse", "findings", "--data", "unused", "--clickhouse", dsn)
 	// An unset shell variable must not fall back on some other store.
 	u.with("COMMITAUDIT_DATA=unused").fails("--clickhouse is empty", "findings", "--clickhouse", "")
 	u.fails("--data is empty", "findings", "--data", "")
-	assert.Equal(t, "a folder was made", u.has("unused"), false)
+	assert.False(t, u.has("unused"), "a folder was made")
 }

@@ -1,13 +1,12 @@
 package main
 
 import (
-	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -27,9 +26,7 @@ func TestDemoTrafficReachesNoClusterByAccident(t *testing.T) {
 			t.Helper()
 			now, err := kadm.NewClient(client).ListTopics(t.Context())
 			must.Succeed(t, err)
-			if !slices.Equal(now.Names(), topics) {
-				t.Errorf("the cluster now has %v", now.Names())
-			}
+			assert.ElementsMatch(t, topics, now.Names(), "the cluster's topics")
 		}
 	}
 

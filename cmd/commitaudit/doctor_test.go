@@ -9,13 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/doctor"
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
@@ -67,9 +68,7 @@ func (u user) diagnosis(args ...string) string {
 	cmd := u.command(slices.Concat([]string{"doctor", "--format", "json"}, args)...)
 	stdout, stderr, _ := rig.Try(cmd)
 	var report doctor.Report
-	if err := json.Unmarshal([]byte(stdout), &report); err != nil {
-		u.t.Fatal(err, stderr)
-	}
+	require.NoError(u.t, json.Unmarshal([]byte(stdout), &report), stderr)
 	for _, c := range report.Checks {
 		fmt.Fprintf(&lines, "\n%s %s: %s %s", c.Status, c.Subject, c.Detail, c.Next)
 	}
@@ -77,8 +76,8 @@ func (u user) diagnosis(args ...string) string {
 		fmt.Fprintf(&lines, "\n%s %s lacks %v gives %v: %s %s", s.Status, s.Name, s.Lacks, s.Verdicts, s.Detail, s.Next)
 	}
 	healthy := !strings.Contains(lines.String(), "\nfix ")
-	assert.Equal(u.t, "healthy", report.Healthy, healthy)
-	assert.Equal(u.t, "exit code", cmd.ProcessState.ExitCode(), map[bool]int{true: 0, false: exitFindings}[healthy])
+	assert.Equal(u.t, healthy, report.Healthy, "healthy")
+	assert.Equal(u.t, map[bool]int{true: 0, false: exitFindings}[healthy], cmd.ProcessState.ExitCode(), "exit code")
 	return lines.String()
 }
 
@@ -102,7 +101,7 @@ func TestDoctorSaysWhatEachServiceInAFileLacks(t *testing.T) {
 		emitted("receiver", "app", schema.AttrOperation+"=receive", schema.AttrGroup+"=")+
 		emitted("blind", "app", schema.AttrOffset+"=")+
 		emitted("broken", "app", schema.AttrPartition+"="))
-	assert.Contains(t, u.diagnosis("all"),
+	rig.Contains(t, u.diagnosis("all"),
 		"\nok exact lacks [] gives [early_commit lost duplicate]",
 		"\nfix java lacks [outcome commits seq] gives [duplicate]: No span shows a commit", "Start serve with --brokers.",
 		"\nfix receiver lacks [group commits seq] gives []: No span shows a record being processed",
@@ -110,38 +109,36 @@ func TestDoctorSaysWhatEachServiceInAFileLacks(t *testing.T) {
 		"\nfix broken lacks [partition commits] gives []: Spans rejected as malformed: 1. The first: messaging.destination.partition.id is missing",
 		"\nnote web")
 	table, _ := u.exits(exitFindings, "doctor", "all")
-	assert.Contains(t, strings.Join(strings.Fields(table), " "), "Java agent, kafka-clients 0 1 0 0 0 0 0 -", `Service web\x1b[2J`, "app 0 0 0 0 1 0 0 - - 0 0 0 0 0 1 0 -")
+	rig.Contains(t, strings.Join(strings.Fields(table), " "), "Java agent, kafka-clients 0 1 0 0 0 0 0 -", `Service web\x1b[2J`, "app 0 0 0 0 1 0 0 - - 0 0 0 0 0 1 0 -")
 
 	assert.Contains(t, u.ok("doctor", u.write("good", instrumented("exact")+web)), "Nothing to fix.")
 	assert.Contains(t, u.diagnosis(u.write("web", web)), "\nfix Spans: There are spans, but none is a Kafka consumer's")
 	assert.Contains(t, u.diagnosis(u.write("empty", "")), "\nfix Spans: The files hold no spans")
 	u.fails("bad:1: ", "doctor", u.write("bad", "{"))
 	u.fails("no CSV", "doctor", "good", "--format", "csv")
-	assert.Equal(t, "a folder was made", u.has("data"), false)
+	assert.False(t, u.has("data"), "a folder was made")
 }
 
 func TestDoctorFollowsANewcomer(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
-	assert.Contains(t, u.diagnosis(), "\nok ClickHouse", "\nfix Analysis: No analysis is running", "\nfix Spans: No span has arrived")
+	rig.Contains(t, u.diagnosis(), "\nok ClickHouse", "\nfix Analysis: No analysis is running", "\nfix Spans: No span has arrived")
 	s := u.serve()
-	assert.Contains(t, u.diagnosis(), "\nok Analysis", "\nfix Spans: No span has arrived")
+	rig.Contains(t, u.diagnosis(), "\nok Analysis", "\nfix Spans: No span has arrived")
 
 	status, _, err := s.Request(t.Context(), s.Endpoint()+"/v1/traces", "text/plain", nil)
 	must.Succeed(t, err)
-	assert.Equal(t, "answer", status, http.StatusUnsupportedMediaType)
+	assert.Equal(t, http.StatusUnsupportedMediaType, status, "answer")
 	s.postLines(emitted("shop", "app", schema.AttrOffset+"=-1"))
-	assert.Contains(t, u.awaitDiagnosis("\nfix shop"), `messaging.kafka.offset is "-1"`, "\nnote Requests: Refused as unreadable: 1", `"text/plain"`)
+	rig.Contains(t, u.awaitDiagnosis("\nfix shop"), `messaging.kafka.offset is "-1"`, "\nnote Requests: Refused as unreadable: 1", `"text/plain"`)
 
 	s.postLines(instrumented("shop"))
 	s.Stop()
 	// What arrived just before the stop is counted, and the old fault ages out.
 	table, _ := u.exits(exitFindings, "doctor")
-	assert.Contains(t, strings.Join(strings.Fields(table), " "), "app 1 1 1 0 0 0 1 ", "s ago", "fix Analysis")
+	rig.Contains(t, strings.Join(strings.Fields(table), " "), "app 1 1 1 0 0 0 1 ", "s ago", "fix Analysis")
 	s = u.serve()
 	s.postLines(instrumented("shop"))
-	if lines := u.awaitDiagnosis("\nok shop lacks []", "--recent", "0s"); strings.Contains(lines, "\nfix") {
-		t.Error(lines)
-	}
+	assert.NotContains(t, u.awaitDiagnosis("\nok shop lacks []", "--recent", "0s"), "\nfix")
 
 	// Empty polls do not push the last records out of view.
 	s.postLines(emitted("shop", "idle", schema.AttrOperation+"=receive", schema.AttrOffset+"="))
@@ -167,7 +164,7 @@ func TestDoctorChecksTheUsersClickHouse(t *testing.T) {
 
 	// Twice, since the first must not have set the store up.
 	assert.Contains(t, u.diagnosis("--clickhouse", server.DSN()), "\nfix ClickHouse: The database holds no commitaudit store")
-	assert.Contains(t, u.diagnosis("--clickhouse", server.ReadOnlyDSN()), "holds no commitaudit store",
+	rig.Contains(t, u.diagnosis("--clickhouse", server.ReadOnlyDSN()), "holds no commitaudit store",
 		"\nfix Account: This account lacks INSERT, ", "CREATE TABLE, DROP TABLE", ", and has the readonly setting")
 	u.ok("import", u.write("spans", sound("g")), "--clickhouse", server.DSN())
 	// The server takes a moment to notice that the import has let go of its lock.
@@ -197,16 +194,16 @@ func TestDoctorHoldsGroupsAgainstTheBroker(t *testing.T) {
 			`but the groups of cluster default on topic "orders" are: "billing". Name its group under services in the configuration file, set OTEL_SERVICE_NAME`,
 		`shows no group on topic "oders"`,
 	}
-	assert.Contains(t, u.diagnosis(u.write("spans", spans), "--brokers", brokers), append(mismatches, "\nfix java")...)
+	rig.Contains(t, u.diagnosis(u.write("spans", spans), "--brokers", brokers), append(mismatches, "\nfix java")...)
 	topics, err := admin.ListTopics(t.Context())
 	must.Succeed(t, err)
-	assert.Equal(t, "topics", fmt.Sprint(topics.Names()), "[orders]")
+	assert.Equal(t, "[orders]", fmt.Sprint(topics.Names()), "topics")
 	assert.Contains(t, u.diagnosis("spans", "--brokers", loopback.Reserve()), "\nfix Cluster default: Cannot ")
 
 	// What serve has stored of the broker is enough.
 	u.serve("--brokers", brokers, "--sample-interval", "200ms").postLines(spans)
 	u.awaitDiagnosis("\nfix node")
-	assert.Contains(t, u.awaitDiagnosis("\nok java lacks [outcome commits seq] gives [early_commit duplicate]"),
+	rig.Contains(t, u.awaitDiagnosis("\nok java lacks [outcome commits seq] gives [early_commit duplicate]"),
 		append(mismatches, "\nok billing lacks [group outcome commits seq] gives [early_commit lost duplicate]")...)
 }
 
@@ -223,7 +220,7 @@ func TestDoctorNamesMissingACLs(t *testing.T) {
 		return u.write(name+".yaml", fmt.Sprintf("clusters:\n  - brokers: [%q]\n    sasl: {mechanism: plain, username: %s, password-env: KAFKA_PASSWORD}\n", brokers, name))
 	}
 	u.write("spans", instrumented("shop")+emitted("shop", "app", schema.AttrGroup+"=hidden", schema.AttrTopic+"=private"))
-	assert.Contains(t, u.diagnosis("spans", "--config", as("audit")),
+	rig.Contains(t, u.diagnosis("spans", "--config", as("audit")),
 		`Allow Read on Topic "orders".`, `Allow DescribeConfigs on Topic "orders".`, `Allow Describe on Group "hidden".`, `Allow Describe on Topic "private".`,
 		"\nnote Cluster default: The watcher cannot see every commit")
 	assert.Contains(t, u.ok("doctor", "spans", "--config", as("admin")), "refuses none")

@@ -4,23 +4,25 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func TestAnAcknowledgedLossIsOpenAgainOnceItGrows(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
 	history := newScript("billing", noon).poll(0, 10).process(0, 7, "ok").process(7, 10, "failed").commit(10)
 	id := u.audit("import", u.write("spans", history.String())).Findings[0].ID
-	assert.Contains(t, u.ok("--help"), "List the findings in the store", "Record a person's decision")
+	rig.Contains(t, u.ok("--help"), "List the findings in the store", "Record a person's decision")
 	u.fails("--note", "findings", "ack", id)
 	u.fails("--note is empty", "findings", "ack", id, "--note", " ")
 	u.fails("up to 4000", "findings", "ack", id, "--note", strings.Repeat("é", 4001))
 	u.fails("no finding with the id", "findings", "ack", "it's", "--note", "n")
 
 	const note = "=refunded 'by hand'; \x1b[31m?\n$1"
-	assert.Contains(t, u.ok("findings", "ack", id, "--note", "first"), "acknowledged", ": first")
+	rig.Contains(t, u.ok("findings", "ack", id, "--note", "first"), "acknowledged", ": first")
 	if shown := u.ok("findings", "ack", id, "--note", note, "--by", "oncall"); strings.Contains(shown, "\x1b") || !strings.Contains(shown, "by oncall") {
 		t.Errorf("got %q", shown)
 	}
@@ -28,7 +30,7 @@ func TestAnAcknowledgedLossIsOpenAgainOnceItGrows(t *testing.T) {
 
 	// Each import restarts the engine and the analysis. This one recovers one record, which revises the finding.
 	u.ok("import", u.write("spans", history.poll(9, 10).process(9, 10, "ok").commit(10).String()))
-	assert.Equal(t, "open", brief(u.audit("findings", "--state", "open")), "")
+	assert.Empty(t, brief(u.audit("findings", "--state", "open")), "open")
 	decided := u.audit("findings", "--state", "all").Findings[0]
 	if decided.ID != id || decided.State != schema.Acknowledged || decided.Ranges.String() != "7-8" || decided.Acknowledgement.Note != note {
 		t.Errorf("got %+v", decided)
@@ -38,8 +40,8 @@ func TestAnAcknowledgedLossIsOpenAgainOnceItGrows(t *testing.T) {
 	// Two records before, and three now: no more than were acknowledged, but one is new.
 	u.ok("import", u.write("spans", history.poll(10, 11).process(10, 11, "failed").commit(11).String()))
 	open := u.audit("findings", "--state", "open")
-	assert.Equal(t, "open", brief(open), "billing lost 7-8, 10")
-	assert.Equal(t, "id", open.Findings[0].ID, id)
+	assert.Equal(t, "billing lost 7-8, 10", brief(open), "open")
+	assert.Equal(t, id, open.Findings[0].ID, "id")
 }
 
 func TestAMistypedFolderGetsNoStore(t *testing.T) {
@@ -49,6 +51,6 @@ func TestAMistypedFolderGetsNoStore(t *testing.T) {
 	for _, folder := range []string{"typo", "."} {
 		u.fails("is --data right?", "findings", "ack", "9f2c41d07ab3", "--note", "n", "--data", folder)
 	}
-	assert.Equal(t, "a folder was made", u.has("typo") || u.has("commitaudit-engine"), false)
+	assert.False(t, u.has("typo") || u.has("commitaudit-engine"), "a folder was made")
 	u.fails("serve and import set it up", "findings", "ack", "9f2c41d07ab3", "--note", "n", "--clickhouse", enginetest.DSN(t))
 }

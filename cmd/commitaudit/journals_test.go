@@ -10,12 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/commitaudit/commitaudit/exporters/recorder"
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 type downCollector struct{}
@@ -43,14 +44,14 @@ func TestCheckReadsTheJournalsOfDeadConsumers(t *testing.T) {
 	must.Succeed(t, err)
 	defer lose("live").Close()
 
-	assert.Equal(t, "the file", brief(u.audit("check", dead[0])), "dead lost 0-9")
-	assert.Equal(t, "the folder and the file", brief(u.audit("check", ".", dead[0])), "dead lost 0-9")
+	assert.Equal(t, "dead lost 0-9", brief(u.audit("check", dead[0])), "the file")
+	assert.Equal(t, "dead lost 0-9", brief(u.audit("check", ".", dead[0])), "the folder and the file")
 	_, notes := u.exits(0, "check", ".")
-	assert.Contains(t, notes, "skipped journal", "its consumer is still running")
+	rig.Contains(t, notes, "skipped journal", "its consumer is still running")
 
 	whole, err := os.ReadFile(dead[0])
 	must.Succeed(t, err)
-	assert.Equal(t, "a copy under any name", brief(u.audit("check", u.write("copy", string(whole)))), "dead lost 0-9")
+	assert.Equal(t, "dead lost 0-9", brief(u.audit("check", u.write("copy", string(whole)))), "a copy under any name")
 	u.fails("journal torn: it is cut short", "check", u.write("torn", string(whole[:200])))
 	u.write("notes.journal", "some notes")
 	u.fails("notes.journal: it is not a commitaudit journal", "check", ".")

@@ -10,7 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -69,9 +71,7 @@ func (u user) exits(code int, args ...string) (stdout, stderr string) {
 	cmd := u.command(args...)
 	cmd.Stdin = strings.NewReader(u.stdin)
 	stdout, stderr, err := rig.Try(cmd)
-	if cmd.ProcessState.ExitCode() != code {
-		u.t.Fatalf("%q with %q: got %v, want exit status %d\n%.2000s\n%.2000s", args, u.env, err, code, stdout, stderr)
-	}
+	require.Equal(u.t, code, cmd.ProcessState.ExitCode(), "%q with %q: %v\n%.2000s\n%.2000s", args, u.env, err, stdout, stderr)
 	return stdout, stderr
 }
 
@@ -85,9 +85,8 @@ func (u user) ok(args ...string) string {
 func (u user) fails(want string, args ...string) (stderr string) {
 	u.t.Helper()
 	stdout, stderr := u.exits(exitError, args...)
-	if stdout != "" || !strings.Contains(stderr, want) {
-		u.t.Errorf("%q: want %q in the error; got\n%s\n%s", args, want, stderr, stdout)
-	}
+	assert.Empty(u.t, stdout, args)
+	assert.Contains(u.t, stderr, want, args)
 	return stderr
 }
 
@@ -112,18 +111,16 @@ func brief(result render.Audit) string {
 	return strings.Join(all, "; ")
 }
 
-var contains = assert.Contains
-
 func TestEveryCommandHasHelpWithExamples(t *testing.T) {
 	u := newUser(t)
 	overview := u.ok()
-	assert.Equal(t, "help", u.ok("help"), overview)
+	assert.Equal(t, overview, u.ok("help"), "help")
 	for _, name := range []string{"demo", "check", "serve", "import", "findings", "trace", "sql"} {
 		assert.Contains(t, overview, "\n  "+name+" ")
 		_, examples, _ := strings.Cut(u.ok(name, "--help"), "\nExample")
 		assert.Contains(t, examples, "  commitaudit "+name)
-		assert.Equal(t, "help "+name, u.ok("help", name), u.ok(name, "--help"))
+		assert.Equal(t, u.ok(name, "--help"), u.ok("help", name), "help "+name)
 	}
-	assert.Contains(t, u.ok("version"), "commitaudit ", "go1.")
+	rig.Contains(t, u.ok("version"), "commitaudit ", "go1.")
 	u.fails(`did you mean "check"`, "chek")
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -32,7 +34,6 @@ func TestTheKubernetesArgumentsServe(t *testing.T) {
 	_, at := u.listenOn(flags...)
 	eventually(t, "the readiness probe", func() bool { return answer(t, nil, "http://"+at[2]+"/readyz") == http.StatusOK })
 	traces := "http://" + at[1] + "/v1/traces"
-	if answer(t, nil, traces) != http.StatusUnauthorized || answer(t, nil, traces, "Authorization: Bearer "+ingestToken) != http.StatusOK {
-		t.Error("the ingest token does not decide who may send")
-	}
+	assert.Equal(t, http.StatusUnauthorized, answer(t, nil, traces))
+	assert.Equal(t, http.StatusOK, answer(t, nil, traces, "Authorization: Bearer "+ingestToken))
 }

@@ -7,9 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // verdicts gives a group's findings as "kind offsets severity", in alphabetical order.
@@ -73,8 +75,8 @@ func TestEachPolicyAppliesToItsGroupAlone(t *testing.T) {
 	for _, command := range [][]string{{"check"}, {"import", "--data", "data"}} {
 		result := u.audit(append(command, u.write("history", history), "--config", u.write("config.yaml", config))...)
 		for i, c := range cases {
-			assert.Equal(t, command[0]+" with "+c.policy, verdicts(result, fmt.Sprint("with-", i)), c.with)
-			assert.Equal(t, command[0]+" without "+c.policy, verdicts(result, fmt.Sprint("without-", i)), c.without)
+			assert.Equal(t, c.with, verdicts(result, fmt.Sprint("with-", i)), command[0]+" with "+c.policy)
+			assert.Equal(t, c.without, verdicts(result, fmt.Sprint("without-", i)), command[0]+" without "+c.policy)
 		}
 	}
 }
@@ -83,7 +85,7 @@ func TestAPolicyDecidesTheExitCodeAndIsNamed(t *testing.T) {
 	u := newUser(t)
 	history := u.write("history", losing("metrics.cpu", noon))
 	u.exits(1, "check", history)
-	assert.Contains(t, u.ok("check", history, "--config", u.write("config.yaml", `groups: [{match: "metrics.*", at-most-once: true}]`)), "7-9", "at-most-once")
+	rig.Contains(t, u.ok("check", history, "--config", u.write("config.yaml", `groups: [{match: "metrics.*", at-most-once: true}]`)), "7-9", "at-most-once")
 	u.fails("at-most-twice", "check", history, "--config", u.write("bad.yaml", `groups: [{match: "*", at-most-twice: true}]`))
 }
 
@@ -93,6 +95,6 @@ func TestAServiceCanBeGivenItsGroup(t *testing.T) {
 	file := u.write("spans.jsonl", groupless+losing("other", noon))
 	config := u.write("audit.yaml", "services:\n  - {match: '*', group: billing}\n")
 	result := u.audit("check", file, "--config", config)
-	assert.Equal(t, "the mapped group", verdicts(result, "billing"), "lost 7-9 critical")
-	assert.Equal(t, "a group that spans name", verdicts(result, "other"), "lost 7-9 critical")
+	assert.Equal(t, "lost 7-9 critical", verdicts(result, "billing"), "the mapped group")
+	assert.Equal(t, "lost 7-9 critical", verdicts(result, "other"), "a group that spans name")
 }

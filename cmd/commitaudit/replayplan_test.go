@@ -6,12 +6,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/collector/otlp"
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func TestAPlanWithoutTheBrokerHasTheAgreedFields(t *testing.T) {
@@ -31,11 +33,11 @@ func TestAPlanWithoutTheBrokerHasTheAgreedFields(t *testing.T) {
 			span["partition"], span["startInclusive"], span["endExclusive"], span["isolation"], span["completeness"],
 		})
 		must.Succeed(t, err)
-		assert.Equal(t, args[0], string(fields),
-			`[1,{"cluster":"default","topic":"orders"},"preserve-original","insufficient_evidence","end_of_range","none_remain",0,"7","10","unknown","unknown"]`)
+		assert.Equal(t, `[1,{"cluster":"default","topic":"orders"},"preserve-original","insufficient_evidence","end_of_range","none_remain",0,"7","10","unknown","unknown"]`,
+			string(fields), args[0])
 	}
 	shown := u.ok("replay-plan", "--finding", id, "--rate", "0.5", "--format", "text")
-	assert.Contains(t, shown, `group bill\x1b[2Jing`, "7-9 (3), confirmed finding "+id, "0.5 a second (as given), 6 s", "6 unknown clocks may end sooner")
+	rig.Contains(t, shown, `group bill\x1b[2Jing`, "7-9 (3), confirmed finding "+id, "0.5 a second (as given), 6 s", "6 unknown clocks may end sooner")
 
 	for want, flags := range map[string]string{
 		"give one --group and one --topic": "--group a --group b --topic orders",
@@ -60,11 +62,11 @@ func TestVerifyingRecoversFindingsWhereNoServeRuns(t *testing.T) {
 	id := u.audit("import", u.write("spans", losing("billing", noon)), "--config", "lenient.yaml").Findings[0].ID
 	u.write("plan.json", u.ok("replay-plan", "--finding", id, "--format", "json"))
 	shown, _ := u.exits(exitFindings, "replay-plan", "--verify", "plan.json")
-	assert.Contains(t, shown, "Outcome: incomplete", "remaining                 7-9 (3)", "open")
+	rig.Contains(t, shown, "Outcome: incomplete", "remaining                 7-9 (3)", "open")
 	u.fails("the other flags rule out", "replay-plan", "--verify", "plan.json", "--group", "shipping")
 	u.fails("is --data right?", "replay-plan", "--verify", "plan.json", "--data", "typo")
-	assert.Equal(t, "a folder was made", u.has("typo"), false)
-	assert.Equal(t, "severity after a verification with no policy", u.audit("findings").Findings[0].Severity, schema.Info)
+	assert.False(t, u.has("typo"), "a folder was made")
+	assert.Equal(t, schema.Info, u.audit("findings").Findings[0].Severity, "severity after a verification with no policy")
 
 	// The spans are stored and not judged, as when serve is killed.
 	db, err := store.Open(t.Context(), dsn)
@@ -76,12 +78,12 @@ func TestVerifyingRecoversFindingsWhereNoServeRuns(t *testing.T) {
 	}
 	replay := newScript("billing", noon.Add(time.Hour)).by("worker-2").poll(7, 10).process(7, 10, "ok").commit(10)
 	receive(replay)
-	assert.Equal(t, "state before", u.audit("findings").Findings[0].State, schema.Open)
-	assert.Contains(t, u.ok("replay-plan", "--verify", "plan.json"), "Outcome: complete", "processed once            7-9 (3)", id+" lost", "recovered")
-	assert.Equal(t, "state after", u.audit("findings", "--kind", "lost").Findings[0].State, schema.Recovered)
+	assert.Equal(t, schema.Open, u.audit("findings").Findings[0].State, "state before")
+	rig.Contains(t, u.ok("replay-plan", "--verify", "plan.json"), "Outcome: complete", "processed once            7-9 (3)", id+" lost", "recovered")
+	assert.Equal(t, schema.Recovered, u.audit("findings", "--kind", "lost").Findings[0].State, "state after")
 	u.fails("is recovered, so there is nothing to plan for", "replay-plan", "--finding", id)
 
 	receive(replay.poll(9, 10).process(9, 10, "ok"))
 	shown, _ = u.exits(exitFindings, "replay-plan", "--verify", "plan.json")
-	assert.Contains(t, shown, "Outcome: repeated", "processed more than once  9 (1)")
+	rig.Contains(t, shown, "Outcome: repeated", "processed more than once  9 (1)")
 }

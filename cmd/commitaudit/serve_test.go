@@ -10,7 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -48,15 +49,15 @@ func (u user) serve(flags ...string) *service {
 func TestOtherCommandsWorkBesideServe(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
 	s := u.serve("--grace", "1h")
-	assert.Equal(t, "/healthz", s.Get("/healthz")[:3], "200")
-	assert.Equal(t, "import", brief(u.audit("import", u.write("spans", losing("billing", noon)))), "billing lost 7-9")
+	assert.Equal(t, "200", s.Get("/healthz")[:3], "/healthz")
+	assert.Equal(t, "billing lost 7-9", brief(u.audit("import", u.write("spans", losing("billing", noon)))), "import")
 	assert.Contains(t, u.ok("trace", "billing", "orders", "0", "8"), "Verdict: lost")
 	u.fails("commitaudit: ", "sql", "DROP VIEW findings")
 	u.fails("another commitaudit serve is using this data folder", serveWith()...)
-	assert.Equal(t, "/readyz", s.Get("/readyz")[:3], "200")
+	assert.Equal(t, "200", s.Get("/readyz")[:3], "/readyz")
 	s.Stop()
-	assert.Contains(t, s.Log(), "kind=lost", "msg=stopped")
-	assert.Equal(t, "findings afterwards", brief(u.audit("findings")), "billing lost 7-9")
+	rig.Contains(t, s.Log(), "kind=lost", "msg=stopped")
+	assert.Equal(t, "billing lost 7-9", brief(u.audit("findings")), "findings afterwards")
 }
 
 func TestServeRefusesBadSettingsBeforeItTouchesTheStore(t *testing.T) {
@@ -69,7 +70,7 @@ func TestServeRefusesBadSettingsBeforeItTouchesTheStore(t *testing.T) {
 		u.fails(flag+": ", serveWith(flag, "")...)
 	}
 	u.fails("1h or more", serveWith("--keep-evidence", "0s")...)
-	assert.Equal(t, "a folder was made", u.has("data"), false)
+	assert.False(t, u.has("data"), "a folder was made")
 }
 
 func TestTheStoreRemembersItsRetention(t *testing.T) {
@@ -88,7 +89,7 @@ func TestServeEndsWithAnErrorWhenItsEngineDies(t *testing.T) {
 	must.Succeed(t, err)
 	process := must.Get(os.FindProcess(pid))
 	must.Succeed(t, process.Kill())
-	assert.Equal(t, "exit code", s.Wait(), exitError)
+	assert.Equal(t, exitError, s.Wait(), "exit code")
 	assert.Contains(t, s.Log(), "commitaudit: the embedded ClickHouse ended (signal: killed)")
 }
 
@@ -103,11 +104,10 @@ func TestServeAcknowledgesNothingWhileTheUsersServerIsDown(t *testing.T) {
 
 	must.Succeed(t, server.Close())
 	assert.Contains(t, fmt.Sprint(s.Post(t.Context(), request)), "status 503")
-	assert.Equal(t, "/readyz", s.Get("/readyz")[:3], "503")
-	assert.Equal(t, "/healthz", s.Get("/healthz")[:3], "200")
+	assert.Equal(t, "503", s.Get("/readyz")[:3], "/readyz")
+	assert.Equal(t, "200", s.Get("/healthz")[:3], "/healthz")
 	s.Stop()
 	dsn := must.Get(url.Parse(server.DSN()))
-	if password, _ := dsn.User.Password(); strings.Contains(s.Log(), password) {
-		t.Error("the log shows the password")
-	}
+	password, _ := dsn.User.Password()
+	assert.NotContains(t, s.Log(), password)
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -87,9 +89,7 @@ func TestCheckImportAndExportFindTheSimulatorsTruth(t *testing.T) {
 			got.FirstAt, got.LastAt = want.FirstAt, want.LastAt
 		}
 	}
-	if !reflect.DeepEqual(imported, checked) {
-		t.Error("import and check give different answers")
-	}
+	assert.Equal(t, checked, imported, "import and check give different answers")
 	s.requireTruth(t, u.audit("check", u.write("export", u.ok("export", "--data", "data")), "--fail-on", "never"))
 }
 
@@ -154,9 +154,7 @@ func TestServeFindsTheSimulatorsTruthAcrossRestarts(t *testing.T) {
 	}
 	last := u.serve()
 	rest = last.send(rest, len(rest), func() {})
-	if len(rest) > 0 {
-		t.Fatalf("%d requests were refused", len(rest))
-	}
+	require.Zero(t, len(rest), "requests were refused")
 	// An import returns once all before it is judged. Only the grace is left to wait for then.
 	u.ok("import", u.write("marker", sound("marker")))
 	for deadline := time.Now().Add(*rig.Patience / 4); len(s.wrong(u.audit("findings"))) > 0 && time.Now().Before(deadline); {

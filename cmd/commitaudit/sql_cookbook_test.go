@@ -7,7 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -54,11 +55,11 @@ func TestCookbook(t *testing.T) {
 	doc, err := os.ReadFile("../../docs/guides/cookbook.md")
 	must.Succeed(t, err)
 	recipes := recipe.FindAllStringSubmatch(string(doc), -1)
-	assert.Equal(t, "recipes", len(recipes), len(answers))
-	assert.Equal(t, "commands", strings.Count(string(doc), "\ncommitaudit "), len(answers))
+	assert.Len(t, recipes, len(answers), "recipes")
+	assert.Equal(t, len(answers), strings.Count(string(doc), "\ncommitaudit "), "commands")
 	for _, found := range recipes {
 		question, flags, query := found[1], strings.Fields(found[2]), found[3]
-		assert.Equal(t, question, u.rows(append(flags, query)...), answers[question])
-		assert.Equal(t, "changed by a shell", shellActs.FindString(query), "")
+		assert.Equal(t, answers[question], u.rows(append(flags, query)...), question)
+		assert.Empty(t, shellActs.FindString(query), "changed by a shell")
 	}
 }

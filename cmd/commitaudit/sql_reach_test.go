@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
@@ -40,21 +41,21 @@ func TestSQLReachesNoFileAndNoServer(t *testing.T) {
 		} {
 			u.fails(refusal, "sql", names.Replace(statement))
 		}
-		assert.Equal(t, "the same words as text", u.rows("sql", "(SELECT 'file(''x'') SETTINGS' AS file, count() AS `url(` FROM numbers(3)) -- url()"), "file('x') SETTINGS|3")
+		assert.Equal(t, "file('x') SETTINGS|3", u.rows("sql", "(SELECT 'file(''x'') SETTINGS' AS file, count() AS `url(` FROM numbers(3)) -- url()"), "the same words as text")
 	}
-	assert.Equal(t, "a copy", base.has("copy.csv"), false)
+	assert.False(t, base.has("copy.csv"), "a copy")
 }
 
 func TestSQLParameters(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + enginetest.DSN(t) + "?session_timezone=Asia/Tokyo")
 	const group = `a'b\n"c"; d=e,? $1 {x:y} \`
 	u.ok("import", u.write("spans", sound(group)+sound("other")))
-	assert.Equal(t, "a name", u.rows("sql", "SELECT DISTINCT group, '?' FROM records WHERE group = { group\n: String }", "--param", "group="+group), group+"|?")
+	assert.Equal(t, group+"|?", u.rows("sql", "SELECT DISTINCT group, '?' FROM records WHERE group = { group\n: String }", "--param", "group="+group), "a name")
 	const period = "SELECT toUnixTimestamp64Milli({since:DateTime64(9)})"
 	for since, want := range map[string]string{"2025-03-01": "1740787200000", "2025-03-01T13:00:00.25+01:00": "1740830400250", "1970-01-02": "86400000", "1900-01-01": "0"} {
-		assert.Equal(t, since, u.rows("sql", period, "--since", since), want)
+		assert.Equal(t, want, u.rows("sql", period, "--since", since), since)
 	}
-	assert.Equal(t, "no --since", u.rows("sql", period), "0")
+	assert.Equal(t, "0", u.rows("sql", period), "no --since")
 	age, err := time.ParseDuration(u.rows("sql", "SELECT dateDiff('second', {since:DateTime64(9)}, {until:DateTime64(9)})", "--since", "2h") + "s")
 	if err != nil || age < 2*time.Hour || age > 2*time.Hour+*rig.Patience {
 		t.Errorf("2h gives %v, %v", age, err)

@@ -7,7 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -29,7 +30,7 @@ func TestSQLCannotWrite(t *testing.T) {
 		} {
 			u.fails("commitaudit: ", "sql", statement)
 		}
-		assert.Equal(t, "contents", u.ok("sql", contents), before)
+		assert.Equal(t, before, u.ok("sql", contents), "contents")
 	}
 }
 
@@ -37,9 +38,9 @@ func TestSQLFormats(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_CLICKHOUSE=" + enginetest.DSN(t))
 	u.ok("import", u.write("spans", repeating("billing", noon)))
 	const query = "SELECT offset AS theOffset, instances, 'a?' AS q FROM records WHERE group = 'billing' AND successes > 1 ORDER BY offset LIMIT 1;"
-	assert.Equal(t, "table", strings.Join(strings.Fields(u.ok("sql", query)), " "), "theOffset instances q 0 [worker-1 worker-2] a?")
-	assert.Equal(t, "csv", u.ok("sql", query, "--format", "csv"), "theOffset,instances,q\n0,[worker-1 worker-2],a?\n")
-	assert.Equal(t, "json", u.ok("sql", query, "--format", "json"), "[\n  "+`{"theOffset":"0", "instances":["worker-1","worker-2"], "q":"a?"}`+"\n]\n")
+	assert.Equal(t, "theOffset instances q 0 [worker-1 worker-2] a?", strings.Join(strings.Fields(u.ok("sql", query)), " "), "table")
+	assert.Equal(t, "theOffset,instances,q\n0,[worker-1 worker-2],a?\n", u.ok("sql", query, "--format", "csv"), "csv")
+	assert.Equal(t, "[\n  "+`{"theOffset":"0", "instances":["worker-1","worker-2"], "q":"a?"}`+"\n]\n", u.ok("sql", query, "--format", "json"), "json")
 	assert.Contains(t, u.ok("sql", "SELECT NULL AS a, toFloat32(nan) AS b, 1 / 0 AS c, toInt32(-1) AS d, map('k', toUInt64(1)) AS e, min(sent_at) AS f FROM commits", "--format", "json"),
 		`{"a":null, "b":null, "c":null, "d":-1, "e":{"k":"1"}, "f":"2025-03-01T12:00:04Z"}`)
 	var none []any
@@ -57,7 +58,7 @@ func TestWritersCreateTheDatabaseAndReadersDoNot(t *testing.T) {
 	imported, served := dsn+url.PathEscape("-odd`name\\"), dsn+"_served"
 	u.fails("does not exist", "findings", "--clickhouse", imported)
 	u.ok("import", u.write("spans", losing("billing", noon)), "--clickhouse", imported)
-	assert.Equal(t, "findings", brief(u.audit("findings", "--clickhouse", imported)), "billing lost 7-9")
+	assert.Equal(t, "billing lost 7-9", brief(u.audit("findings", "--clickhouse", imported)), "findings")
 	u.serve("--clickhouse", served).Stop()
 	assert.Contains(t, u.ok("findings", "--clickhouse", served), "No findings.")
 }
@@ -69,12 +70,12 @@ func TestImportsStartTogetherOnANewDatabase(t *testing.T) {
 		cmd := u.command("import", u.write(group, losing(group, noon)))
 		imports.Go(func() {
 			stdout, stderr, err := rig.Try(cmd)
-			assert.Equal(t, stderr, err, nil)
+			assert.NoError(t, err, stderr)
 			assert.Contains(t, stdout, "7-9")
 		})
 	}
 	imports.Wait()
-	assert.Equal(t, "findings", brief(u.audit("findings")), "a lost 7-9; b lost 7-9; c lost 7-9")
+	assert.Equal(t, "a lost 7-9; b lost 7-9; c lost 7-9", brief(u.audit("findings")), "findings")
 }
 
 func TestNoErrorShowsThePassword(t *testing.T) {
@@ -105,16 +106,10 @@ func TestNoErrorShowsThePassword(t *testing.T) {
 		// Up to the slash, this user and password read as a host and port.
 		{"clickhouse://" + server.Host + "/hunter2@" + server.Host, "percent-encoded"},
 	} {
-		if stderr := u.fails(c.cause, "findings", "--clickhouse", c.dsn); strings.Contains(stderr, "hunter2") {
-			t.Errorf("%s gives %s", c.dsn, stderr)
-		}
+		assert.NotContains(t, u.fails(c.cause, "findings", "--clickhouse", c.dsn), "hunter2", c.dsn)
 	}
 	for _, args := range [][]string{{"findings", login}, {"check", login}, {"check", "-", "--clickhouse=" + login}} {
-		if stderr := u.fails("commitaudit: ", args...); strings.Contains(stderr, "hunter2") {
-			t.Errorf("%q gives %s", args, stderr)
-		}
+		assert.NotContains(t, u.fails("commitaudit: ", args...), "hunter2", args)
 	}
-	if help := u.with("COMMITAUDIT_CLICKHOUSE="+login).ok("findings", "--help"); strings.Contains(help, "hunter2") {
-		t.Error(help)
-	}
+	assert.NotContains(t, u.with("COMMITAUDIT_CLICKHOUSE="+login).ok("findings", "--help"), "hunter2")
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/render"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func TestTraceOfACopyTellsItsOriginsWholeWay(t *testing.T) {
@@ -28,7 +28,7 @@ func TestTraceOfACopyTellsItsOriginsWholeWay(t *testing.T) {
 			attempt("repair", "dead", 4, "commitaudit.outcome=ok", "commitaudit.origin.group=billing", "commitaudit.origin.topic=orders", "commitaudit.origin.partition=0", "commitaudit.origin.offset=10")))
 
 	trace := []string{"trace", "--data", "data", "repair", "dead", "0", "4"}
-	assert.Contains(t, u.ok(trace...), "Offset 4 of dead/0", "Offset 10 of orders/0, in group billing", "process to dead/0@4", "process dead/0@4")
+	rig.Contains(t, u.ok(trace...), "Offset 4 of dead/0", "Offset 10 of orders/0, in group billing", "process to dead/0@4", "process dead/0@4")
 	var trail render.Trail
 	u.decode(&trail, trace...)
 	if trail.OriginStory == nil || trail.OriginStory.Offset != 10 || len(trail.OriginStory.Steps) != 2 {

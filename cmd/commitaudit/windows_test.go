@@ -5,7 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -25,13 +26,13 @@ func TestWindowsListsTheNearestDeadlineFirst(t *testing.T) {
 		weekly, idle, forgotten, hidden, waiting("remembered", now, 10, 30, written), sampled("finished", now, 30, 30))))
 
 	in := func(left time.Duration) string { return now.Add(left).Format(time.RFC3339) }
-	assert.Equal(t, "windows", u.rows("windows"), fmt.Sprintf(`forgotten|orders/0|10-29|20|unread|sink_memory|stopped|stopped|stopped|stopped|unknown|expired
+	assert.Equal(t, fmt.Sprintf(`forgotten|orders/0|10-29|20|unread|sink_memory|stopped|stopped|stopped|stopped|unknown|expired
 remembered|orders/0|10-29|20|unread|sink_memory|stopped|stopped|stopped|stopped|unknown|%s
 idle|orders/0|10-29|20|unread|group_offsets|stopped|stopped|stopped|%s|unknown|unknown
 weekly|orders/0|10-29|20|unread|retention_time|%s|stopped|stopped|stopped|unknown|unknown
 hidden|orders/0|10-29|20|unread|unknown|unknown|unknown|unknown|unknown|unknown|unknown
-unwatched|orders/0|7-9|3|lost|unknown|unknown|unknown|unknown|unknown|unknown|unknown`, in(2*day), in(4*day+30*time.Minute), in(6*day)))
+unwatched|orders/0|7-9|3|lost|unknown|unknown|unknown|unknown|unknown|unknown|unknown`, in(2*day), in(4*day+30*time.Minute), in(6*day)), u.rows("windows"), "windows")
 	assert.Contains(t, u.ok("windows", "--group", "idle"), " 4d ")
 	assert.Contains(t, u.ok("windows", "--group", "finished", "--format", "json"), `"windows": []`)
-	assert.Equal(t, "findings", brief(u.audit("findings")), "forgotten replay_expired 10-19; unwatched lost 7-9")
+	assert.Equal(t, "forgotten replay_expired 10-19; unwatched lost 7-9", brief(u.audit("findings")), "findings")
 }

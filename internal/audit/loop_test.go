@@ -10,11 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/analyzers"
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -56,7 +58,7 @@ func (r *rig) run() (stop func()) {
 	running.Go(func() { r.Run(ctx) })
 	stop = func() { cancel(); running.Wait() }
 	r.t.Cleanup(stop)
-	assert.Eventually(r.t, "a pass", func() bool { return r.passes.Load() > 0 })
+	kafkatest.Eventually(r.t, "a pass", func() bool { return r.passes.Load() > 0 })
 	return stop
 }
 
@@ -114,9 +116,8 @@ func TestLateEvidenceRevisesAndRetractsUnderOneID(t *testing.T) {
 		requireLoss(t, r.judge(spans("billing", step(4, schema.OpProcess, 7, 10))), schema.Retracted, "7-9"),
 		requireLoss(t, r.judge(unprocessed("billing")), schema.Retracted, "7-9"),
 	}
-	if len(slices.Compact(ids)) != 1 || r.published.Load() != 3 {
-		t.Errorf("ids are %q, in %d revisions", ids, r.published.Load())
-	}
+	assert.Len(t, slices.Compact(ids), 1)
+	assert.EqualValues(t, 3, r.published.Load(), "revisions")
 }
 
 func TestSilenceIsALossOnlyAfterTheGrace(t *testing.T) {
@@ -126,10 +127,8 @@ func TestSilenceIsALossOnlyAfterTheGrace(t *testing.T) {
 	r.run()
 	sent := time.Now()
 	r.append(unprocessed("billing"))
-	assert.Eventually(t, "the loss", func() bool { return r.published.Load() > 0 })
-	if waited := time.Since(sent); waited < grace {
-		t.Errorf("judged after %v", waited)
-	}
+	kafkatest.Eventually(t, "the loss", func() bool { return r.published.Load() > 0 })
+	assert.GreaterOrEqual(t, time.Since(sent), grace)
 	requireLoss(t, r.findings(), schema.Open, "4-9")
 }
 
@@ -150,7 +149,7 @@ func TestARestartReadsOnlyWhatIsNew(t *testing.T) {
 	first := newRig(t, dsn, 0)
 	stop := first.run()
 	first.append(unprocessed("billing"))
-	assert.Eventually(t, "the loss", func() bool { return first.published.Load() > 0 })
+	kafkatest.Eventually(t, "the loss", func() bool { return first.published.Load() > 0 })
 	stop()
 	before := first.findings()
 
@@ -175,12 +174,9 @@ func TestImportBesideARunningLoopReturnsOnceJudged(t *testing.T) {
 	coverage, err := importing.Store.Coverage(t.Context(), store.Filter{})
 	must.Succeed(t, err)
 	requireLoss(t, importing.findings(), schema.Open, "4-9")
-	if !reflect.DeepEqual(importing.findings(), checked.Findings()) || !reflect.DeepEqual(coverage, checked.Coverage()) {
-		t.Errorf("got %+v and %+v, unlike check", importing.findings(), coverage)
-	}
-	if importing.passes.Load() > 0 {
-		t.Error("the import analyzed out of turn")
-	}
+	assert.Equal(t, checked.Findings(), importing.findings())
+	assert.Equal(t, checked.Coverage(), coverage)
+	assert.Zero(t, importing.passes.Load(), "the import analyzed out of turn")
 }
 
 func TestAWaitingLoopTakesOver(t *testing.T) {
@@ -191,7 +187,7 @@ func TestAWaitingLoopTakesOver(t *testing.T) {
 	second.run()
 	stop()
 	second.append(unprocessed("billing"))
-	assert.Eventually(t, "the loss", func() bool { return second.published.Load() > 0 })
+	kafkatest.Eventually(t, "the loss", func() bool { return second.published.Load() > 0 })
 	requireLoss(t, second.findings(), schema.Open, "4-9")
 }
 
@@ -201,8 +197,8 @@ func TestAFailedPassIsMadeAgain(t *testing.T) {
 	r.run()
 	r.execute("RENAME TABLE finding_revisions TO away")
 	r.append(unprocessed("billing"))
-	assert.Eventually(t, "a failure", func() bool { return r.failures.Load() > 0 })
+	kafkatest.Eventually(t, "a failure", func() bool { return r.failures.Load() > 0 })
 	r.execute("RENAME TABLE away TO finding_revisions")
-	assert.Eventually(t, "the loss", func() bool { return r.published.Load() > 0 })
+	kafkatest.Eventually(t, "the loss", func() bool { return r.published.Load() > 0 })
 	requireLoss(t, r.findings(), schema.Open, "4-9")
 }

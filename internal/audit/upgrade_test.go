@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/render"
@@ -67,13 +69,9 @@ func (r *rig) column(sql string) (values []string) {
 func requireSame[T any](t *testing.T, when string, got, want []T) {
 	t.Helper()
 	for i := range min(len(got), len(want)) {
-		if !reflect.DeepEqual(got[i], want[i]) {
-			t.Fatalf("%s:\n got %+v\nwant %+v", when, got[i], want[i])
-		}
+		require.Equal(t, want[i], got[i], when)
 	}
-	if len(got) != len(want) {
-		t.Fatalf("%s: got %d rows, want %d", when, len(got), len(want))
-	}
+	require.Len(t, got, len(want), when)
 }
 
 func TestAStoreOf986dfbbOpensWhole(t *testing.T) {
@@ -121,9 +119,7 @@ func TestAStoreOf986dfbbOpensWhole(t *testing.T) {
 		r.judge(seals)
 		requireReleased(when)
 	}
-	if n := r.published.Load(); n > 0 {
-		t.Fatalf("%d findings were published again", n)
-	}
+	require.Zero(t, r.published.Load(), "findings were published again")
 
 	r.Config.Grace = 0
 	r.judge(schema.Batch{})
@@ -133,9 +129,8 @@ func TestAStoreOf986dfbbOpensWhole(t *testing.T) {
 	// This needs the old rows and the old checkpoint, beside a new row.
 	id := requireLoss(t, findings("revised"), schema.Acknowledged, "4-9")
 	r.judge(spans("revised", step(3, schema.OpProcess, 4, 7)))
-	if revised := requireLoss(t, findings("revised"), schema.Acknowledged, "7-9"); revised != id || r.published.Load() != 3 {
-		t.Errorf("the id went from %s to %s, and %d findings were published", id, revised, r.published.Load())
-	}
+	assert.Equal(t, id, requireLoss(t, findings("revised"), schema.Acknowledged, "7-9"))
+	assert.EqualValues(t, 3, r.published.Load())
 }
 
 func TestANewStoreIsDefinedAsAnUpgradedOneIs(t *testing.T) {

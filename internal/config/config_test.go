@@ -9,10 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/kafkaauth"
 	"github.com/commitaudit/commitaudit/internal/secrets"
 	"github.com/commitaudit/commitaudit/schema"
@@ -98,16 +99,16 @@ func TestPolicy(t *testing.T) {
 			{"default", "rerun", "users", 0, anyone},
 		} {
 			stream := schema.Stream{Cluster: c.cluster, Group: c.group, Topic: c.topic, Partition: c.partition}
-			assert.Equal(t, fmt.Sprint(stream), f.Policy(stream), c.want)
+			assert.Equal(t, c.want, f.Policy(stream), fmt.Sprint(stream))
 		}
 	}
 }
 
 func TestNoFileDeclaresNothing(t *testing.T) {
 	for _, f := range []*File{{}, mustLoad(t, ""), mustLoad(t, "groups:\nclusters: []\ngrace: 1s")} {
-		assert.Equal(t, "policy", f.Policy(schema.Stream{Group: "g"}), schema.Policy{})
-		assert.Equal(t, "clusters", len(f.Clusters()), 0)
-		assert.Equal(t, "names", f.ClusterName("x")+" "+f.ClusterName(""), "x default")
+		assert.Equal(t, schema.Policy{}, f.Policy(schema.Stream{Group: "g"}), "policy")
+		assert.Empty(t, f.Clusters(), "clusters")
+		assert.Equal(t, "x default", f.ClusterName("x")+" "+f.ClusterName(""), "names")
 	}
 }
 
@@ -127,21 +128,21 @@ clusters:
     sasl: {mechanism: oauthbearer, token-url: "https://id.test/t", client-id: me, client-secret-env: S, scopes: kafka, extensions: {logical_Cluster: lkc}}
   - {name: west, tls: true, include-topics: orders, sasl: {mechanism: aws-msk-iam, profile: audit}}
 `).Clusters()
-	assert.Equal(t, "first", clusters[0], Cluster{Name: "default", Brokers: []string{"a:9092", "b:9092"}})
+	assert.Equal(t, Cluster{Name: "default", Brokers: []string{"a:9092", "b:9092"}}, clusters[0], "first")
 	east, west := clusters[1], clusters[2]
-	assert.Equal(t, "east", fmt.Sprint(east.ID, east.Brokers, east.ReadBudget), "MkU3OEVB[c:9093] 4194304")
-	assert.Equal(t, "tls", []secrets.TLS{*east.tls, *west.tls}, []secrets.TLS{{CAFile: "ca", CertFile: "cert", KeyFile: "key", ServerName: "kafka"}, {}})
-	assert.Equal(t, "sasl", *east.sasl, kafkaauth.SASL{
+	assert.Equal(t, "MkU3OEVB[c:9093] 4194304", fmt.Sprint(east.ID, east.Brokers, east.ReadBudget), "east")
+	assert.Equal(t, []secrets.TLS{{CAFile: "ca", CertFile: "cert", KeyFile: "key", ServerName: "kafka"}, {}}, []secrets.TLS{*east.tls, *west.tls}, "tls")
+	assert.Equal(t, kafkaauth.SASL{
 		Mechanism: "OAUTHBEARER", TokenURL: "https://id.test/t", ClientID: "me", ClientSecret: secrets.Secret{Env: "S"},
 		Scopes: []string{"kafka"}, Extensions: map[string]string{"logical_Cluster": "lkc"},
-	})
-	assert.Equal(t, "iam", west.sasl.Mechanism+" "+west.sasl.Profile, "AWS_MSK_IAM audit")
+	}, *east.sasl, "sasl")
+	assert.Equal(t, "AWS_MSK_IAM audit", west.sasl.Mechanism+" "+west.sasl.Profile, "iam")
 	for names, want := range map[string]string{
 		"shop.eu/1 orders": "true true true", "till-1 users": "true true false", "till-12 orders": "true false true",
 		"shop.a.test orders": "true false true", "shop.eu _schemas": "true false false",
 	} {
 		group, topic, _ := strings.Cut(names, " ")
-		assert.Equal(t, names, fmt.Sprint(clusters[0].Watches(group, topic), east.Watches(group, topic), west.Watches(group, topic)), want)
+		assert.Equal(t, want, fmt.Sprint(clusters[0].Watches(group, topic), east.Watches(group, topic), west.Watches(group, topic)), names)
 	}
 }
 
@@ -150,13 +151,13 @@ func TestClientOptionsLogIn(t *testing.T) {
 	defer kafka.Close()
 	cluster := mustLoad(t, "clusters:\n- sasl: {mechanism: scram-sha-512, username: audit, password-env: AUDIT_TEST_PASSWORD}").Clusters()[0]
 	_, err := cluster.ClientOptions()
-	assert.Equal(t, "unset", fmt.Sprint(err), `cluster "default": sasl: password-env: the variable AUDIT_TEST_PASSWORD is unset or empty`)
+	assert.Equal(t, `cluster "default": sasl: password-env: the variable AUDIT_TEST_PASSWORD is unset or empty`, fmt.Sprint(err), "unset")
 	t.Setenv("AUDIT_TEST_PASSWORD", "s3cret")
 	options, err := cluster.ClientOptions()
 	must.Succeed(t, err)
 	client := must.Get(kgo.NewClient(append(options, kgo.SeedBrokers(kafka.ListenAddrs()...))...))
 	defer client.Close()
-	assert.Equal(t, "ping", client.Ping(t.Context()), nil)
+	assert.NoError(t, client.Ping(t.Context()), "ping")
 }
 
 func TestErrorsNameFileLineAndKey(t *testing.T) {
@@ -196,16 +197,15 @@ func TestErrorsNameFileLineAndKey(t *testing.T) {
 		replay + "from: 2026-01-02\n    until: 2026-01-01": ":4: groups.replays: until must be after from",
 	} {
 		_, err := load(t, content)
-		if got := fmt.Sprint(err); !strings.Contains(got, "audit.yaml"+want) || strings.Contains(got, "hunter2") {
-			t.Errorf("%q:\n got %s\nwant %s", content, got, want)
-		}
+		assert.ErrorContains(t, err, "audit.yaml"+want, content)
+		assert.NotContains(t, fmt.Sprint(err), "hunter2", content)
 	}
 }
 
 func TestPolicyAllocatesNothing(t *testing.T) {
 	f := mustLoad(t, policies)
 	stream := schema.Stream{Cluster: "east", Group: "billing.eu", Topic: "cdc.users"}
-	assert.Equal(t, "allocations", testing.AllocsPerRun(100, func() { f.Policy(stream) }), 0)
+	assert.Zero(t, testing.AllocsPerRun(100, func() { f.Policy(stream) }), "allocations")
 }
 
 func BenchmarkPolicyOf100Rules(b *testing.B) {
@@ -223,9 +223,8 @@ func TestDocumentedExamplesLoad(t *testing.T) {
 	page, err := os.ReadFile("../../docs/reference/configuration.md")
 	alerts, alertsErr := os.ReadFile("../../docs/guides/alerts.md")
 	examples := strings.Split(string(page)+string(alerts), "```yaml\n")[1:]
-	if err = errors.Join(err, alertsErr); err != nil || len(examples) == 0 {
-		t.Fatalf("no examples: %v", err)
-	}
+	require.NoError(t, errors.Join(err, alertsErr))
+	require.NotEmpty(t, examples)
 	for _, example := range examples {
 		example, _, _ = strings.Cut(example, "```")
 		if f := mustLoad(t, example); len(f.clusters)+len(f.groups)+len(f.services)+len(f.Receivers()) == 0 {

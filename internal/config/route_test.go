@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
 )
 
 func TestMistakesInNotificationsNameTheirLineAndNoSecret(t *testing.T) {
@@ -51,6 +51,6 @@ func TestSchedulesAcrossChangesOfTheClocks(t *testing.T) {
 			at = f.Receivers()[0].Reports[0].Schedule.Next(at)
 			got = append(got, at.UTC().Format("02 15:04"))
 		}
-		assert.Equal(t, c.zone+" "+c.cron, strings.Join(got, ", "), c.want)
+		assert.Equal(t, c.want, strings.Join(got, ", "), c.zone+" "+c.cron)
 	}
 }

@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/stretchr/testify/assert"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -62,9 +62,7 @@ func TestReaderOnlySelects(t *testing.T) {
 	defer cancel()
 	var limit float64
 	must.Succeed(t, db.QueryRowContext(ctx, "SELECT toFloat64(getSetting('max_execution_time')) FROM t, numbers(1) AS one").Scan(&limit))
-	if limit == 0 {
-		t.Error("the deadline did not reach the server")
-	}
+	assert.NotZero(t, limit, "the deadline did not reach the server")
 
 	self := fmt.Sprintf("127.0.0.1:%d", e.endpoint.Port)
 	file := filepath.Join(dir, folderName, childFolder, usersFile)
@@ -89,9 +87,7 @@ func TestReaderOnlySelects(t *testing.T) {
 		"SELECT * FROM executable('true', TSV, 'n UInt8')",
 	} {
 		_, err := db.ExecContext(t.Context(), query)
-		if !slices.Contains([]int32{accessDenied, readOnly, ddlProhibited}, errorCode(err)) {
-			t.Errorf("%s: got %v, want a refusal", query, err)
-		}
+		assert.Contains(t, []int32{accessDenied, readOnly, ddlProhibited}, errorCode(err), "%s: %v", query, err)
 	}
 	wantNumber(t, db, "SELECT sum(n) FROM t", 7)
 }
@@ -107,7 +103,7 @@ func TestQueryIDIsExclusiveUntilKilled(t *testing.T) {
 		t.Errorf("a second query with the id got %v", err)
 	}
 	run(t, db, "KILL QUERY WHERE query_id = 'held'")
-	assert.Eventually(t, "the id to be free", func() bool {
+	kafkatest.Eventually(t, "the id to be free", func() bool {
 		_, err := db.ExecContext(ctx, "SELECT 1")
 		return err == nil
 	})

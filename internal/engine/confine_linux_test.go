@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"golang.org/x/sys/unix"
 
 	"github.com/commitaudit/commitaudit/test/must"
@@ -27,7 +28,5 @@ func TestFileFunctionReadsNothingOfTheUsers(t *testing.T) {
 	}
 	var environment string
 	must.Succeed(t, db.QueryRow("SELECT file('/proc/self/environ')").Scan(&environment))
-	if strings.Contains(environment, "secret") {
-		t.Error("the child inherited the owner's environment")
-	}
+	assert.False(t, strings.Contains(environment, "secret"), "the child inherited the owner's environment")
 }

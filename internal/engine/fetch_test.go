@@ -15,6 +15,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -54,21 +56,15 @@ func TestConcurrentFetchesDownloadOnce(t *testing.T) {
 		fetches.Go(func() {
 			var progress strings.Builder
 			path, err := r.fetch(t.Context(), dir, &progress)
-			if content, _ := os.ReadFile(path); err != nil || string(content) != libraryName {
-				t.Errorf("got %q, %v", content, err)
-			}
-			if strings.ContainsAny(progress.String(), "\r\x1b") {
-				t.Errorf("control characters in a log: %q", &progress)
-			}
+			content, _ := os.ReadFile(path)
+			assert.NoError(t, err)
+			assert.Equal(t, libraryName, string(content))
+			assert.NotRegexp(t, "[\r\x1b]", progress.String(), "control characters in a log")
 		})
 	}
 	fetches.Wait()
-	if got, _ := os.ReadFile(calls); string(got) != "pack @test/lib@"+libraryVersion+"\n" {
-		t.Errorf("npm was called with %q", got)
-	}
-	if exists(filepath.Join(dir, "download")) {
-		t.Error("the download was left behind")
-	}
+	assert.Equal(t, "pack @test/lib@"+libraryVersion+"\n", string(must.Get(os.ReadFile(calls))), "the calls of npm")
+	assert.False(t, exists(filepath.Join(dir, "download")), "the download was left behind")
 }
 
 func TestFailedFetchLeavesNoLibrary(t *testing.T) {
@@ -80,9 +76,7 @@ func TestFailedFetchLeavesNoLibrary(t *testing.T) {
 		dir := t.TempDir()
 		_, err := r.fetch(t.Context(), dir, io.Discard)
 		wantError(t, err, cause)
-		if exists(filepath.Join(dir, libraryName)) {
-			t.Errorf("a library was kept despite %s", cause)
-		}
+		assert.NoFileExists(t, filepath.Join(dir, libraryName), cause)
 	}
 }
 
@@ -107,7 +101,5 @@ func TestLibraryBesideTheBinaryComesFirst(t *testing.T) {
 		must.Succeed(t, os.WriteFile(beside, nil, 0o600))
 		defer os.Remove(beside)
 	}
-	if got, err := findLibrary(t.Context(), io.Discard); got != beside {
-		t.Errorf("got %q, %v; want %q", got, err, beside)
-	}
+	assert.Equal(t, beside, must.Get(findLibrary(t.Context(), io.Discard)))
 }

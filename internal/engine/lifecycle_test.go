@@ -10,7 +10,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -18,8 +17,10 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/gofrs/flock"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -72,7 +73,7 @@ func TestPartsMergeAfterRestart(t *testing.T) {
 	must.Succeed(t, e.Close())
 
 	db = connect(t, open(t, Options{Dir: dir}).DSN())
-	assert.Eventually(t, "a merge", func() bool { return number(t, db, parts) < 20 })
+	kafkatest.Eventually(t, "a merge", func() bool { return number(t, db, parts) < 20 })
 	wantNumber(t, db, "SELECT count() FROM t", 20)
 	run(t, db, "ALTER TABLE t DELETE WHERE n = 1 SETTINGS mutations_sync = 1")
 	wantNumber(t, db, "SELECT count() FROM t", 0)
@@ -83,11 +84,9 @@ func TestChildEndsWithKilledOwner(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	owner, _ := startOwner(t, dir)
-	if !childRuns(t, dir) {
-		t.Fatal("the child does not hold its lock")
-	}
+	require.True(t, childRuns(t, dir), "the child does not hold its lock")
 	must.Succeed(t, owner.Kill())
-	assert.Eventually(t, "the child to end", func() bool { return !childRuns(t, dir) })
+	kafkatest.Eventually(t, "the child to end", func() bool { return !childRuns(t, dir) })
 }
 
 func TestOpenWaitsForPreviousChild(t *testing.T) {
@@ -101,9 +100,7 @@ func TestOpenWaitsForPreviousChild(t *testing.T) {
 	previous := flock.New(private.child().path(childLock))
 	must.Succeed(t, previous.Lock())
 	wantWait(t, Options{Dir: dir}, "previous embedded ClickHouse")
-	if exists(private.child().path(logFile)) {
-		t.Error("a second child was started")
-	}
+	assert.NoFileExists(t, private.child().path(logFile), "a second child was started")
 	must.Succeed(t, previous.Unlock())
 	open(t, Options{Dir: dir})
 }
@@ -126,9 +123,7 @@ func TestChildOutlastsSignalsMeantForItsOwner(t *testing.T) {
 	defer func() { must.Succeed(t, child.stop()) }()
 
 	group := must.Get(syscall.Getpgid(child.cmd.Process.Pid))
-	if group == syscall.Getpgrp() {
-		t.Error("the child is in the process group that Ctrl-C hits")
-	}
+	assert.NotEqual(t, syscall.Getpgrp(), group, "the child is in the process group that Ctrl-C hits")
 	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGHUP} {
 		must.Succeed(t, child.cmd.Process.Signal(signal))
 	}
@@ -203,13 +198,10 @@ func TestSharedEngine(t *testing.T) {
 	wantNumber(t, connect(t, serve.DSN()), "SELECT n FROM t", 7)
 	wantNumber(t, connect(t, open(t, Options{Dir: dir}).ReadOnlyDSN()), "SELECT n FROM t", 7)
 
-	if _, err := Open(t.Context(), Options{Dir: dir, Share: true}); !errors.Is(err, ErrShared) {
-		t.Errorf("a second shared owner got %v", err)
-	}
+	_, err := Open(t.Context(), Options{Dir: dir, Share: true})
+	assert.ErrorIs(t, err, ErrShared)
 	must.Succeed(t, serve.Close())
-	if childRuns(t, dir) {
-		t.Error("the engine runs after Close")
-	}
+	assert.False(t, childRuns(t, dir), "the engine runs after Close")
 	open(t, Options{Dir: dir, Share: true})
 }
 
@@ -228,9 +220,7 @@ func TestShortLivedOwnersTakeTurns(t *testing.T) {
 			if err == nil {
 				err = errors.Join(e.endpoint.exec(t.Context(), "INSERT INTO commitaudit.t SELECT count() FROM commitaudit.t"), e.Close())
 			}
-			if err != nil {
-				t.Error(err)
-			}
+			assert.NoError(t, err)
 		})
 	}
 	must.Succeed(t, first.Close())
@@ -264,23 +254,18 @@ func TestFilesArePrivate(t *testing.T) {
 	must.Succeed(t, err)
 	entries, err := os.ReadDir(dir)
 	must.Succeed(t, err)
-	if info.Mode().Perm() != 0o755 || len(entries) != 1 {
-		t.Errorf("the user's folder has mode %v and holds %v", info.Mode(), entries)
-	}
+	assert.Equal(t, os.FileMode(0o755), info.Mode().Perm(), "the user's folder")
+	assert.Len(t, entries, 1)
 	must.Succeed(t, filepath.Walk(filepath.Join(dir, folderName), func(path string, info fs.FileInfo, err error) error {
 		if err != nil || info.Mode()&fs.ModeSymlink != 0 {
 			return err
 		}
-		if info.Mode().Perm()&0o077 != 0 {
-			t.Errorf("%s has mode %v", path, info.Mode())
-		}
+		assert.Zero(t, info.Mode().Perm()&0o077, path)
 		if info.IsDir() || info.Name() == endpointFile {
 			return nil
 		}
 		content, err := os.ReadFile(path)
-		if strings.Contains(string(content), e.endpoint.WriterPassword) {
-			t.Errorf("%s holds the password", path)
-		}
+		assert.NotContains(t, string(content), e.endpoint.WriterPassword, path)
 		return err
 	}))
 }

@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -79,33 +81,26 @@ func connect(t testing.TB, dsn string) *sql.DB {
 func run(t testing.TB, db *sql.DB, statements ...string) {
 	t.Helper()
 	for _, statement := range statements {
-		if _, err := db.ExecContext(t.Context(), statement); err != nil {
-			t.Fatalf("%s: %v", statement, err)
-		}
+		_, err := db.ExecContext(t.Context(), statement)
+		require.NoError(t, err, statement)
 	}
 }
 
 func number(t testing.TB, db *sql.DB, query string) (n int) {
 	t.Helper()
-	if err := db.QueryRowContext(t.Context(), query).Scan(&n); err != nil {
-		t.Fatalf("%s: %v", query, err)
-	}
+	require.NoError(t, db.QueryRowContext(t.Context(), query).Scan(&n), query)
 	return n
 }
 
 func wantNumber(t *testing.T, db *sql.DB, query string, want int) {
 	t.Helper()
-	if got := number(t, db, query); got != want {
-		t.Errorf("%s = %d, want %d", query, got, want)
-	}
+	assert.Equal(t, want, number(t, db, query), query)
 }
 
 func wantError(t *testing.T, err error, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("got error %v, want one with %q", err, part)
-		}
+		assert.ErrorContains(t, err, part)
 	}
 }
 

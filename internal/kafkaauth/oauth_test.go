@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/commitaudit/commitaudit/internal/secrets"
@@ -58,8 +59,6 @@ func TestClientCredentials(t *testing.T) {
 		write(t, path, secretMark)
 		connect(t, kafka, options, "")
 		connect(t, kafka, options, "")
-		if issued.Load() != wantIssued {
-			t.Errorf("lifetime %q: %d tokens for two logins, want %d", lifetime, issued.Load(), wantIssued)
-		}
+		assert.Equal(t, wantIssued, issued.Load(), "tokens for two logins, with the lifetime %q", lifetime)
 	}
 }

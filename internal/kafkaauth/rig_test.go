@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -127,9 +128,8 @@ func connect(t *testing.T, kafka *kfake.Cluster, options []kgo.Opt, cause string
 	expect(t, err, cause)
 	log.mu.Lock()
 	defer log.mu.Unlock()
-	if text := log.text.String(); text == "" || strings.Contains(text, secretMark) {
-		t.Errorf("the log is empty or shows a secret:\n%s", text)
-	}
+	assert.NotEmpty(t, log.text.String())
+	assert.NotContains(t, log.text.String(), secretMark)
 }
 
 func expect(t *testing.T, err error, cause string) {

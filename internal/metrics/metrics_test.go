@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
@@ -26,13 +28,10 @@ func scrape(t *testing.T, db *store.Store, wanted ...string) string {
 	answer := httptest.NewRecorder()
 	handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	text := answer.Body.String()
-	if problems, err := promlint.New(strings.NewReader(text)).Lint(); answer.Code != http.StatusOK || err != nil || len(problems) > 0 {
-		t.Fatalf("status %d, %v, %v", answer.Code, err, problems)
-	}
+	require.Equal(t, http.StatusOK, answer.Code)
+	require.Empty(t, must.Get(promlint.New(strings.NewReader(text)).Lint()))
 	for _, line := range wanted {
-		if !strings.Contains(text, "\ncommitaudit_"+line+"\n") {
-			t.Errorf("no %s", line)
-		}
+		assert.Contains(t, text, "\ncommitaudit_"+line+"\n")
 	}
 	return text
 }
@@ -77,12 +76,9 @@ func TestMetrics(t *testing.T) {
 		"group_lag_records"+zone+"} 40", "group_lag_seconds"+zone+"} 90", "group_owed_records"+zone+`,reason="lost"} 10`,
 		"group_replay_margin_seconds"+zone+`,reason="lost"} 0`, `group_partitions{cluster="east",coverage="unaudited",group="zone"} 1`,
 		`cluster_watched{cluster="east"} 1`, `cluster_watched{cluster="west"} 0`, "analysis_timestamp_seconds 1000")
-	if strings.Contains(text, "margin_seconds"+zone+`,reason="unread"`) || strings.Count(text, "\ncommitaudit_group_open_findings") > MaxGroups+1 {
-		t.Error("an unknown margin has a value, or the cap does not hold")
-	}
+	assert.NotContains(t, text, "margin_seconds"+zone+`,reason="unread"`, "an unknown margin has a value")
+	assert.LessOrEqual(t, strings.Count(text, "\ncommitaudit_group_open_findings"), MaxGroups+1)
 
 	must.Succeed(t, db.Close())
-	if text := scrape(t, db, "store_up 0", `spans_total{result="rejected"} 3`); strings.Contains(text, "open_findings") {
-		t.Error("a failing store gives a count of findings")
-	}
+	assert.NotContains(t, scrape(t, db, "store_up 0", `spans_total{result="rejected"} 3`), "open_findings", "a failing store gives a count of findings")
 }

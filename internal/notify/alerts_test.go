@@ -5,7 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -19,7 +20,7 @@ func TestOneFaultIsOneAlert(t *testing.T) {
 	expect := func(what, want string) {
 		t.Helper()
 		step()
-		assert.Equal(t, what, h.titles(t), want)
+		assert.Equal(t, want, h.titles(t), what)
 	}
 	var all []schema.Finding
 	for partition := range 200 {
@@ -74,7 +75,7 @@ func TestOneFaultIsOneAlert(t *testing.T) {
 	expect("closed", "")
 	left, err := s.db.Notifications(t.Context(), "ops")
 	must.Succeed(t, err)
-	assert.Equal(t, "subjects remembered", len(left), 0)
+	assert.Empty(t, left, "subjects remembered")
 }
 
 func TestClosingSaysWhy(t *testing.T) {
@@ -84,13 +85,13 @@ func TestClosingSaysWhy(t *testing.T) {
 	a, b, c := finding("a", 0, schema.Stalled, schema.Warning, 1), finding("b", 0, schema.Lost, schema.Critical, 1), finding("c", 0, schema.Duplicate, schema.Warning, 1)
 	s.save(a, b, c)
 	step()
-	assert.Equal(t, "the first message", take[posted](t, h)[0].Alert.Group, "b")
+	assert.Equal(t, "b", take[posted](t, h)[0].Alert.Group, "the first message")
 	must.Succeed(t, s.db.Acknowledge(t.Context(), b, "on-call", "refunded"))
 	step()
-	assert.Equal(t, "acknowledged", strings.Contains(take[posted](t, h)[0].Text, "Acknowledged by on-call: refunded"), true)
+	assert.Contains(t, take[posted](t, h)[0].Text, "Acknowledged by on-call: refunded", "acknowledged")
 	s.save(in(schema.Resolved, a), finding("c", 0, schema.Duplicate, schema.Info, 1), finding("b", 0, schema.Lost, schema.Critical, 2))
 	step()
-	assert.Equal(t, "messages", h.titles(t), "[closed] duplicate in c: unrouted\n[closed] stalled in a: resolved\n[critical] lost in b: 1 finding on 1 partition, 2 records")
+	assert.Equal(t, "[closed] duplicate in c: unrouted\n[closed] stalled in a: resolved\n[critical] lost in b: 1 finding on 1 partition, 2 records", h.titles(t), "messages")
 }
 
 func TestPartitionsGatherBeforeTheFirstMessage(t *testing.T) {
@@ -108,7 +109,7 @@ func TestPartitionsGatherBeforeTheFirstMessage(t *testing.T) {
 		must.Succeed(t, c.planAlerts(t.Context()))
 		c.deliver(t.Context())
 	}
-	assert.Equal(t, "messages", h.titles(t), "[critical] lost in billing: 3 findings on 3 partitions, 3 records")
+	assert.Equal(t, "[critical] lost in billing: 3 findings on 3 partitions, 3 records", h.titles(t), "messages")
 }
 
 func TestRoutes(t *testing.T) {
@@ -120,8 +121,8 @@ func TestRoutes(t *testing.T) {
 	s.byHand(receivers + "alerts: [{to: pager, severity: critical}, {to: pager, match: bill*, severity: critical}, {to: pager, cluster: west}]")()
 	s.byHand(receivers + "alerts: [{to: shop, match: shop.*, severity: info}]")()
 	const one = ": 1 finding on 1 partition, 1 record"
-	assert.Equal(t, "pager", pager.titles(t), "[critical] lost in billing"+one+"\n[critical] lost in shop.cart"+one)
-	assert.Equal(t, "shop", shop.titles(t), "[critical] lost in shop.cart"+one+"\n[info] duplicate in shop.cart"+one)
+	assert.Equal(t, "[critical] lost in billing"+one+"\n[critical] lost in shop.cart"+one, pager.titles(t), "pager")
+	assert.Equal(t, "[critical] lost in shop.cart"+one+"\n[info] duplicate in shop.cart"+one, shop.titles(t), "shop")
 }
 
 func TestMissedReportsAreCaughtUpOnce(t *testing.T) {
@@ -135,7 +136,7 @@ func TestMissedReportsAreCaughtUpOnce(t *testing.T) {
 	s.save(mine, other)
 	step := s.byHand(yaml)
 	step()
-	assert.Equal(t, "before it is due", h.count(), 0)
+	assert.Equal(t, 0, h.count(), "before it is due")
 	expect := func(since, until time.Time, fresh int) {
 		t.Helper()
 		step()
@@ -151,7 +152,7 @@ func TestMissedReportsAreCaughtUpOnce(t *testing.T) {
 	step = s.byHand(yaml)
 	expect(first, first.Add(5*day), 1)
 	s.byHand(yaml)()
-	assert.Equal(t, "after another restart", h.count(), 0)
+	assert.Equal(t, 0, h.count(), "after another restart")
 }
 
 func TestALossWaitsBrieflyForItsDeadline(t *testing.T) {
@@ -168,7 +169,7 @@ func TestALossWaitsBrieflyForItsDeadline(t *testing.T) {
 	cover(untimed)
 	tick := s.byHand(s.everythingTo("webhook", h))
 	tick()
-	assert.Equal(t, "before the clocks are read", h.titles(t), "")
+	assert.Empty(t, h.titles(t), "before the clocks are read")
 
 	deadline := time.Date(2031, 5, 6, 7, 8, 9, 0, time.UTC)
 	cover(timed, schema.Owed{Finding: timed.ID, Clocks: []schema.Clock{{Name: schema.ClockRetentionTime, State: schema.ClockRunning, Deadline: deadline}}})

@@ -2,14 +2,18 @@ package notify
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func countsOf(n *Notifier, receiver int) Counts {
@@ -38,22 +42,21 @@ func TestADeadReceiverDelaysNoOtherAndHearsAllAfterARestart(t *testing.T) {
 	n, stop := s.start(yaml)
 	f := finding("billing", 0, schema.Lost, schema.Critical, 5)
 	s.save(f)
-	assert.Eventually(t, "the alert", func() bool { return sound.count() == 1 && countsOf(n, 1).Failed > 2 && countsOf(n, 2).Failed > 0 })
+	kafkatest.Eventually(t, "the alert", func() bool { return sound.count() == 1 && countsOf(n, 1).Failed > 2 && countsOf(n, 2).Failed > 0 })
 	must.Succeed(t, s.db.Acknowledge(t.Context(), f, "on-call", ""))
-	assert.Eventually(t, "its end", func() bool { return sound.count() == 2 && countsOf(n, 1).Waiting == 2 })
+	kafkatest.Eventually(t, "its end", func() bool { return sound.count() == 2 && countsOf(n, 1).Waiting == 2 })
 	close(release)
 	stop()
-	if log := s.logged(); strings.Contains(log, "s3cr3t") || !strings.Contains(log, "502 Bad Gateway") || !strings.Contains(log, "refused") {
-		t.Errorf("the log should give the causes and no secret:\n%s", log)
-	}
+	rig.Contains(t, s.logged(), "502 Bad Gateway", "refused")
+	assert.NotContains(t, s.logged(), "s3cr3t")
 
 	failing.answer.Store(nil)
 	_, stop = s.start(yaml)
-	assert.Eventually(t, "the backlog", func() bool { return failing.count() == 2 })
+	kafkatest.Eventually(t, "the backlog", func() bool { return failing.count() == 2 })
 	stop()
 	got := take[posted](t, failing)
-	assert.Equal(t, "order", got[0].Event+" "+got[1].Event, "firing closed")
-	assert.Equal(t, "messages to the sound receiver", sound.count(), 2)
+	assert.Equal(t, "firing closed", string(got[0].Event+" "+got[1].Event), "order")
+	assert.Equal(t, 2, sound.count(), "messages to the sound receiver")
 }
 
 func TestOneOfTwoProcessesSendsAndTheOtherTakesOver(t *testing.T) {
@@ -61,17 +64,17 @@ func TestOneOfTwoProcessesSendsAndTheOtherTakesOver(t *testing.T) {
 	s, h := newSite(t), newHook(t)
 	yaml := s.everythingTo("webhook", h)
 	first, stop := s.start(yaml)
-	assert.Eventually(t, "the first to lead", first.sending.Load)
+	kafkatest.Eventually(t, "the first to lead", first.sending.Load)
 	second, stopSecond := s.start(yaml)
-	assert.Eventually(t, "the second to wait", func() bool { return strings.Contains(s.logged(), "another process") })
+	kafkatest.Eventually(t, "the second to wait", func() bool { return strings.Contains(s.logged(), "another process") })
 	f := finding("billing", 0, schema.Lost, schema.Critical, 5)
 	s.save(f)
-	assert.Eventually(t, "the alert", func() bool { return countsOf(first, 0).Sent == 1 })
+	kafkatest.Eventually(t, "the alert", func() bool { return countsOf(first, 0).Sent == 1 })
 	stop()
 	s.save(in(schema.Recovered, f))
-	assert.Eventually(t, "its end", func() bool { return countsOf(second, 0).Sent > 0 })
+	kafkatest.Eventually(t, "its end", func() bool { return countsOf(second, 0).Sent > 0 })
 	stopSecond()
-	assert.Equal(t, "messages", h.titles(t), "[closed] lost in billing: recovered\n[critical] lost in billing: 1 finding on 1 partition, 5 records")
+	assert.Equal(t, "[closed] lost in billing: recovered\n[critical] lost in billing: 1 finding on 1 partition, 5 records", h.titles(t), "messages")
 }
 
 func TestRefusals(t *testing.T) {
@@ -90,13 +93,13 @@ func TestRefusals(t *testing.T) {
 	step()
 	s.skip(4 * time.Minute)
 	step()
-	assert.Equal(t, "before Retry-After", h.count(), 0)
+	assert.Equal(t, 0, h.count(), "before Retry-After")
 	s.skip(2 * time.Minute)
 	step()
-	assert.Equal(t, "after it", h.titles(t), "[warning] lost in billing: 1 finding on 1 partition, 1 record")
+	assert.Equal(t, "[warning] lost in billing: 1 finding on 1 partition, 1 record", h.titles(t), "after it")
 	s.skip(outboxLife)
 	step()
-	assert.Equal(t, "given up", strings.Count(s.logged(), "gave up on a message"), 1)
+	assert.Equal(t, 1, strings.Count(s.logged(), "gave up on a message"), "given up")
 }
 
 func TestBadSecretsShowAtTheStartWithoutTheirValue(t *testing.T) {
@@ -108,8 +111,7 @@ func TestBadSecretsShowAtTheStartWithoutTheirValue(t *testing.T) {
 		"url-file: " + s.file("\xff\xfeh\x00t\x00"):         "UTF-8",
 	} {
 		_, err := s.notifier("receivers: [{name: ops, slack: {" + source + "}}]\nalerts: [{to: ops}]")
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cr3t") {
-			t.Errorf("%s: %v", source, err)
-		}
+		assert.ErrorContains(t, err, want, source)
+		assert.NotContains(t, fmt.Sprint(err), "s3cr3t", source)
 	}
 }

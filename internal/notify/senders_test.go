@@ -19,8 +19,9 @@ import (
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -34,7 +35,7 @@ func TestNamesStayTextInSlack(t *testing.T) {
 	s.skip(time.Hour)
 	step()
 	got := take[map[string]any](t, h)
-	assert.Equal(t, "messages", len(got), 2)
+	assert.Len(t, got, 2, "messages")
 	for _, m := range got {
 		text := m["text"].(string)
 		if m["mrkdwn"] != false || strings.ContainsAny(text, "<>\r\x1b") || !strings.Contains(text, `&lt;!channel&gt; &lt;https://x.example|a&gt; &amp;amp; *b*\r\nBcc`) {
@@ -62,7 +63,7 @@ func TestAlertmanagerIsRefreshedAndToldOfEveryEnd(t *testing.T) {
 				got = append(got, fmt.Sprint(a.Labels["severity"], " ", a.EndsAt.After(time.Now())))
 			}
 		}
-		assert.Equal(t, what, strings.Join(got, ", "), want)
+		assert.Equal(t, want, strings.Join(got, ", "), what)
 	}
 	s.save(finding("billing", 0, schema.Lost, schema.Warning, 5))
 	expect("firing", "warning true")
@@ -136,9 +137,7 @@ func TestEmail(t *testing.T) {
 	s.save(finding(hostile, 0, schema.Lost, schema.Critical, 5))
 	next := func() *mail.Message {
 		t.Helper()
-		if len(letters) != 1 {
-			t.Fatalf("%d letters\n%s", len(letters), s.logged())
-		}
+		require.Len(t, letters, 1, s.logged())
 		letter, err := mail.ReadMessage(strings.NewReader(<-letters))
 		must.Succeed(t, err)
 		return letter
@@ -155,10 +154,10 @@ func TestEmail(t *testing.T) {
 	letter := next()
 	subject, err := new(mime.WordDecoder).DecodeHeader(letter.Header.Get("Subject"))
 	must.Succeed(t, err)
-	assert.Equal(t, "subject", subject, "[critical] lost in "+shown+": 1 finding on 1 partition, 5 records")
-	assert.Equal(t, "Bcc", letter.Header.Get("Bcc"), "")
+	assert.Equal(t, "[critical] lost in "+shown+": 1 finding on 1 partition, 5 records", subject, "subject")
+	assert.Empty(t, letter.Header.Get("Bcc"), "Bcc")
 	body := must.Get(io.ReadAll(quotedprintable.NewReader(letter.Body)))
-	assert.Equal(t, "the body names the host", strings.Contains(string(body), "Hosts: host-"+shown), true)
+	assert.Contains(t, string(body), "Hosts: host-"+shown, "the body names the host")
 
 	step := s.byHand(s.mailServer("implicit", "s3cr3t", letters) + `reports: [{name: r, cron: "@hourly", to: implicit}]`)
 	step()
@@ -171,8 +170,7 @@ func TestEmail(t *testing.T) {
 	for _, want := range []string{shown, "&lt;!channel&gt;"} {
 		part, err := parts.NextPart()
 		must.Succeed(t, err)
-		if text, _ := io.ReadAll(part); !strings.Contains(string(text), want) {
-			t.Errorf("no %q in\n%s", want, text)
-		}
+		text, _ := io.ReadAll(part)
+		assert.Contains(t, string(text), want)
 	}
 }

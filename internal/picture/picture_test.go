@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -63,16 +65,12 @@ func TestTheAxisKeepsOrderAndCutsLongWaits(t *testing.T) {
 	moments := []int64{0, ms, 2 * ms, 3 * ms, 4 * ms, 5 * ms, 3 * hour, 3*hour + ms}
 	a := newAxis(slices.Clone(moments), slices.Clone(moments), 60, 800)
 	for i := 1; i < len(moments); i++ {
-		if a.x(moments[i])-a.x(moments[i-1]) < 20 {
-			t.Errorf("moment %d is at %d, and the one before at %d", i, a.x(moments[i]), a.x(moments[i-1]))
-		}
+		assert.GreaterOrEqual(t, a.x(moments[i])-a.x(moments[i-1]), 20, "the room before moment %d", i)
 	}
 	if breaks := a.breaks(); len(breaks) != 1 || breaks[0].Text != "3h" {
 		t.Errorf("breaks: %v", breaks)
 	}
-	if breaks := newAxis([]int64{0, ms, hour}, []int64{hour, ms, hour}, 60, 800).breaks(); len(breaks) > 0 {
-		t.Errorf("an attempt is cut at %v", breaks)
-	}
+	assert.Empty(t, newAxis([]int64{0, ms, hour}, []int64{hour, ms, hour}, 60, 800).breaks(), "an attempt is cut")
 }
 
 func TestSizeIsBounded(t *testing.T) {
@@ -89,7 +87,6 @@ func TestSizeIsBounded(t *testing.T) {
 		chunks = append(chunks, chunk)
 	}
 	p := Draw(Evidence{Offsets: schema.Range{End: 1_000_000}, Chunks: chunks})
-	if size := len(fmt.Sprint(p)); size > 600_000 || len(p.Lanes)+p.MoreInstances != 200 {
-		t.Errorf("%d bytes, %d lanes and %d more instances", size, len(p.Lanes), p.MoreInstances)
-	}
+	assert.LessOrEqual(t, len(fmt.Sprint(p)), 600_000)
+	assert.Equal(t, 200, len(p.Lanes)+p.MoreInstances)
 }

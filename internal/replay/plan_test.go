@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -59,9 +61,7 @@ func TestACandidateTellsItsReviewerEverything(t *testing.T) {
 	equal(t, "rate", *plan.RateBudget, "{25 observed 1}")
 	equal(t, "questions", questions(plan), "[reader_versions schema owner approver order repeats]")
 	for _, id := range slices.Concat(plan.StopConditionIDs, plan.VerificationIDs) {
-		if plan.Definitions[id] == "" {
-			t.Errorf("%s is not defined", id)
-		}
+		assert.NotEmpty(t, plan.Definitions[id], "the definition of %s", id)
 	}
 }
 
@@ -160,9 +160,7 @@ func TestAPlanForAFinding(t *testing.T) {
 	plan := r.plan(replay.Request{Finding: &repeat})
 	equal(t, "repeat", summary(plan)+" again "+list(plan.Spans[0].AlreadySucceeded), "candidate_for_human_review; 11-12 complete requested 11-12 again 11-12")
 	// Nobody has asked for the age of record 11, so only the watcher's horizon of twelve hours is known.
-	if left := time.Until(*plan.Deadline.At); left > 12*time.Hour || left < 11*time.Hour {
-		t.Errorf("%v are left", left)
-	}
+	assert.WithinRange(t, *plan.Deadline.At, time.Now().Add(11*time.Hour), time.Now().Add(12*time.Hour))
 }
 
 func TestAnAcknowledgedLossIsPlannedUntilItHasLeftTheLog(t *testing.T) {

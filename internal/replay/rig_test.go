@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/audit"
@@ -26,9 +27,7 @@ const day = 24 * time.Hour
 
 func equal(t testing.TB, what string, got any, want string) {
 	t.Helper()
-	if fmt.Sprint(got) != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
+	assert.Equal(t, want, fmt.Sprint(got), what)
 }
 
 // rig writes the history of a group on one partition, which began an hour ago.
@@ -175,12 +174,8 @@ func (r *rig) plan(request replay.Request) replay.Plan {
 	var file, text bytes.Buffer
 	must.Succeed(r.t, render.ReplayPlan(&file, render.JSON, plan))
 	must.Succeed(r.t, render.ReplayPlan(&text, render.Table, plan))
-	if word := forbidden.FindString(file.String() + text.String()); word != "" {
-		r.t.Errorf("the plan says %q:\n%s", word, &text)
-	}
-	if !strings.Contains(text.String(), "Verdict: "+string(plan.Verdict)) {
-		r.t.Errorf("the text lacks the verdict:\n%s", &text)
-	}
+	assert.NotRegexp(r.t, forbidden, file.String()+text.String())
+	assert.Contains(r.t, text.String(), "Verdict: "+string(plan.Verdict))
 	plan, err = replay.Read(&file)
 	must.Succeed(r.t, err)
 	return plan

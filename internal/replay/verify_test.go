@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/commitaudit/commitaudit/internal/replay"
@@ -24,9 +25,7 @@ func (l ledger) put(name string, offset uint64) {
 
 func (l ledger) require(t *testing.T, name string, got replay.Offsets) {
 	t.Helper()
-	if len(l[name]) == 0 {
-		t.Errorf("the history has no record that is %s", name)
-	}
+	assert.NotEmpty(t, l[name], "the history has no record that is %s", name)
 	equal(t, name, fmt.Sprint(got.Count, []schema.Range(got.Set)), fmt.Sprint(l[name].Len(), []schema.Range(l[name])))
 }
 
@@ -205,9 +204,8 @@ func TestABrokenFileIsRefusedWithItsPlace(t *testing.T) {
 		{text, text + text, "it is not the JSON that"},
 		{text, "", "it is not the JSON that"},
 	} {
-		if _, err := replay.Read(strings.NewReader(strings.Replace(text, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
-			t.Errorf("with %.40s: got %v, want %s", c[1], err, c[2])
-		}
+		_, err := replay.Read(strings.NewReader(strings.Replace(text, c[0], c[1], 1)))
+		assert.ErrorContains(t, err, c[2], "with %.40s", c[1])
 	}
 
 	// This is how Windows PowerShell saves a command's output.

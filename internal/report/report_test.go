@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
@@ -119,14 +119,14 @@ func TestWhatBelongsToAPeriod(t *testing.T) {
 		return fmt.Sprintf("new: %s; open: %s (%d revised); recovered: %s; %d open, %d acknowledged; before: %v %v",
 			groupsOf(r.New), groupsOf(r.StillOpen), r.Revised, groupsOf(r.Recovered), r.Open, r.Acknowledged, r.Before, r.Kinds)
 	}
-	assert.Equal(t, "the last day", summary(lastDay),
-		"new: ahead at-start brief; open: ancient found-late (1 revised); recovered: brief mended; 4 open, 1 acknowledged; before: {2 1} [{lost 3 2}]")
-	assert.Equal(t, "a day long past", summary(Scope{Since: now.Add(-6 * day), Until: now.Add(-5 * day)}),
-		"new: imported; open: ancient (0 revised); recovered: imported; 1 open, 1 acknowledged; before: {0 0} [{lost 1 0}]")
+	assert.Equal(t, "new: ahead at-start brief; open: ancient found-late (1 revised); recovered: brief mended; 4 open, 1 acknowledged; before: {2 1} [{lost 3 2}]",
+		summary(lastDay), "the last day")
+	assert.Equal(t, "new: imported; open: ancient (0 revised); recovered: imported; 1 open, 1 acknowledged; before: {0 0} [{lost 1 0}]",
+		summary(Scope{Since: now.Add(-6 * day), Until: now.Add(-5 * day)}), "a day long past")
 }
 
 func TestMissingEvidenceNeverReadsAsClean(t *testing.T) {
-	assert.Equal(t, "a sound day", sound().report(lastDay).Verdict, Clean)
+	assert.Equal(t, Clean, sound().report(lastDay).Verdict, "a sound day")
 	for want, spoil := range map[string]func(*facts){
 		"has never run":               func(f *facts) { f.To = time.Time{} },
 		"after 2026-12-02 08:00":      func(f *facts) { f.To = now.Add(-time.Hour) },
@@ -169,10 +169,10 @@ func TestExamplesAreRankedAndOneBugTakesOne(t *testing.T) {
 	f.owe("gone", schema.ClockExpired, -time.Hour)
 	f.owe("unsure", schema.ClockUnknown, 0)
 	r := f.report(lastDay)
-	assert.Equal(t, "examples", groupsOf(r.New), "wide 29 28 27 26 25 24 23 22 21")
-	assert.Equal(t, "the first", fmt.Sprint(r.New.Examples[0].Partition, r.New.Examples[0].Similar, r.New.Unshown()), "77 199 21")
-	assert.Equal(t, "records", r.New.Records, math.MaxUint64)
-	assert.Equal(t, "deadlines", fmt.Sprint(len(r.Deadlines), r.Running, r.Unknown, " "+r.Deadlines[0].Group, " "+r.timeLeft(r.Deadlines[9])), "10 30 1 29 10h")
+	assert.Equal(t, "wide 29 28 27 26 25 24 23 22 21", groupsOf(r.New), "examples")
+	assert.Equal(t, "77 199 21", fmt.Sprint(r.New.Examples[0].Partition, r.New.Examples[0].Similar, r.New.Unshown()), "the first")
+	assert.Equal(t, uint64(math.MaxUint64), r.New.Records, "records")
+	assert.Equal(t, "10 30 1 29 10h", fmt.Sprint(len(r.Deadlines), r.Running, r.Unknown, " "+r.Deadlines[0].Group, " "+r.timeLeft(r.Deadlines[9])), "deadlines")
 }
 
 func TestAFewFindingsAreEachNamedAndOldCriticalOnesMakeTheHeadline(t *testing.T) {
@@ -181,9 +181,9 @@ func TestAFewFindingsAreEachNamedAndOldCriticalOnesMakeTheHeadline(t *testing.T)
 		f.add("billing", schema.Open, 2*day, 2*day)
 	}
 	r := f.report(lastDay)
-	assert.Equal(t, "headline", r.Headline(), "0 new findings, 10 still open from before (10 critical), 0 recovered")
+	assert.Equal(t, "0 new findings, 10 still open from before (10 critical), 0 recovered", r.Headline(), "headline")
 	for _, finding := range f.Findings {
-		assert.Equal(t, "mentions of "+finding.ID, strings.Count(written(t, r, Text), finding.ID), 1)
+		assert.Equal(t, 1, strings.Count(written(t, r, Text), finding.ID), "mentions of "+finding.ID)
 	}
 }
 
@@ -197,18 +197,18 @@ func withHostileNames() *Report {
 func TestNamesStayText(t *testing.T) {
 	r := withHostileNames()
 	for _, format := range []Format{Text, Markdown, JSON, HTML} {
-		assert.Equal(t, "terminal codes in "+string(format), strings.ContainsAny(written(t, r, format), "\x1b\u202e"), false)
+		assert.False(t, strings.ContainsAny(written(t, r, format), "\x1b\u202e"), "terminal codes in "+string(format))
 	}
-	assert.Equal(t, "names in text", strings.Count(written(t, r, Text), spelled), 4)
+	assert.Equal(t, 4, strings.Count(written(t, r, Text), spelled), "names in text")
 	var decoded Report
 	if err := json.Unmarshal([]byte(written(t, r, JSON)), &decoded); err != nil || decoded.New.Examples[0].Group != hostile {
 		t.Errorf("JSON: %v", err)
 	}
 	var page bytes.Buffer
 	must.Succeed(t, goldmark.New(goldmark.WithExtensions(extension.GFM)).Convert([]byte(written(t, r, Markdown)), &page))
-	assert.Equal(t, "names in rendered Markdown", strings.Count(html.UnescapeString(page.String()), spelled), 4)
-	assert.Equal(t, "markup from names", regexp.MustCompile(`<(a|img|em|del|!--)\b`).FindString(page.String()), "")
-	assert.Equal(t, "tables", strings.Count(page.String(), "<table>"), 3)
+	assert.Equal(t, 4, strings.Count(html.UnescapeString(page.String()), spelled), "names in rendered Markdown")
+	assert.Empty(t, regexp.MustCompile(`<(a|img|em|del|!--)\b`).FindString(page.String()), "markup from names")
+	assert.Equal(t, 3, strings.Count(page.String(), "<table>"), "tables")
 }
 
 func TestHTMLInABrowser(t *testing.T) {
@@ -218,8 +218,8 @@ func TestHTMLInABrowser(t *testing.T) {
 		return path
 	}
 	p := browsertest.Open(t, file(withHostileNames()), browsertest.Light)
-	assert.Equal(t, "names", strings.Count(p.Text("body"), spelled), 4)
-	assert.Equal(t, "elements from names", browsertest.Eval[int](p, `document.querySelectorAll("img, a, script").length`), 0)
+	assert.Equal(t, 4, strings.Count(p.Text("body"), spelled), "names")
+	assert.Equal(t, 0, browsertest.Eval[int](p, `document.querySelectorAll("img, a, script").length`), "elements from names")
 	for _, c := range []struct {
 		name     string
 		facts    *facts
@@ -234,15 +234,15 @@ func TestHTMLInABrowser(t *testing.T) {
 		if headline := p.Text("h1"); !strings.HasPrefix(headline, c.headline) {
 			t.Errorf("%s: %s", c.name, headline)
 		}
-		assert.Equal(t, "rows", browsertest.Eval[int](p, `document.querySelectorAll("#new tbody tr").length`), c.rows)
+		assert.Equal(t, c.rows, browsertest.Eval[int](p, `document.querySelectorAll("#new tbody tr").length`), "rows")
 		for scheme, background := range map[browsertest.Scheme]string{browsertest.Light: "rgb(255, 255, 255)", browsertest.Dark: "rgb(20, 23, 28)"} {
 			p.SetScheme(scheme)
-			assert.Equal(t, "background", browsertest.Eval[string](p, `getComputedStyle(document.body).backgroundColor`), background)
+			assert.Equal(t, background, browsertest.Eval[string](p, `getComputedStyle(document.body).backgroundColor`), "background")
 			p.Screenshot("report-" + c.name + "-" + string(scheme))
 		}
 	}
 	p.Resize(390, 800)
-	assert.Equal(t, "fits a phone", browsertest.Eval[bool](p, `document.documentElement.scrollWidth <= 390`), true)
+	assert.True(t, browsertest.Eval[bool](p, `document.documentElement.scrollWidth <= 390`), "fits a phone")
 }
 
 // BenchmarkReport reads from ClickHouse, as the command does.

@@ -1,13 +1,14 @@
 package rollup_test
 
 import (
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/internal/rollup"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -148,9 +149,7 @@ func TestRollupsAgreeWithCountingEveryRecord(t *testing.T) {
 			progress.Observe(batch)
 			got.add(progress.Take())
 		}
-		if want := countedOneByOne(events); !maps.Equal(got, want) {
-			t.Fatalf("seed %d:\n got %+v\nwant %+v", seed, got, want)
-		}
+		require.Equal(t, countedOneByOne(events), got, "seed %d", seed)
 	}
 }
 
@@ -224,7 +223,7 @@ func TestRollupsTakeSamplesButNeitherLinksNorReads(t *testing.T) {
 	var progress rollup.Progress
 	progress.Observe(batch)
 	want := []schema.Progress{{At: rollupOrigin, Broker: true, Instance: "c", Host: "h", Committed: 7, LogEnd: 9}}
-	assert.Equal(t, "rows", progress.Take(), want)
+	assert.Equal(t, want, progress.Take(), "rows")
 }
 
 func TestAnIdleStreamMakesNoRows(t *testing.T) {
@@ -234,7 +233,7 @@ func TestAnIdleStreamMakesNoRows(t *testing.T) {
 	for range 50 {
 		rows += len(progress.Take())
 	}
-	assert.Equal(t, "rows", rows, 1)
+	assert.Equal(t, 1, rows, "rows")
 }
 
 // BenchmarkProgress feeds passes of 100 partitions, each with a poll of 500 records, their attempts and a commit.

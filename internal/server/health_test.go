@@ -7,7 +7,8 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -38,6 +39,6 @@ func TestAFailingAnalysisLeavesAReceiverInService(t *testing.T) {
 		}
 		answer := httptest.NewRecorder()
 		h.handler().ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil))
-		assert.Equal(t, fmt.Sprint("roles ", c.roles, " after ", c.passes), fmt.Sprint(answer.Code, " ", answer.Body), c.want)
+		assert.Equal(t, c.want, fmt.Sprint(answer.Code, " ", answer.Body), fmt.Sprint("roles ", c.roles, " after ", c.passes))
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -56,9 +58,7 @@ func TestAnAcknowledgementStandsUntilItsFindingGrows(t *testing.T) {
 			var ack schema.Acknowledgement
 			if f.Acknowledgement != nil {
 				ack = *f.Acknowledgement
-				if time.Since(ack.At).Abs() > time.Hour {
-					t.Errorf("%s was acknowledged at %v", f.ID, ack.At)
-				}
+				assert.WithinDuration(t, time.Now(), ack.At, time.Hour, f.ID)
 			}
 			rows = append(rows, line(f.ID, f.State, ack.By, ack.Note))
 		}

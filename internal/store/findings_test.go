@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -76,9 +77,7 @@ func TestFiltersPickAmongTheLatestRevisions(t *testing.T) {
 		}
 		got, err := s.Findings(t.Context(), filter)
 		must.Succeed(t, err)
-		if !reflect.DeepEqual(got, want) {
-			t.Fatalf("%q: got %d findings, want %d; they start with\n%+v\n%+v", filter, len(got), len(want), got[:min(len(got), 1)], want[:min(len(want), 1)])
-		}
+		require.Equal(t, want, got, "%q", filter)
 	}
 }
 
@@ -114,13 +113,10 @@ func TestCheckpointKeepsTheLatestOfEachState(t *testing.T) {
 		got = append(got, line(one.ID, string(one.State)))
 	}
 	requireRows(t, got, []string{line(state(0, "").ID, "new"), line(state(1, "").ID, "kept")})
-	if got, err := s.Cursor(t.Context()); err != nil || !reflect.DeepEqual(got, cursor) {
-		t.Errorf("cursor: got %v, %v; want %v", got, err, cursor)
-	}
+	assert.Equal(t, cursor, must.Get(s.Cursor(t.Context())))
 	coverage, err := s.Coverage(t.Context(), Filter{Groups: awkwardNames[:1]})
-	if want := []schema.Coverage{*state(0, "new").Coverage}; err != nil || !reflect.DeepEqual(coverage, want) {
-		t.Errorf("coverage: got %v, %v; want %v", coverage, err, want)
-	}
+	require.NoError(t, err)
+	assert.Equal(t, []schema.Coverage{*state(0, "new").Coverage}, coverage)
 }
 
 func pieces(all ...schema.Saved) func(func(schema.Saved) error) error {
@@ -144,5 +140,5 @@ func TestALargeCheckpointIsStoredWhole(t *testing.T) {
 	must.Succeed(t, s.SaveCheckpoint(t.Context(), pieces(many...), Cursor{}))
 	saved, err := s.Checkpoint(t.Context())
 	must.Succeed(t, err)
-	assert.Equal(t, "pieces", len(saved), len(many))
+	assert.Len(t, saved, len(many), "pieces")
 }

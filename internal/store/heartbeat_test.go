@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -19,18 +21,15 @@ func TestInboxMeasuresTheTimeWithoutAHeartbeat(t *testing.T) {
 	// Evidence from a file or a watcher is no heartbeat.
 	in.Cursor.Heartbeat = in.Cursor.At.Add(-time.Hour).UnixNano()
 	must.Succeed(t, s.Append(t.Context(), attempt(2)))
-	if requireNews(t, in, 2); in.WithoutHeartbeat < time.Hour {
-		t.Errorf("an hour after the last heartbeat: %v", in.WithoutHeartbeat)
-	}
+	requireNews(t, in, 2)
+	assert.GreaterOrEqual(t, in.WithoutHeartbeat, time.Hour, "an hour after the last heartbeat")
 
 	// The read that ends a gap still tells of it. This heartbeat is read back, as one of another process is.
 	in.Close()
 	must.Succeed(t, s.Heartbeat(t.Context()))
 	in = s.OpenInbox(in.Cursor)
-	if requireNews(t, in); in.WithoutHeartbeat < time.Hour {
-		t.Errorf("at the end of the gap: %v", in.WithoutHeartbeat)
-	}
-	if requireNews(t, in); in.WithoutHeartbeat >= time.Hour {
-		t.Errorf("after the gap: %v", in.WithoutHeartbeat)
-	}
+	requireNews(t, in)
+	assert.GreaterOrEqual(t, in.WithoutHeartbeat, time.Hour, "at the end of the gap")
+	requireNews(t, in)
+	assert.Less(t, in.WithoutHeartbeat, time.Hour, "after the gap")
 }

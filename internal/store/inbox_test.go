@@ -4,14 +4,13 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"github.com/stretchr/testify/assert"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -82,12 +81,9 @@ func TestInboxGivesEachKindOfEvidenceOnce(t *testing.T) {
 	must.Succeed(t, err)
 	arrived := time.Unix(0, got.Chunks[0].Arrived)
 	sent.Chunks[0].Arrived = arrived.UnixNano()
-	if more || !reflect.DeepEqual(got, sent) {
-		t.Errorf("got %+v, more %t; want %+v", got, more, sent)
-	}
-	if arrived.Before(before) || arrived.After(in.Cursor.At) {
-		t.Errorf("arrived at %v, outside %v to %v", arrived, before, in.Cursor.At)
-	}
+	assert.Equal(t, sent, got)
+	assert.False(t, more)
+	assert.WithinRange(t, arrived, before, in.Cursor.At)
 	requireNews(t, in)
 }
 
@@ -131,9 +127,7 @@ func TestBacklogIsReadInOrderAndInBoundedSteps(t *testing.T) {
 			if rest, reads := drain(t, in); reads != 2 || !slices.Equal(rest, want[len(news.Chunks):]) {
 				t.Errorf("%d batches, then %d more in %d reads; want %d in all, in order", len(news.Chunks), len(rest), reads, len(want))
 			}
-			if len(in.Cursor.Read) > 0 {
-				t.Errorf("the cursor still lists %d old batches", len(in.Cursor.Read))
-			}
+			assert.Empty(t, in.Cursor.Read, "the cursor still lists old batches")
 		})
 	}
 }
@@ -160,7 +154,7 @@ func TestOwnInsertsAreNotReadBack(t *testing.T) {
 	must.Succeed(t, s.Append(t.Context(), attempt(6)))
 	execute(t, s, "ALTER TABLE evidence UPDATE packed = 'damaged' WHERE 1 SETTINGS mutations_sync = 1")
 	requireNews(t, in, 6)
-	assert.Equal(t, "the cache", cached(5).String(), "5-6")
+	assert.Equal(t, "5-6", cached(5).String(), "the cache")
 }
 
 // Whatever comes from memory, an extent gets what it would get from ClickHouse alone.

@@ -8,12 +8,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -32,7 +34,7 @@ func holdLock(dsn string) {
 
 func awaitLock(t *testing.T, s *Store) (held context.Context, release func()) {
 	t.Helper()
-	assert.Eventually(t, "the lock", func() bool {
+	kafkatest.Eventually(t, "the lock", func() bool {
 		var err error
 		if held, release, err = s.Lock(t.Context()); !errors.Is(err, ErrLocked) {
 			must.Succeed(t, err)
@@ -45,9 +47,8 @@ func awaitLock(t *testing.T, s *Store) (held context.Context, release func()) {
 
 func requireLocked(t *testing.T, s *Store) {
 	t.Helper()
-	if _, _, err := s.Lock(t.Context()); !errors.Is(err, ErrLocked) {
-		t.Fatalf("got %v, want %v", err, ErrLocked)
-	}
+	_, _, err := s.Lock(t.Context())
+	require.ErrorIs(t, err, ErrLocked)
 }
 
 func TestEachStoreHasOneLock(t *testing.T) {
@@ -58,9 +59,8 @@ func TestEachStoreHasOneLock(t *testing.T) {
 	requireLocked(t, first)
 	requireLocked(t, second)
 	awaitLock(t, connect(t, enginetest.DSN(t)))
-	if release(); held.Err() == nil {
-		t.Error("the context outlived the lock")
-	}
+	release()
+	assert.Error(t, held.Err(), "the context outlived the lock")
 	awaitLock(t, second)
 }
 
@@ -81,10 +81,8 @@ func TestHolderHearsThatItLostTheLock(t *testing.T) {
 	s := connect(t, enginetest.DSN(t))
 	held, _ := awaitLock(t, s)
 	execute(t, s, "KILL QUERY WHERE query_id = 'commitaudit-analysis-"+s.options.Auth.Database+"' FORMAT Null")
-	assert.Eventually(t, "the context to end", func() bool { return held.Err() != nil })
-	if cause := context.Cause(held); !strings.Contains(cause.Error(), "lost the analysis lock") {
-		t.Error(cause)
-	}
+	kafkatest.Eventually(t, "the context to end", func() bool { return held.Err() != nil })
+	assert.ErrorContains(t, context.Cause(held), "lost the analysis lock")
 }
 
 func TestAKilledHolderFreesTheLock(t *testing.T) {
@@ -98,9 +96,8 @@ func TestAKilledHolderFreesTheLock(t *testing.T) {
 	must.Succeed(t, err)
 	out := must.Get(holder.StdoutPipe())
 	must.Succeed(t, holder.Start())
-	if answer, _ := bufio.NewReader(out).ReadString('\n'); answer != "<nil>\n" {
-		t.Fatalf("the holder says %q", answer)
-	}
+	answer, _ := bufio.NewReader(out).ReadString('\n')
+	require.Equal(t, "<nil>\n", answer, "what the holder says")
 	s := connect(t, dsn)
 	requireLocked(t, s)
 	must.Succeed(t, holder.Process.Kill())

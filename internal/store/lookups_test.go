@@ -5,7 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -60,9 +61,7 @@ func TestOperationsAreSharedOnlyByTwoRecordsOfOneGroup(t *testing.T) {
 	for i := range uint64(2 * hashesPerQuery) {
 		many = append(many, schema.Success{Stream: orders, Offset: 10 + i, Operation: 1 + i})
 	}
-	if got := slices.Concat(share(many...), share(first, redone, otherGroup)); len(got) > 0 {
-		t.Errorf("got %v", got)
-	}
+	assert.Empty(t, slices.Concat(share(many...), share(first, redone, otherGroup)))
 	many[0] = otherTopic
 	requireRows(t, share(many...), []string{line(first), line(redone), line(otherTopic)})
 }
@@ -80,5 +79,5 @@ func TestALookupSearchesNoFurtherThanItsReach(t *testing.T) {
 	must.Succeed(t, s.write(rows))
 	found, err := (&Inbox{store: s}).ReadKeys(t.Context(), schema.KeyLookup{Extent: schema.Extent{Stream: orders}, Keys: []uint64{2, 3}})
 	must.Succeed(t, err)
-	assert.Equal(t, "found", offsetsOf(found), []schema.Range{{Start: 1, End: 2}})
+	assert.Equal(t, []schema.Range{{Start: 1, End: 2}}, offsetsOf(found), "found")
 }

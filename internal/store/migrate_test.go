@@ -3,9 +3,10 @@ package store
 import (
 	"errors"
 	"net/url"
-	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
@@ -15,9 +16,7 @@ import (
 func TestMigratingAgainChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := connect(t, enginetest.DSN(t))
-	if err := s.CheckFormat(t.Context()); !errors.Is(err, errOlderFormat) {
-		t.Fatalf("an empty database gives %v", err)
-	}
+	require.ErrorIs(t, s.CheckFormat(t.Context()), errOlderFormat, "an empty database")
 	must.Succeed(t, s.Migrate(t.Context()))
 	must.Succeed(t, s.Append(t.Context(), attempt(1)))
 	const tables = "SELECT name, uuid, total_rows FROM system.tables WHERE database = currentDatabase() AND total_rows > 0"
@@ -38,9 +37,7 @@ func TestManyClientsMigrateAtOnce(t *testing.T) {
 		must.Succeed(t, group.Wait())
 		s := connect(t, dsn)
 		requireRows(t, lines(t, s, "SELECT offset FROM records"), []string{line(1)})
-		if repeats := number(t, s, "SELECT count() - uniqExact(version_id) FROM "+versionTable); repeats > 0 {
-			t.Fatalf("%d migrations ran again", repeats)
-		}
+		require.Zero(t, number(t, s, "SELECT count() - uniqExact(version_id) FROM "+versionTable), "migrations ran again")
 	}
 }
 
@@ -68,9 +65,7 @@ func TestANewerOrUnreleasedFormatIsRefused(t *testing.T) {
 		execute(t, s, "TRUNCATE TABLE "+versionTable)
 		execute(t, s, "INSERT INTO "+versionTable+" (version_id, is_applied) VALUES ("+format+", 1)")
 		for _, err := range []error{s.CheckFormat(t.Context()), s.Migrate(t.Context())} {
-			if err == nil || !strings.Contains(err.Error(), "has format "+format) {
-				t.Errorf("got %v", err)
-			}
+			assert.ErrorContains(t, err, "has format "+format)
 		}
 	}
 }
@@ -81,9 +76,8 @@ func TestSeveralServersWithoutAClusterAreRefused(t *testing.T) {
 	dsn.Host += "," + dsn.Host
 	for _, database := range []string{dsn.Path, dsn.Path + "_absent"} {
 		dsn.Path = database
-		if _, err := OpenOrCreate(t.Context(), dsn.String()); !errors.Is(err, errSeveralServers) {
-			t.Errorf("%s: got %v", database, err)
-		}
+		_, err := OpenOrCreate(t.Context(), dsn.String())
+		assert.ErrorIs(t, err, errSeveralServers, database)
 	}
 	if _, err := Open(t.Context(), dsn.String()); !hasCode(err, unknownDatabase) {
 		t.Errorf("the absent database now gives %v", err)

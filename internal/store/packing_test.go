@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -87,9 +89,8 @@ func TestStockSpansOfOneTraceStayDistinct(t *testing.T) {
 	for _, e := range repacked(t, events) {
 		ids[e.SpanID] = true
 	}
-	if len(ids) != len(events) || ids[[8]byte{}] {
-		t.Errorf("%d spans have %d ids", len(events), len(ids))
-	}
+	assert.Len(t, ids, len(events))
+	assert.False(t, ids[[8]byte{}], "a span has no id")
 }
 
 func TestUnpackRefusesADamagedRow(t *testing.T) {
@@ -101,8 +102,7 @@ func TestUnpackRefusesADamagedRow(t *testing.T) {
 		"short ids":    {packed: packed, ids: ids[16:]},
 		"no ids":       {packed: packed},
 	} {
-		if _, err := r.chunk(); err == nil {
-			t.Error("took a row with", name)
-		}
+		_, err := r.chunk()
+		assert.Error(t, err, name)
 	}
 }

@@ -6,7 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -35,10 +36,8 @@ func TestWildClocksNeitherStopTheRollupsNorVouchForTheFuture(t *testing.T) {
 		rows = append(rows, schema.Progress{Stream: orders, At: 1e18 + day*int64(24*time.Hour)})
 	}
 	must.Succeed(t, s.SaveProgress(t.Context(), rows))
-	assert.Equal(t, "rows stored", number(t, s, "SELECT count() FROM progress"), len(rows))
-	if ahead := number(t, s, "SELECT max(span_at) - now() FROM group_activity"); ahead > 0 {
-		t.Errorf("the last span is %d s ahead", ahead)
-	}
+	assert.Equal(t, len(rows), number(t, s, "SELECT count() FROM progress"), "rows stored")
+	assert.LessOrEqual(t, number(t, s, "SELECT max(span_at) - now() FROM group_activity"), 0, "seconds that the last span is ahead")
 }
 
 // BenchmarkSaveProgress stores a step of 10,000 partitions that take about 100 records a second each.

@@ -5,8 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -25,7 +27,7 @@ func awaitAges(t *testing.T, s *Store, evidence, findings, states string) {
 	t.Helper()
 	var got []string
 	defer func() { t.Log("ages:", got) }()
-	assert.Eventually(t, "rows to expire", func() bool {
+	kafkatest.Eventually(t, "rows to expire", func() bool {
 		got = nil
 		for _, ages := range []string{"partition AS age FROM evidence", "partition AS age FROM finding_revisions", "id AS age FROM checkpoints WHERE kind = 'stream'"} {
 			got = append(got, lines(t, s, "SELECT toString(arraySort(groupArray(age))) FROM (SELECT "+ages+")")...)
@@ -43,9 +45,7 @@ func TestRetentionCanBeRaisedAndLowered(t *testing.T) {
 	set := func(change, want Retention) {
 		t.Helper()
 		must.Succeed(t, s.SetRetention(t.Context(), change))
-		if got, err := connect(t, dsn).Retention(t.Context()); err != nil || got != want {
-			t.Fatalf("retention is %v, %v; want %v", got, err, want)
-		}
+		require.Equal(t, want, must.Get(connect(t, dsn).Retention(t.Context())))
 	}
 	set(Retention{}, Retention{30 * day, 365 * day})
 	plant(t, s, 0, 5, 29, 32, 367)

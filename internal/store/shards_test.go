@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -28,7 +30,7 @@ func TestAnAnalysisWaitsForAShardThatIsDownUnlessItTakesOverInGoodOrder(t *testi
 		in := s.OpenInbox(Cursor{})
 		_, _, err := in.Read(held)
 		must.Succeed(t, err)
-		assert.Equal(t, when+", whether the analysis waits for the other shard", in.MayLackParked, wantWait)
+		assert.Equal(t, wantWait, in.MayLackParked, when+", whether the analysis waits for the other shard")
 	}
 	own, other := connect(t, server.DSN()), connect(t, otherDSN)
 	otherAnswersOnce := func() {
@@ -40,7 +42,7 @@ func TestAnAnalysisWaitsForAShardThatIsDownUnlessItTakesOverInGoodOrder(t *testi
 
 	analyze("at first", true)
 	analyze("after one that waited", true)
-	assert.Eventually(t, "a whole second of uptime", func() bool { return number(t, own, "uptime()") > 0 })
+	kafkatest.Eventually(t, "a whole second of uptime", func() bool { return number(t, own, "uptime()") > 0 })
 	otherAnswersOnce()
 	analyze("after one that had its answer", false)
 	analyze("after a second change of analyzer", false)
@@ -52,7 +54,7 @@ func TestAnAnalysisWaitsForAShardThatIsDownUnlessItTakesOverInGoodOrder(t *testi
 
 	own = connect(t, server.DSN())
 	otherAnswersOnce()
-	assert.Eventually(t, "the lease to end", func() bool {
+	kafkatest.Eventually(t, "the lease to end", func() bool {
 		return number(t, own, "SELECT dateDiff('millisecond', max(updated_at), now64(9)) FROM checkpoints") > int(completeLease.Milliseconds())
 	})
 	analyze("long after the last one", true)
@@ -61,7 +63,5 @@ func TestAnAnalysisWaitsForAShardThatIsDownUnlessItTakesOverInGoodOrder(t *testi
 func TestEvidenceThatAnEarlierVersionParkedKeepsItsWatchReports(t *testing.T) {
 	var parked bytes.Buffer
 	must.Succeed(t, gob.NewEncoder(&parked).Encode(parcel{Notes: []byte(`{"Witnesses":[{"cluster":"east"}]}`)}))
-	if batch, err := unwrap(parked.Bytes()); err != nil || len(batch.WatchReports) != 1 {
-		t.Errorf("got %+v, %v", batch, err)
-	}
+	assert.Len(t, must.Get(unwrap(parked.Bytes())).WatchReports, 1)
 }

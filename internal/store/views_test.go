@@ -8,7 +8,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -63,14 +65,8 @@ func requireRows(t *testing.T, got, want []string) {
 	t.Helper()
 	slices.Sort(got)
 	slices.Sort(want)
-	if len(got) != len(want) || len(want) == 0 {
-		t.Fatalf("got %d rows, want %d", len(got), len(want))
-	}
-	for i := range want {
-		if got[i] != want[i] {
-			t.Fatalf("row %d:\n got %s\nwant %s", i, got[i], want[i])
-		}
-	}
+	require.NotEmpty(t, want)
+	require.Equal(t, want, got)
 }
 
 func TestEventsAndCommitsViewsShowEachSpanOnce(t *testing.T) {
@@ -180,6 +176,6 @@ func TestFilteredViewsReadFewRows(t *testing.T) {
 		"events_between(first = 2000, last = 2009)":  {20, offsets / 3},
 	} {
 		query := "SELECT count() FROM %s WHERE cluster = 'default' AND group = 'billing' AND topic = 'orders' AND partition = 2 SETTINGS max_rows_to_read = %d"
-		assert.Equal(t, "rows of "+view, number(t, s, fmt.Sprintf(query, view, c.read)), c.rows)
+		assert.Equal(t, c.rows, number(t, s, fmt.Sprintf(query, view, c.read)), "rows of "+view)
 	}
 }

@@ -2,15 +2,16 @@ package store
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -24,7 +25,7 @@ func TestCallersThatWaitShareAnInsert(t *testing.T) {
 	for i := range uint64(callers) {
 		group.Go(func() error { return s.Append(t.Context(), attempt(i)) })
 	}
-	assert.Eventually(t, "every caller to wait", func() bool {
+	kafkatest.Eventually(t, "every caller to wait", func() bool {
 		s.writer.mu.Lock()
 		defer s.writer.mu.Unlock()
 		return s.writer.next != nil && len(s.writer.next.chunks) == callers
@@ -43,26 +44,20 @@ func TestEvidenceOutlivesACallerThatGivesUp(t *testing.T) {
 	s.writer.turn.Lock()
 	err := s.Append(gone, attempt(7))
 	s.writer.turn.Unlock()
-	if !errors.Is(err, context.Canceled) {
-		t.Fatalf("got %v before the insert", err)
-	}
-	assert.Eventually(t, "the row", func() bool { return number(t, s, "SELECT count() FROM records") == 1 })
+	require.ErrorIs(t, err, context.Canceled, "before the insert")
+	kafkatest.Eventually(t, "the row", func() bool { return number(t, s, "SELECT count() FROM records") == 1 })
 }
 
 func TestAFullQueueRefusesMore(t *testing.T) {
 	s := &Store{writer: writer{next: &sharedInsert{bytes: maxQueued + 1}}}
-	if err := s.Append(t.Context(), attempt(0)); !errors.Is(err, errBacklog) {
-		t.Fatalf("got %v", err)
-	}
+	require.ErrorIs(t, s.Append(t.Context(), attempt(0)), errBacklog)
 }
 
 func TestAFailedInsertIsNotAcknowledged(t *testing.T) {
 	t.Parallel()
 	s := fresh(t)
 	execute(t, s, "DROP TABLE evidence")
-	if s.Append(t.Context(), attempt(0)) == nil {
-		t.Fatal("acknowledged")
-	}
+	require.Error(t, s.Append(t.Context(), attempt(0)))
 }
 
 func TestWhatWasAcknowledgedSurvivesAKilledEngine(t *testing.T) {
@@ -87,28 +82,24 @@ func TestWhatWasAcknowledgedSurvivesAKilledEngine(t *testing.T) {
 			}
 		})
 	}
-	assert.Eventually(t, "some acknowledgements", func() bool {
+	kafkatest.Eventually(t, "some acknowledgements", func() bool {
 		mu.Lock()
 		defer mu.Unlock()
 		return len(acknowledged) >= 10*senders
 	})
 	must.Succeed(t, first.Close()) // This is a SIGKILL.
 	sending.Wait()
-	if s.Append(t.Context(), attempt(1<<40)) == nil {
-		t.Error("acknowledged with ClickHouse down")
-	}
+	assert.Error(t, s.Append(t.Context(), attempt(1<<40)), "acknowledged with ClickHouse down")
 
 	second, err := engine.Open(t.Context(), options)
 	must.Succeed(t, err)
 	defer second.Close()
 	s = migrated(t, second.DSN())
-	assert.Equal(t, "acknowledged records in the evidence", number(t, s, "SELECT count() FROM records WHERE offset IN ?", acknowledged), len(acknowledged))
+	assert.Equal(t, len(acknowledged), number(t, s, "SELECT count() FROM records WHERE offset IN ?", acknowledged), "acknowledged records in the evidence")
 	news, _, err := s.OpenInbox(Cursor{}).Read(t.Context())
 	must.Succeed(t, err)
 	announced := schema.Normalize(offsetsOf(news.Chunks))
 	for _, offset := range acknowledged {
-		if !announced.Contains(offset) {
-			t.Errorf("the inbox lacks %d", offset)
-		}
+		assert.True(t, announced.Contains(offset), "the inbox lacks %d", offset)
 	}
 }

@@ -10,13 +10,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/analyzers"
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/internal/store"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 func (s service) decode(path string, into any) http.Header {
@@ -37,20 +39,20 @@ func TestPagesHoldEveryFindingOnce(t *testing.T) {
 	for next := "?kind=lost&limit=3"; next != ""; {
 		var page render.Audit
 		header := s.decode("findings"+next, &page)
-		assert.Equal(t, "total", header.Get("X-Total-Count"), "7")
+		assert.Equal(t, "7", header.Get("X-Total-Count"), "total")
 		for _, f := range page.Findings {
 			groups = append(groups, strings.TrimPrefix(f.Group, "group-"))
 		}
 		groups = append(groups, "|")
 		next = strings.TrimSuffix(strings.TrimPrefix(header.Get("Link"), "<"), `>; rel="next"`)
 	}
-	assert.Equal(t, "pages", strings.Join(groups, ""), "012|345|6|")
+	assert.Equal(t, "012|345|6|", strings.Join(groups, ""), "pages")
 	assert.Contains(t, s.ok("api/v1/findings?page=9"), `"findings": []`)
 	assert.Contains(t, s.ok("?page=9"), "past the last finding")
 
 	var one schema.Finding
 	s.decode("findings/"+s.only("group-4", schema.Lost).ID, &one)
-	assert.Equal(t, "one finding", fmt.Sprint(one.Group, " ", one.Ranges), "group-4 17-19")
+	assert.Equal(t, "group-4 17-19", fmt.Sprint(one.Group, " ", one.Ranges), "one finding")
 }
 
 func TestReplayPlans(t *testing.T) {
@@ -62,7 +64,7 @@ func TestReplayPlans(t *testing.T) {
 	} {
 		plan, err := replay.Read(strings.NewReader(s.ok("api/v1/replay-plan?" + question)))
 		must.Succeed(t, err)
-		assert.Equal(t, question, fmt.Sprint(len(plan.Spans), " ", plan.Spans[0].Range()), "1 "+want)
+		assert.Equal(t, "1 "+want, fmt.Sprint(len(plan.Spans), " ", plan.Spans[0].Range()), question)
 	}
 	for question, status := range map[string]int{
 		"group=billing": 400, "group=billing&topic=orders&start=1&end=2": 400, "finding=a&rate=NaN": 400, "finding=a&rate=fast": 400,
@@ -78,9 +80,9 @@ func TestTheHighestOffsetStaysExact(t *testing.T) {
 	s := serve(t).load(newScript().in("billing").poll(last-1, last+1).each(last-1, last+1, schema.OK).each(last, last+1, schema.OK))
 	var story analyzers.Story
 	s.decode("trace?group=billing&topic=orders&partition=0&offset=9223372036854775807", &story)
-	assert.Equal(t, "story", fmt.Sprint(story.Offset, story.Verdict), "9223372036854775807duplicate")
+	assert.Equal(t, "9223372036854775807duplicate", fmt.Sprint(story.Offset, story.Verdict), "story")
 	link := "?finding=" + story.Findings[0].ID
-	assert.Contains(t, s.ok(link), "Offset 9223372036854775807, affected", "Offset 9223372036854775806<")
+	rig.Contains(t, s.ok(link), "Offset 9223372036854775807, affected", "Offset 9223372036854775806<")
 	assert.Contains(t, s.ok(link+"&from=0&to=9223372036854775807"), "-9223372036854775807, 1 affected")
 }
 
@@ -101,13 +103,13 @@ func TestMistakesAreNamed(t *testing.T) {
 	}
 	for _, path := range []string{"api/v1/findings/none", "api/v1/sql?query=SELECT+1", "?finding=none", "elsewhere"} {
 		_, header := s.get(http.StatusNotFound, path)
-		assert.Contains(t, header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
-		assert.Equal(t, "sniffing", header.Get("X-Content-Type-Options"), "nosniff")
+		rig.Contains(t, header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
+		assert.Equal(t, "nosniff", header.Get("X-Content-Type-Options"), "sniffing")
 	}
 	response, err := http.Post(s.url+"api/v1/findings", "application/json", nil)
 	must.Succeed(t, err)
 	response.Body.Close()
-	assert.Equal(t, "POST", response.StatusCode, http.StatusMethodNotAllowed)
+	assert.Equal(t, http.StatusMethodNotAllowed, response.StatusCode, "POST")
 }
 
 func TestABrokenPipelineDoesNotLookClean(t *testing.T) {
@@ -130,8 +132,8 @@ func TestAnOldErasPictureLeavesOutTheNewLog(t *testing.T) {
 	history.wait(10*time.Minute).by("worker-3", "node-3").poll(0, 30).each(0, 30, schema.OK).commit(30).sampled(30, 30)
 	s := serve(t).load(history)
 	page := s.ok("?finding=" + s.only("billing", schema.Lost).ID)
-	assert.Contains(t, page, "17</span>: lost", "worker-2 on node-2")
-	assert.Equal(t, "the new log's consumer", strings.Contains(page, "worker-3"), false)
+	rig.Contains(t, page, "17</span>: lost", "worker-2 on node-2")
+	assert.NotContains(t, page, "worker-3", "the new log's consumer")
 }
 
 func TestCommitsThatOnlyTheBrokerSawAreDrawn(t *testing.T) {
@@ -139,8 +141,8 @@ func TestCommitsThatOnlyTheBrokerSawAreDrawn(t *testing.T) {
 	history := newScript().in("billing").sampled(0, 900).poll(0, 10).each(0, 5, schema.OK).each(4, 10, schema.OK).sampled(10, 900).sampled(500, 900).sampled(900, 900)
 	s := serve(t).load(history)
 	page := s.ok("?finding=" + s.only("billing", schema.Duplicate).ID)
-	assert.Contains(t, page, `<path class="stored"`, ">commit 10<", ">commit 500<")
-	assert.Equal(t, "a later commit", strings.Contains(page, ">commit 900<"), false)
+	rig.Contains(t, page, `<path class="stored"`, ">commit 10<", ">commit 500<")
+	assert.NotContains(t, page, ">commit 900<", "a later commit")
 }
 
 func TestReadStartStopsAtItsLimit(t *testing.T) {
@@ -159,9 +161,8 @@ func TestReadStartStopsAtItsLimit(t *testing.T) {
 	}
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, _, err := s.db.ReadStart(cancelled, schema.Extent{Stream: history.stream, Range: read}, 1); err == nil {
-		t.Error("a cancelled read gives no error")
-	}
+	_, _, err = s.db.ReadStart(cancelled, schema.Extent{Stream: history.stream, Range: read}, 1)
+	assert.Error(t, err, "a cancelled read")
 }
 
 func BenchmarkFindingPage(b *testing.B) {

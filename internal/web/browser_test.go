@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/browsertest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // look checks that the page fits its viewport and follows the scheme, and takes its screenshots.
@@ -22,7 +24,7 @@ func look(t *testing.T, p *browsertest.Page, name string) {
 		p.Wait(fmt.Sprintf(`document.readyState == "complete" && getComputedStyle(document.body).backgroundColor == %q`, paper))
 		p.Screenshot(name + "-" + string(scheme))
 	}
-	assert.Equal(t, name+" is too wide", browsertest.Eval[bool](p, `document.documentElement.scrollWidth > innerWidth`), false)
+	assert.False(t, browsertest.Eval[bool](p, `document.documentElement.scrollWidth > innerWidth`), name+" is too wide")
 }
 
 func count(p *browsertest.Page, selector string) int {
@@ -53,35 +55,35 @@ func TestFromTheListToARecordsStory(t *testing.T) {
 	lost := s.only("billing", schema.Lost)
 
 	p := browsertest.Open(t, s.url, browsertest.Light)
-	assert.Equal(t, "rows", count(p, ".findings tbody tr"), 2)
+	assert.Equal(t, 2, count(p, ".findings tbody tr"), "rows")
 	look(t, p, "list")
 	p.Click("input[name=group]")
 	p.Press("billing" + kb.Enter)
 	p.Wait(`location.search.includes("group=billing") && document.readyState == "complete"`)
-	assert.Equal(t, "filtered rows", count(p, ".findings tbody tr"), 1)
-	assert.Contains(t, p.Text(".findings tbody"), "critical", "9007199254741109-9007199254741111", "node-1", "4d22h")
+	assert.Equal(t, 1, count(p, ".findings tbody tr"), "filtered rows")
+	rig.Contains(t, p.Text(".findings tbody"), "critical", "9007199254741109-9007199254741111", "node-1", "4d22h")
 	p.Click(".findings a")
 	storyOf(p, base+17)
 
 	for name, location := range map[string]string{"live": s.url + "?finding=" + lost.ID, "file": history.file(t)} {
 		p.Go(location)
-		assert.Contains(t, p.Text(".facts"), "9007199254741109-9007199254741111", "orders/0", "node-1", "worker-1", strings.ReplaceAll(string(lost.Cause), "_", " "), "4d22h", "retention time")
+		rig.Contains(t, p.Text(".facts"), "9007199254741109-9007199254741111", "orders/0", "node-1", "worker-1", strings.ReplaceAll(string(lost.Cause), "_", " "), "4d22h", "retention time")
 		const first = `document.querySelector(".incident")`
-		assert.Equal(t, name+" marks", browsertest.Eval[string](p, `[...`+first+`.querySelectorAll(".row.affected text")].map(e => e.textContent).join()`),
-			"9007199254741111,9007199254741110,9007199254741109")
-		assert.Equal(t, name+" layers", browsertest.Eval[string](p, `[...`+first+`.querySelectorAll(".marks path:not(.frame)")].map(e => e.classList[0]).join()`),
-			"break,handover,poll,running,done,failed,committed,commit")
+		assert.Equal(t, "9007199254741111,9007199254741110,9007199254741109",
+			browsertest.Eval[string](p, `[...`+first+`.querySelectorAll(".row.affected text")].map(e => e.textContent).join()`), name+" marks")
+		assert.Equal(t, "break,handover,poll,running,done,failed,committed,commit",
+			browsertest.Eval[string](p, `[...`+first+`.querySelectorAll(".marks path:not(.frame)")].map(e => e.classList[0]).join()`), name+" layers")
 
 		p.Click(row(base + 19))
-		assert.Contains(t, storyOf(p, base+19), ": lost", "poll", "process failed", "commit 9007199254741112", "worker-1 on node-1", lost.ID)
+		rig.Contains(t, storyOf(p, base+19), ": lost", "poll", "process failed", "commit 9007199254741112", "worker-1 on node-1", lost.ID)
 		look(t, p, "loss-"+name)
-		assert.Equal(t, name+" cursor is on its row", browsertest.Eval[bool](p, fmt.Sprintf(`Math.abs(document.querySelector(%q).querySelector("rect").getBoundingClientRect().y -
-			[...document.querySelectorAll(".cursor")].find(c => c.checkVisibility()).firstChild.getBoundingClientRect().y) < 2`, row(base+19))), true)
+		assert.True(t, browsertest.Eval[bool](p, fmt.Sprintf(`Math.abs(document.querySelector(%q).querySelector("rect").getBoundingClientRect().y -
+			[...document.querySelectorAll(".cursor")].find(c => c.checkVisibility()).firstChild.getBoundingClientRect().y) < 2`, row(base+19))), name+" cursor is on its row")
 
 		// The keyboard reaches the next row down.
 		browsertest.Eval[any](p, fmt.Sprintf(`document.querySelector(%q).focus()`, row(base+22)))
 		p.Press(kb.Tab + kb.Enter)
-		assert.Contains(t, storyOf(p, base+21), ": processed", "worker-2 on node-2")
+		rig.Contains(t, storyOf(p, base+21), ": processed", "worker-2 on node-2")
 	}
 
 	p.Go(s.url + "?group=billing&finding=" + lost.ID)
@@ -98,19 +100,19 @@ func TestAnEmptyListSaysWhatWasAudited(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
 	p := browsertest.Open(t, s.url, browsertest.Light)
-	assert.Contains(t, p.Text("main"), "The analysis has not run yet", "No consumer's span has arrived", "Nothing is audited")
+	rig.Contains(t, p.Text("main"), "The analysis has not run yet", "No consumer's span has arrived", "Nothing is audited")
 	look(t, p, "nothing")
 
 	history := newScript().in("silent").sampled(5, 5)
 	s.load(history)
 	p.Go(s.url)
-	assert.Contains(t, p.Text("main"), "No consumer's span has arrived", "Nothing is audited", "Not audited, since no spans arrived: silent")
+	rig.Contains(t, p.Text("main"), "No consumer's span has arrived", "Nothing is audited", "Not audited, since no spans arrived: silent")
 
 	s.load(history.in("email").poll(0, 10).each(0, 10, schema.OK).commit(10).sampled(10, 10))
 	for name, location := range map[string]string{"live": s.url, "file": history.file(t)} {
 		p.Go(location)
-		assert.Contains(t, p.Text("main"), "No findings.", "delivered records: 10", "unaudited")
-		assert.Equal(t, "alarms", count(p, ".alarm"), 0)
+		rig.Contains(t, p.Text("main"), "No findings.", "delivered records: 10", "unaudited")
+		assert.Equal(t, 0, count(p, ".alarm"), "alarms")
 		look(t, p, "clean-"+name)
 	}
 	p.Go(s.url + "?group=emial")
@@ -130,18 +132,16 @@ func TestTenThousandFindings(t *testing.T) {
 		}
 	}
 	s := serve(t).load(history)
-	if size := len(s.ok("")); size > 100_000 {
-		t.Errorf("the list takes %d bytes", size)
-	}
+	assert.LessOrEqual(t, len(s.ok("")), 100_000, "the list's bytes")
 	p := browsertest.Open(t, s.url, browsertest.Light)
-	assert.Contains(t, p.Text("main"), "25 critical open", "9,975 warning open", "1 to 50 of 10,000", "20 more groups")
+	rig.Contains(t, p.Text("main"), "25 critical open", "9,975 warning open", "1 to 50 of 10,000", "20 more groups")
 	look(t, p, "many-live")
 	p.Click("a[rel=next]")
 	p.Wait(`document.querySelector(".pages")?.innerText.startsWith("51 to 100 of")`)
 
 	p.Go(history.file(t))
-	assert.Contains(t, p.Text("#findings"), "1 to 1,000 of 10,000", "no picture of the last 9,950")
-	assert.Equal(t, "pictures", count(p, ".picture"), findingsDrawn)
+	rig.Contains(t, p.Text("#findings"), "1 to 1,000 of 10,000", "no picture of the last 9,950")
+	assert.Equal(t, findingsDrawn, count(p, ".picture"), "pictures")
 	p.Click(row(3))
 	assert.Contains(t, storyOf(p, 3), ": lost")
 }
@@ -160,16 +160,16 @@ func TestNamesStayText(t *testing.T) {
 	inert := func(page string) {
 		t.Helper()
 		assert.Contains(t, p.Text("main"), name+`\u202e\x1b[2J`)
-		assert.Equal(t, "elements made from names", count(p, "img, script"), 0)
+		assert.Equal(t, 0, count(p, "img, script"), "elements made from names")
 		look(t, p, "names-"+page)
 	}
 	p.Click(".groups a")
 	p.Wait(`location.search && document.readyState == "complete"`)
-	assert.Equal(t, "the filter", browsertest.Eval[string](p, `document.querySelector("[name=group]").value`), long)
+	assert.Equal(t, long, browsertest.Eval[string](p, `document.querySelector("[name=group]").value`), "the filter")
 	inert("list")
 	p.Click(".findings a")
 	assert.Contains(t, storyOf(p, 17), name+" on "+name)
-	assert.Contains(t, p.Text(".acknowledgement"), "by "+name, ": "+name)
+	rig.Contains(t, p.Text(".acknowledgement"), "by "+name, ": "+name)
 	inert("live")
 	p.Go(history.file(t))
 	p.Click(row(18))
@@ -195,26 +195,22 @@ func TestAMillionRecordsZoomDownToOne(t *testing.T) {
 	history := repeated(1_000_000)
 	s := serve(t).load(history)
 	link := "?finding=" + s.only("billing", schema.Duplicate).ID
-	if size := len(s.ok(link)); size > 100_000 {
-		t.Errorf("the page takes %d bytes", size)
-	}
+	assert.LessOrEqual(t, len(s.ok(link)), 100_000, "the page's bytes")
 	p := browsertest.Open(t, s.url+link, browsertest.Light)
-	assert.Contains(t, p.Text("main"), "1,000,000 records", "A row holds 18,334 offsets")
-	assert.Equal(t, "affected rows", count(p, ".row.affected"), 55)
+	rig.Contains(t, p.Text("main"), "1,000,000 records", "A row holds 18,334 offsets")
+	assert.Equal(t, 55, count(p, ".row.affected"), "affected rows")
 	look(t, p, "million")
 	p.Click(".row:nth-of-type(30)")
 	p.Wait(`location.search.includes("offset") && document.readyState == "complete"`)
 	for zooms := 0; count(p, ".zoom") > 0; zooms++ {
-		if zooms == 4 {
-			t.Fatal("zooming does not reach single records")
-		}
+		require.NotEqual(t, 4, zooms, "zooming does not reach single records")
 		to := browsertest.Eval[string](p, `document.querySelector(".zoom").href`)
 		p.Click(".zoom")
 		p.Wait(fmt.Sprintf(`location.href == %q && document.readyState == "complete"`, to))
 	}
-	assert.Contains(t, p.Text(".story"), ": duplicate", "Delivery 2", "worker-1", "worker-2")
+	rig.Contains(t, p.Text(".story"), ": duplicate", "Delivery 2", "worker-1", "worker-2")
 
 	p.Go(history.file(t))
 	p.Click(row(18_334 * 30))
-	assert.Contains(t, storyOf(p, 18_334*30), ": duplicate", "Delivery 2", "commit 550500")
+	rig.Contains(t, storyOf(p, 18_334*30), ": duplicate", "Delivery 2", "commit 550500")
 }

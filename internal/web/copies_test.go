@@ -4,9 +4,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/commitaudit/commitaudit/internal/assert"
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/browsertest"
+	"github.com/commitaudit/commitaudit/test/rig"
 )
 
 // keyed makes an attempt at a record with a key. Either of origin and copied may be none.
@@ -56,8 +58,8 @@ func TestARecordIsFollowedThroughItsCopies(t *testing.T) {
 				p.Click(`.row[href="#` + anchor(c.finding.ID, 10) + `"]`)
 			}
 			p.Wait(shownStory + `.includes("` + c.finding.ID + `")`)
-			assert.Contains(t, storyOf(p, 10), c.told...)
-			assert.Equal(t, "marks of a copy", count(p, "#finding-"+c.finding.ID+" .marks .forwarded"), 1)
+			rig.Contains(t, storyOf(p, 10), c.told...)
+			assert.Equal(t, 1, count(p, "#finding-"+c.finding.ID+" .marks .forwarded"), "marks of a copy")
 			look(t, p, string(c.finding.Kind)+"-"+name)
 		}
 	}

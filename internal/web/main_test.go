@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/audit"
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
@@ -133,9 +135,8 @@ func (s service) load(history *script) service {
 func (s service) only(group string, kind schema.Kind) schema.Finding {
 	s.t.Helper()
 	found, err := s.db.Findings(s.t.Context(), store.Filter{Groups: []string{group}, Kinds: []string{string(kind)}})
-	if err != nil || len(found) != 1 {
-		s.t.Fatalf("%s of %s: %v, %v", kind, group, found, err)
-	}
+	require.NoError(s.t, err)
+	require.Len(s.t, found, 1, "%s of %s", kind, group)
 	return found[0]
 }
 
@@ -145,9 +146,7 @@ func (s service) get(status int, path string) (string, http.Header) {
 	must.Succeed(s.t, err)
 	defer response.Body.Close()
 	body := must.Get(io.ReadAll(response.Body))
-	if response.StatusCode != status {
-		s.t.Fatalf("%s: got %d, want %d\n%.1000s", path, response.StatusCode, status, body[max(0, len(body)-1000):])
-	}
+	require.Equal(s.t, status, response.StatusCode, "%s\n%s", path, body[max(0, len(body)-1000):])
 	return string(body), response.Header
 }
 
