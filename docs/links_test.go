@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
@@ -21,9 +23,7 @@ var punctuation = regexp.MustCompile(`[^\pL\pN_ -]`)
 func readPage(t *testing.T, path string) (links []string, anchors map[string]bool) {
 	t.Helper()
 	source, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	anchors = map[string]bool{}
 	page := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(text.NewReader(source))
 	_ = ast.Walk(page, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
@@ -75,13 +75,10 @@ func TestEveryRelativeLinkResolves(t *testing.T) {
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s links to %s, which does not exist", page, link)
 			} else if to.Fragment != "" {
-				if _, anchors := readPage(t, target); !anchors[to.Fragment] {
-					t.Errorf("%s links to %s, which has no such heading", page, link)
-				}
+				_, anchors := readPage(t, target)
+				assert.True(t, anchors[to.Fragment], "%s links to %s, which has no such heading", page, link)
 			}
 		}
 	}
-	if checked == 0 {
-		t.Error("found no links")
-	}
+	assert.NotZero(t, checked, "found no links")
 }

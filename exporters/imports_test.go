@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 func TestConsumersCompileInNoServerCodeAndNoOtherClient(t *testing.T) {
@@ -18,13 +20,9 @@ func TestConsumersCompileInNoServerCodeAndNoOtherClient(t *testing.T) {
 	} {
 		banned = append(banned, "clickhouse", "grafana")
 		out, err := exec.Command("go", "list", "-deps", pattern).Output()
-		if err != nil {
-			t.Fatalf("go list %s: %v", pattern, err)
-		}
+		require.NoError(t, err, "go list %s", pattern)
 		packages := strings.Fields(string(out))
-		if !slices.Contains(packages, module+"schema") {
-			t.Fatalf("go list %s lacks schema:\n%s", pattern, out)
-		}
+		require.Contains(t, packages, module+"schema", pattern)
 		for _, name := range packages {
 			ours, ok := strings.CutPrefix(name, module)
 			if ok && ours != "schema" && !strings.HasPrefix(ours, "exporters") ||

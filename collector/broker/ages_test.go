@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 )
@@ -63,13 +65,10 @@ func TestWhichRecordsAreExpiring(t *testing.T) {
 			if ages := r.last(streams[name]).Ages; len(ages) > 0 {
 				got = ages[0]
 			}
-			if got.NearBelow != c.below || got.PastBelow != 0 {
-				r.Errorf("%s: got %+v, want near below %d and nothing past", name, got, c.below)
-			}
+			assert.Equal(r, c.below, got.NearBelow, name)
+			assert.Zero(r, got.PastBelow, name)
 		}
-		if got := r.last(streams["compacted"]); *got.Settings != (schema.TopicSettings{Retention: -1, RetentionBytes: -1, Compacted: true}) {
-			r.Errorf("compacted: got %+v, want no retention limits", got.Settings)
-		}
+		assert.Equal(r, &schema.TopicSettings{Retention: -1, RetentionBytes: -1, Compacted: true}, r.last(streams["compacted"]).Settings)
 	})
 }
 
@@ -130,18 +129,13 @@ func TestMovingBoundaryIsSampledRarelyUnlessItPassesAStamp(t *testing.T) {
 		told = append(told, sample.Ages[0].NearBelow)
 	}
 	// A quarter of the horizon passes, then the stamp, and then a minute each time.
-	if want := []uint64{1, 24, 27, 33, 39}; !slices.Equal(told, want) {
-		t.Errorf("got the boundaries %v, want %v", told, want)
-	}
+	assert.Equal(t, []uint64{1, 24, 27, 33, 39}, told)
 }
 
 func TestAnEdgeIsSearchedAgainOnceTheLogEndReachesItsShield(t *testing.T) {
 	e := edge{below: 10, end: 10, shield: listed{found: true, offset: 30, ms: 2000}}
-	if e.stale(&partitionLog{end: 10}, 1000) || !e.stale(&partitionLog{end: 40}, 1000) {
-		t.Error("the edge should wait for the log end to move, and no longer")
-	}
+	assert.False(t, e.stale(&partitionLog{end: 10}, 1000), "the edge should wait for the log end to move")
+	assert.True(t, e.stale(&partitionLog{end: 40}, 1000), "the edge should wait no longer")
 	e.below, e.end = 30, 40
-	if e.stale(&partitionLog{end: 50}, 1000) {
-		t.Error("an edge at its shield needs no search")
-	}
+	assert.False(t, e.stale(&partitionLog{end: 50}, 1000), "an edge at its shield needs no search")
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -43,9 +45,7 @@ func TestEveryFallIsSeenWithWhoMadeIt(t *testing.T) {
 			for _, c := range r.last(s).Commits {
 				r.wantBetween("a commit", c.At, began, ended)
 			}
-			if r.log.Len() > 0 {
-				t.Errorf("a healthy cluster caused warnings:\n%s", &r.log)
-			}
+			assert.Empty(t, r.log.String(), "a healthy cluster caused warnings")
 		})
 	}
 }
@@ -61,9 +61,8 @@ func TestPollingCallsACommitMemberlessAfterTwoEmptyPasses(t *testing.T) {
 	r.commit(s, 3)
 	r.passes(1)
 	r.wantCommits(s, "5 3*")
-	if got := r.report(); got.SeesEveryCommit || got.Problems != nil {
-		t.Errorf("got %+v, want polling and no problem", got)
-	}
+	assert.False(t, r.report().SeesEveryCommit, "want polling")
+	assert.Nil(t, r.report().Problems)
 }
 
 func TestMembersAndOwner(t *testing.T) {
@@ -136,9 +135,8 @@ func TestTransactionalCommitsCountOnlyOnceCommitted(t *testing.T) {
 	r.passes(4)
 	r.wantCommits(s, "4* 7*")
 	stored, err := r.admin.FetchOffsets(t.Context(), s.Group)
-	if err != nil || stored[s.Topic][0].At != 7 {
-		t.Errorf("Kafka holds %v, %v; want 7", stored, err)
-	}
+	require.NoError(t, err)
+	assert.EqualValues(t, 7, stored[s.Topic][0].At)
 }
 
 func TestTombstoneBetweenPassesIsNoRewind(t *testing.T) {
@@ -187,16 +185,12 @@ func TestBrokenFeedInventsNoFall(t *testing.T) {
 	r.watcher.feed.cancel()
 	for e := range r.watcher.feed.entries {
 		// Other tests write to the same offsets topic.
-		if e.group == s.Group {
-			t.Error("an entry was left over")
-		}
+		assert.NotEqual(t, s.Group, e.group, "an entry was left over")
 	}
 	r.commit(s, 3)
 	r.commit(s, 4)
 	r.passes(1)
-	if r.report().SeesEveryCommit {
-		t.Error("the watch report hides the gap")
-	}
+	assert.False(t, r.report().SeesEveryCommit, "the watch report hides the gap")
 	r.passes(1)
 	r.commit(s, 6)
 	r.commit(s, 5)
@@ -215,9 +209,7 @@ func TestCommitTimesAreOnTheWatchersClock(t *testing.T) {
 		r.commit(s, 2)
 		r.passes(1)
 		r.wantBetween("the commit", r.last(s).Commits[0].At, began.Add(-skew), time.Now().Add(-skew))
-		if got := r.report().BrokerAhead; (got - skew).Abs() > time.Since(began)+2*time.Millisecond {
-			t.Errorf("the broker is %s ahead, want %s", got, skew)
-		}
+		assert.InDelta(t, skew, r.report().BrokerAhead, float64(time.Since(began)+2*time.Millisecond))
 	}
 }
 

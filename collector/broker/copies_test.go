@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -43,9 +45,7 @@ func copiesIn(sample schema.Sample) string {
 
 func (r *rig) wantCopies(s schema.Stream, want string) {
 	r.Helper()
-	if got := copiesIn(r.last(s)); got != want {
-		r.Fatalf("got the copies %q, want %q; log:\n%s", got, want, &r.log)
-	}
+	require.Equal(r, want, copiesIn(r.last(s)), "log:\n%s", &r.log)
 }
 
 func (r *rig) awaitCopies(s schema.Stream, want string) {
@@ -77,9 +77,7 @@ func TestCopiesAreFollowedWhileAskedFor(t *testing.T) {
 		r.commit(s, 9)
 		r.await(s, "the commit", func(sample schema.Sample) bool { return sample.Committed == 9 })
 		for _, sample := range r.stored[s][count:] {
-			if got := copiesIn(sample); got != settled {
-				r.Errorf("after a restart the copies are %q", got)
-			}
+			assert.Equal(r, settled, copiesIn(sample), "after a restart")
 		}
 
 		r.askCopies(places, s)
@@ -91,9 +89,7 @@ func TestCopiesAreFollowedWhileAskedFor(t *testing.T) {
 		r.awaitCopies(s, "-1 deleted, 0 deleted")
 		r.askCopies(nil, s)
 		r.awaitCopies(s, "")
-		if r.watcher.topics[dead.Topic] != nil {
-			r.Error("the dead-letter topic is still described")
-		}
+		assert.Nil(r, r.watcher.topics[dead.Topic], "the dead-letter topic is still described")
 	})
 }
 
@@ -129,9 +125,7 @@ func TestCopiesShareRequestsAndOutlastFailures(t *testing.T) {
 	})
 	r.askCopies([]schema.Place{placeOf(dead)}, streams...)
 	r.passes(1)
-	if asked.Load() != 1 {
-		t.Errorf("the log start was asked for %d times", asked.Load())
-	}
+	assert.EqualValues(t, 1, asked.Load(), "requests for the log start")
 
 	fake.Fault(kfake.Fault{Topic: dead.Topic, Err: kerr.TopicAuthorizationFailed, Count: -1})
 	r.restart()

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 )
@@ -70,9 +72,8 @@ func TestRealOffsetsExpireWhenForetold(t *testing.T) {
 	time.Sleep(40 * time.Second)
 	for s, expiry := range foretold {
 		r.await(s, "the expiry", func(s schema.Sample) bool { return s.Gone != "" })
-		if got := r.last(s); got.Gone != schema.OffsetsExpired || got.At < expiry {
-			t.Errorf("got %+v, want it expired after %d", got, expiry)
-		}
+		assert.Equal(t, schema.OffsetsExpired, r.last(s).Gone)
+		assert.GreaterOrEqual(t, r.last(s).At, expiry)
 	}
 }
 
@@ -90,9 +91,7 @@ func TestExpiryIsToldOnEnteringItsHorizon(t *testing.T) {
 	r.advance(6*day - time.Hour)
 	r.passes(2)
 	r.wantCount(s, 2)
-	if got := r.last(undated).OffsetsExpireAt; got != -1 {
-		t.Errorf("a commit of unknown age expires at %d", got)
-	}
+	assert.EqualValues(t, -1, r.last(undated).OffsetsExpireAt, "a commit of unknown age")
 	r.advance(time.Hour)
 	r.passes(2)
 	r.wantCount(s, 3)
@@ -123,8 +122,6 @@ func TestRepeatedCommitPutsOffTheExpiryQuietly(t *testing.T) {
 func TestOffsetsPartitionOf(t *testing.T) {
 	// Java gives these the hash codes 99162322, -109829509, 1772899 and -2147483648.
 	for group, want := range map[string]int32{"hello": 22, "billing": 9, "😀": 49, "polygenelubricants": 0} {
-		if got := offsetsPartitionOf(group, 50); got != want {
-			t.Errorf("%s: got %d, want %d", group, got, want)
-		}
+		assert.Equal(t, want, offsetsPartitionOf(group, 50), group)
 	}
 }

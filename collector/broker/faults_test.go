@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -93,9 +94,7 @@ func TestFailuresChangeNoSample(t *testing.T) {
 		handle := fake.Fault(fault)
 		r.passes(1)
 		handle.Remove()
-		if handle.Hits() == 0 {
-			t.Errorf("fault %d was never hit", i)
-		}
+		assert.NotZero(t, handle.Hits(), "fault %d was never hit", i)
 		r.passes(1)
 		r.wantCount(s, 1)
 	}
@@ -103,9 +102,7 @@ func TestFailuresChangeNoSample(t *testing.T) {
 	fake.Close()
 	r.passes(1)
 	r.wantCount(s, 1)
-	if r.report().Problems == nil {
-		t.Error("the watch report hides the outage")
-	}
+	assert.NotNil(t, r.report().Problems, "the watch report hides the outage")
 }
 
 func TestRefusedSamplesAreResentUpToTheLimit(t *testing.T) {
@@ -128,12 +125,8 @@ func TestRefusedSamplesAreResentUpToTheLimit(t *testing.T) {
 	for _, sample := range r.stored[s] {
 		got = append(got, [2]uint64{sample.Committed, sample.LogStart})
 	}
-	if want := [][2]uint64{{1, 0}, {2, 0}, {4, 8}, {10, 8}}; !slices.Equal(got, want) {
-		t.Errorf("commits and log starts: got %v, want %v", got, want)
-	}
-	if n := strings.Count(r.log.String(), "disk full"); n != 1 {
-		t.Errorf("the refusal was logged %d times, want once", n)
-	}
+	assert.Equal(t, [][2]uint64{{1, 0}, {2, 0}, {4, 8}, {10, 8}}, got, "commits and log starts")
+	assert.Equal(t, 1, strings.Count(r.log.String(), "disk full"), "log:\n%s", &r.log)
 }
 
 func TestPassOnlyReadsInBatchesAndInOrder(t *testing.T) {
@@ -164,9 +157,8 @@ func TestPassOnlyReadsInBatchesAndInOrder(t *testing.T) {
 	}
 	// Each step may go to all three brokers, and the end is read at both isolation levels.
 	want := []string{"start", "commits", "end"}
-	if len(got) > 3*(len(want)+1) || !slices.Equal(slices.Compact(slices.Clone(got)), want) {
-		t.Errorf("got requests %q, want %q at most once for each broker", got, want)
-	}
+	assert.Equal(t, want, slices.Compact(slices.Clone(got)))
+	assert.LessOrEqual(t, len(got), 3*(len(want)+1), "want each at most once for each broker: %q", got)
 }
 
 func TestEachMissingACLIsNamedAndTheRestGoesOn(t *testing.T) {
@@ -226,9 +218,7 @@ func TestEachMissingACLIsNamedAndTheRestGoesOn(t *testing.T) {
 	if got := r.last(s); got.Settings == nil || !got.Probed || got.LogBytes == 0 || got.OffsetsExpireAt <= 0 || !r.report().SeesEveryCommit {
 		t.Errorf("got %+v and %+v, want everything", got, r.report())
 	}
-	if n := strings.Count(r.log.String(), "missing ACL"); n != 7 {
-		t.Errorf("want each of the seven ACLs logged once, got:\n%s", &r.log)
-	}
+	assert.Equal(t, 7, strings.Count(r.log.String(), "missing ACL"), "want each ACL logged once:\n%s", &r.log)
 
 	dead := r.stream(anHour)
 	r.askCopies([]schema.Place{placeOf(dead)}, s)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -22,9 +23,8 @@ func TestTrailingMarkerIsNoRecord(t *testing.T) {
 		r.passes(1)
 		r.wantOffsets(s, schema.Sample{Committed: 5, LogEnd: 6, Probed: true, NextRecord: 6})
 
-		if got := r.last(s); got.WaitingSince != 0 || got.OldestAt != 0 {
-			r.Errorf("got %+v, want nothing waiting", got)
-		}
+		assert.Zero(r, r.last(s).WaitingSince)
+		assert.Zero(r, r.last(s).OldestAt)
 		r.deleteBelow(s, 6)
 		r.passes(1)
 		r.wantOffsets(s, schema.Sample{Committed: 5, LogStart: 6, LogEnd: 6, Probed: true, NextRecord: 6})
@@ -46,9 +46,8 @@ func TestOpenTransactionLeavesTheStreamUnprobed(t *testing.T) {
 		end := r.begin(s, 3)
 		r.passes(3)
 		r.wantOffsets(s, schema.Sample{Committed: 10, LogEnd: 13})
-		if got := r.last(s); got.LastStable != 10 || got.WaitingSince != 0 {
-			r.Errorf("got %+v, want nothing waiting below a last stable offset of 10", got)
-		}
+		assert.EqualValues(r, 10, r.last(s).LastStable)
+		assert.Zero(r, r.last(s).WaitingSince)
 		end(kgo.TryCommit)
 		r.passes(1)
 		r.wantOffsets(s, schema.Sample{Committed: 10, LogEnd: 14, Probed: true, NextRecord: 10})
@@ -97,14 +96,10 @@ func TestProbesAreBudgetedAndShared(t *testing.T) {
 	}
 	fetches := fake.Fault(kfake.Fault{Keys: only(kmsg.Fetch), Observe: true, Count: -1})
 	r.passes(1)
-	if fetches.Hits() != perPass {
-		t.Errorf("the first pass made %d fetches, want %d", fetches.Hits(), perPass)
-	}
+	assert.Equal(t, perPass, fetches.Hits(), "fetches of the first pass")
 	r.advance(time.Minute)
 	r.passes(3)
-	if fetches.Hits() != partitions {
-		t.Errorf("got %d fetches, want one for each of %d partitions", fetches.Hits(), partitions)
-	}
+	assert.Equal(t, partitions, fetches.Hits(), "want one fetch for each partition")
 	for _, s := range streams {
 		r.wantOffsets(s, schema.Sample{LogEnd: 1, Probed: true})
 		r.wantBetween("OldestAt", r.last(s).OldestAt, stamp, stamp)

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -111,9 +113,7 @@ func TestHolesMatchTheProducersLedger(t *testing.T) {
 				finish(p)
 			}
 		}
-		if len(abortedBy) < 3 {
-			r.Fatalf("only %d transactions were aborted", len(abortedBy))
-		}
+		require.GreaterOrEqual(r, len(abortedBy), 3, "too few transactions were aborted")
 
 		var questions []schema.Question
 		for i := range 12 {
@@ -176,9 +176,7 @@ func TestCompactedOffsetsHoldNoRecord(t *testing.T) {
 	r.watcher.Ask([]schema.Question{{Stream: s, Holes: runs(0, 12)}})
 	r.passes(1)
 	r.wantFound(s, runs(r.last(s).LogStart, 12), survivors, nil)
-	if survivors.Len() == 12 {
-		t.Error("nothing was compacted")
-	}
+	assert.NotEqualValues(t, 12, survivors.Len(), "nothing was compacted")
 }
 
 func TestStamps(t *testing.T) {
@@ -197,9 +195,7 @@ func TestStamps(t *testing.T) {
 		for _, answer := range r.evidence.Stamps {
 			got = append(got, [2]int64{int64(answer.Offset), answer.Appended})
 		}
-		if want := [][2]int64{{1, 0}, {2, 0}, {4, stamp.UnixNano()}, {5, stamp.UnixNano()}}; !slices.Equal(got, want) {
-			r.Errorf("got %v, want %v", got, want)
-		}
+		assert.Equal(r, [][2]int64{{1, 0}, {2, 0}, {4, stamp.UnixNano()}, {5, stamp.UnixNano()}}, got)
 	})
 }
 
@@ -228,7 +224,5 @@ func TestReadsAreBudgetedFairAndShared(t *testing.T) {
 		r.passAt(base.Add(time.Duration(i) * 10 * time.Second))
 		r.wantFound(sharer, runs(0, uint64(perPass+i)), runs(0, uint64(perPass+i)), nil)
 	}
-	if got, want := fetches.Hits(), 1+perPass+5; got != want {
-		t.Errorf("got %d fetches, want %d", got, want)
-	}
+	assert.Equal(t, 1+perPass+5, fetches.Hits())
 }

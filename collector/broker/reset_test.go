@@ -1,11 +1,12 @@
 package broker
 
 import (
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -30,9 +31,7 @@ func (r *rig) wantReset(s schema.Stream, want schema.LogReset) int64 {
 	if len(resets) == 1 {
 		want.At = resets[0].At
 	}
-	if !slices.Equal(resets, []schema.LogReset{want}) {
-		r.Fatalf("got %+v, want %+v; log:\n%s", resets, want, &r.log)
-	}
+	require.Equal(r, []schema.LogReset{want}, resets, "log:\n%s", &r.log)
 	return want.At
 }
 
@@ -110,9 +109,7 @@ func TestRealTruncation(t *testing.T) {
 	r.awaitFeed()
 	r.wantBetween("the reset", r.wantReset(s, schema.LogReset{From: 7, OldEnd: 10, Truncated: true}), stamp, stamp)
 	r.wantCommits(s, "9* 8* 10*")
-	if resets := r.resets(intact); resets != nil {
-		t.Errorf("a log that kept its records got %+v", resets)
-	}
+	assert.Nil(t, r.resets(intact), "a log that kept its records")
 }
 
 func TestNewLeaderWithALowWatermarkChangesOnlyTheEpoch(t *testing.T) {

@@ -7,12 +7,13 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -163,9 +164,7 @@ func (r *rig) commits(s schema.Stream) string {
 
 func (r *rig) wantCommits(s schema.Stream, want string) {
 	r.Helper()
-	if got := r.commits(s); got != want {
-		r.Errorf("got the commits %q, want %q; log:\n%s", got, want, &r.log)
-	}
+	assert.Equal(r, want, r.commits(s), "log:\n%s", &r.log)
 }
 
 var protocols = map[string][]kgo.Opt{"classic": nil, "consumer": {kgo.ServerSideBalancer()}}
@@ -214,9 +213,7 @@ func (r *rig) recreate(s schema.Stream) {
 func (r *rig) wantBetween(what string, got int64, from, until time.Time) {
 	r.Helper()
 	// Kafka's times are whole milliseconds.
-	if at := time.Unix(0, got); at.Before(from.Add(-2*time.Millisecond)) || at.After(until.Add(2*time.Millisecond)) {
-		r.Errorf("%s is %s, want from %s to %s", what, at, from, until)
-	}
+	assert.WithinRange(r, time.Unix(0, got), from.Add(-2*time.Millisecond), until.Add(2*time.Millisecond), what)
 }
 
 // stream names a new group on a new topic.
@@ -278,9 +275,7 @@ func (r *rig) begin(s schema.Stream, n int) func(kgo.TransactionEndTry) {
 
 func (r *rig) last(s schema.Stream) schema.Sample {
 	r.Helper()
-	if len(r.stored[s]) == 0 {
-		r.Fatalf("no sample of %v; log:\n%s", s, &r.log)
-	}
+	require.NotEmpty(r, r.stored[s], "no sample of %v; log:\n%s", s, &r.log)
 	return r.stored[s][len(r.stored[s])-1]
 }
 
@@ -295,9 +290,7 @@ func (r *rig) await(s schema.Stream, what string, wanted func(schema.Sample) boo
 
 func (r *rig) wantCount(s schema.Stream, n int) {
 	r.Helper()
-	if len(r.stored[s]) != n {
-		r.Fatalf("want %d samples, got %+v; log:\n%s", n, r.stored[s], &r.log)
-	}
+	require.Len(r, r.stored[s], n, "log:\n%s", &r.log)
 }
 
 // wantOffsets compares the offsets of the stream's last sample.
@@ -308,9 +301,7 @@ func (r *rig) wantOffsets(s schema.Stream, want schema.Sample) {
 		Committed: last.Committed, LogStart: last.LogStart, LogEnd: last.LogEnd, Gone: last.Gone,
 		Probed: last.Probed, NextRecord: last.NextRecord,
 	}
-	if !reflect.DeepEqual(got, want) {
-		r.Fatalf("\n got %+v\nwant %+v\nlog:\n%s", got, want, &r.log)
-	}
+	require.Equal(r, want, got, "log:\n%s", &r.log)
 }
 
 func (r *rig) setRetention(s schema.Stream, ms string) {

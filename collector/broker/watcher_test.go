@@ -4,11 +4,10 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"reflect"
-	"slices"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -35,9 +34,9 @@ func TestRecordsDeletedPastTheCommit(t *testing.T) {
 			Settings: &schema.TopicSettings{Retention: 7 * day, RetentionBytes: 5000000}, Ages: []schema.AgeBoundary{{Age: 7 * day}},
 			LogBytes: got.LogBytes, OffsetsExpireAt: got.OffsetsExpireAt,
 		}
-		if !reflect.DeepEqual(got, want) || got.At < began || got.At > time.Now().UnixNano() || got.LogBytes == 0 {
-			r.Errorf("\n got %+v\nwant %+v", got, want)
-		}
+		assert.Equal(r, want, got)
+		assert.WithinRange(r, time.Unix(0, got.At), time.Unix(0, began), time.Now())
+		assert.NotZero(r, got.LogBytes)
 	})
 }
 
@@ -82,9 +81,7 @@ func TestWaitingRecordIsToldOfEverMoreRarely(t *testing.T) {
 	for _, sample := range r.stored[s] {
 		got = append(got, (sample.At-sample.WaitingSince)/int64(5*time.Second))
 	}
-	if want := []int64{0, 1, 2, 3, 4, 5, 7, 9, 12, 15, 19, 24, 30, 38}; !slices.Equal(got, want) {
-		t.Errorf("told at the passes %v, want %v", got, want)
-	}
+	assert.Equal(t, []int64{0, 1, 2, 3, 4, 5, 7, 9, 12, 15, 19, 24, 30, 38}, got, "the passes that told")
 }
 
 func TestRatesAndTheAgeOfAMovingConsumer(t *testing.T) {
@@ -130,9 +127,8 @@ func TestRatesOutlastARestartUntilMeasuredAgain(t *testing.T) {
 	}
 	r.advance(ratePeriod / 2)
 	r.passes(1)
-	if got := r.last(s); !got.Rated || got.AppendRate != 0 {
-		t.Errorf("got %+v, want a log at rest", got)
-	}
+	assert.True(t, r.last(s).Rated)
+	assert.Zero(t, r.last(s).AppendRate, "want a log at rest")
 }
 
 func TestRestartRepeatsNothing(t *testing.T) {
@@ -150,9 +146,7 @@ func TestRestartRepeatsNothing(t *testing.T) {
 		r.passes(1)
 		r.wantCommits(moved, "7*")
 		r.wantCommits(deleted, "deleted")
-		if got := r.evidence.Samples[before:]; len(got) != 2 {
-			r.Errorf("got %+v, want only the two changes", got)
-		}
+		assert.Len(r, r.evidence.Samples[before:], 2, "want only the two changes")
 		r.advance(old)
 		r.passes(1)
 		r.wantCount(idle, 1)
@@ -203,9 +197,7 @@ func TestGoneIsSaidOnce(t *testing.T) {
 			r.wantOffsets(s, want)
 		}
 		r.wantCount(stays, 1)
-		if r.log.Len() > 0 {
-			r.Errorf("deletions caused warnings:\n%s", &r.log)
-		}
+		assert.Empty(r, r.log.String(), "deletions caused warnings")
 
 		r.commit(group, 10)
 		r.passes(1)
@@ -213,9 +205,8 @@ func TestGoneIsSaidOnce(t *testing.T) {
 
 		r.advance(keepGone)
 		r.passes(1)
-		if streams, logs := len(r.watcher.streams), len(r.watcher.logs); streams != 2 || logs != 2 {
-			r.Errorf("%d streams and %d logs are remembered, want the two that live", streams, logs)
-		}
+		assert.Len(r, r.watcher.streams, 2, "want the two that live")
+		assert.Len(r, r.watcher.logs, 2)
 	})
 }
 
@@ -240,9 +231,9 @@ func TestAskingAboutKnownStreamsCreatesNothing(t *testing.T) {
 		must.Succeed(r, err)
 		groups, err := r.admin.ListGroups(r.Context())
 		must.Succeed(r, err)
-		if !topics.Has(control) || topics.Has(vanished.Topic) || slices.Contains(groups.Groups(), vanished.Group) {
-			r.Errorf("want %s and nothing of %v, got %v and %v", control, vanished, topics.Names(), groups.Groups())
-		}
+		assert.Contains(r, topics.Names(), control)
+		assert.False(r, topics.Has(vanished.Topic), "the topic came back")
+		assert.NotContains(r, groups.Groups(), vanished.Group)
 	})
 }
 
@@ -257,9 +248,8 @@ func TestShareGroupsAreLeftAlone(t *testing.T) {
 	})
 	r.passes(2)
 	r.wantCount(shared, 0)
-	if r.log.Len() > 0 || !r.report().SeesEveryCommit {
-		t.Errorf("its records disturbed the commit feed:\n%s", &r.log)
-	}
+	assert.Empty(t, r.log.String())
+	assert.True(t, r.report().SeesEveryCommit, "its records disturbed the commit feed")
 }
 
 func TestRunSamplesAtOnceAndEndsWithItsContext(t *testing.T) {
@@ -290,8 +280,7 @@ func TestClusterID(t *testing.T) {
 
 func TestBadConfig(t *testing.T) {
 	for _, cfg := range []Config{{}, {Brokers: []string{"127.0.0.1:port"}}, {Brokers: []string{"127.0.0.1"}, Interval: -1}, {Brokers: []string{"127.0.0.1"}, ReadBudget: -1}} {
-		if _, err := New(cfg); err == nil {
-			t.Errorf("%+v was accepted", cfg)
-		}
+		_, err := New(cfg)
+		assert.Error(t, err, "%+v was accepted", cfg)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	fatal "github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -16,8 +17,8 @@ func censusOf(t *testing.T, resources ...*tracepb.ResourceSpans) Census {
 	for _, count := range tally.Census {
 		all.Add(count)
 	}
-	equal(t, "spans", all.Evidence()+all.NoOffset+all.Producer+all.Other+all.Rejected, tally.Spans)
-	equal(t, "rejected", all.Rejected, tally.Rejected)
+	fatal.Equal(t, tally.Spans, all.Evidence()+all.NoOffset+all.Producer+all.Other+all.Rejected, "spans")
+	fatal.Equal(t, tally.Rejected, all.Rejected)
 	return tally.Census
 }
 
@@ -49,9 +50,9 @@ func TestTheCensusPutsEachSpanInOneClass(t *testing.T) {
 		{Source: Source{schema.UnknownService, scopeOBI}, Dialect: "OBI (eBPF)", NoOffset: 1},
 		{Source: Source{"odd", "app"}, Rejected: 1, FirstRejection: "resource attribute host.name is the bool true, want a string"},
 	}
-	equal(t, "sources", len(census), len(want))
+	fatal.Len(t, census, len(want), "sources")
 	for _, count := range want {
-		equal(t, "count", census[count.Source], &count)
+		fatal.Equal(t, &count, census[count.Source])
 	}
 }
 
@@ -65,7 +66,7 @@ func TestTheCensusIsBounded(t *testing.T) {
 		topics.ScopeSpans[0].Spans = append(topics.ScopeSpans[0].Spans, attempt(schema.AttrTopic, name))
 	}
 	census := censusOf(t, resources...)
-	equal(t, "sources", len(census), maxSources+1)
-	equal(t, "readings", len(census[Source{"wide", "app"}].Readings), maxReadings)
-	equal(t, "attempts of scopes past the limit", census[Source{Service: "shop"}].Attempts, 2*maxSources-maxScopes)
+	fatal.Len(t, census, maxSources+1, "sources")
+	fatal.Len(t, census[Source{"wide", "app"}].Readings, maxReadings)
+	fatal.EqualValues(t, 2*maxSources-maxScopes, census[Source{Service: "shop"}].Attempts, "attempts of scopes past the limit")
 }

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	fatal "github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -75,8 +77,8 @@ func TestDialects(t *testing.T) {
 				stream := schema.Stream{Cluster: "default", Group: "shop", Topic: "a.b", Partition: 3}
 				want.Chunks, wantTally = []schema.Chunk{{Stream: stream, Instance: testWorker, Events: c.want}}, Tally{Spans: 1, Evidence: 1}
 			}
-			equal(t, "batch", batch, want)
-			equal(t, "tally", counts(tally), wantTally)
+			fatal.Equal(t, want, batch)
+			fatal.Equal(t, wantTally, counts(tally))
 		})
 	}
 }
@@ -92,20 +94,20 @@ func TestBatchLinks(t *testing.T) {
 	fourth.Partition = 4
 
 	batch, tally := decode(batchSpan(7))
-	equal(t, "tally", counts(tally), Tally{Spans: 1, Evidence: 1})
-	equal(t, "chunks", batch.Chunks, []schema.Chunk{
+	fatal.Equal(t, Tally{Spans: 1, Evidence: 1}, counts(tally))
+	fatal.Equal(t, []schema.Chunk{
 		{Stream: fourth, Instance: testWorker, Events: []schema.Event{event(schema.OpProcess, 1, 2, schema.OK, schema.Stock)}},
 		{Stream: testStream, Instance: testWorker, Events: []schema.Event{stockAttempt}},
-	})
+	}, batch.Chunks)
 
 	batch, _ = decode(edited(batchSpan(7), failed))
 	handedOver := event(schema.OpPoll, 7, 8, schema.OK, 0)
 	handedOver.Ended = handedOver.Began
-	equal(t, "a failed batch", batch.Chunks[1].Events, []schema.Event{handedOver})
+	fatal.Equal(t, []schema.Event{handedOver}, batch.Chunks[1].Events, "a failed batch")
 
 	batch, tally = decode(batchSpan(-1))
-	equal(t, "tally with a bad link", counts(tally), Tally{Spans: 1, Rejected: 1})
-	equal(t, "chunks with a bad link", batch.Chunks, nil)
+	fatal.Equal(t, Tally{Spans: 1, Rejected: 1}, counts(tally), "tally with a bad link")
+	fatal.Nil(t, batch.Chunks, "chunks with a bad link")
 }
 
 func TestSends(t *testing.T) {
@@ -129,29 +131,27 @@ func TestSends(t *testing.T) {
 		}
 		return sends
 	}
-	equal(t, "a pure producer", kept(sent(1, "out")), nil)
-	equal(t, "a dead letter alone", kept(sent(1, "orders.DLT")), of(1))
-	equal(t, "a consumer", kept(
+	fatal.Nil(t, kept(sent(1, "out")), "a pure producer")
+	fatal.Equal(t, of(1), kept(sent(1, "orders.DLT")), "a dead letter alone")
+	fatal.Equal(t, of(3, 2, 1), kept(
 		sent(1, "out"), sent(2, "orders-retry"), sent(3, "out"), in(3, edited(attempt(), failed)), in(3, attempt()),
 		sent(4, "dlq"), in(4, attempt()), edited(sent(5, "dlq"), failed), consumerSpan("send", schema.AttrTopic, "dlq"),
 		in(6, consumerSpan("send", schema.AttrTopic, "dlq", schema.AttrSystem, "rabbitmq")),
-	), of(3, 2, 1))
+	), "a consumer")
 
 	many := []*tracepb.Span{in(200, edited(attempt(), failed))}
 	for trace := range byte(200) {
 		many = append(many, sent(trace+1, "out"))
 	}
 	sends := kept(many...)
-	equal(t, "sends of a busy request", len(sends), 64)
-	equal(t, "the first of them", sends[:1], of(200))
+	fatal.Len(t, sends, 64, "sends of a busy request")
+	fatal.Equal(t, of(200), sends[:1], "the first of them")
 }
 
 func TestATraceStateShowsSamplingOnlyAboveZero(t *testing.T) {
 	for state, want := range map[string]bool{
 		"ot=th:c": true, "a=b, ot=rv:1234;th:08": true, "ot=th:0": false, "ot=th:0;rv:f": false, "": false, "bot=th:c": false, "ot=p:1,x=th:c": false,
 	} {
-		if got := showsSampling([]byte(state)); got != want {
-			t.Errorf("%q: got %t", state, got)
-		}
+		assert.Equal(t, want, showsSampling([]byte(state)), state)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -12,9 +11,10 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	fatal "github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -148,19 +148,19 @@ func canonical(batch schema.Batch) (map[chunkKey][]schema.Event, schema.Batch) {
 func exported(t *testing.T, batch schema.Batch) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	equal(t, "writing", NewFileWriter(&file).Write(batch), nil)
+	fatal.NoError(t, NewFileWriter(&file).Write(batch), "writing")
 	return file.Bytes()
 }
 
 func imported(t *testing.T, file []byte) (schema.Batch, Tally) {
 	t.Helper()
 	batches, tally, err := readAll(file)
-	equal(t, "reading", err, nil)
+	fatal.NoError(t, err, "reading")
 	var all schema.Batch
 	for _, batch := range batches {
 		all.Add(batch)
 	}
-	equal(t, "a chunk is not marked", slices.ContainsFunc(all.Chunks, func(c schema.Chunk) bool { return !c.Imported }), false)
+	fatal.False(t, slices.ContainsFunc(all.Chunks, func(c schema.Chunk) bool { return !c.Imported }), "a chunk is not marked")
 	return all, tally
 }
 
@@ -178,9 +178,9 @@ func TestExportReadsBack(t *testing.T) {
 			where := fmt.Sprintf("seed %d, %s: ", seed, how)
 			read, tally := imported(t, content)
 			events, rest := canonical(read)
-			equal(t, where+"tally", tally, Tally{Spans: int64(spans), Evidence: int64(spans)})
-			equal(t, where+"events", events, wantEvents)
-			equal(t, where+"observations", rest, want)
+			fatal.Equal(t, Tally{Spans: int64(spans), Evidence: int64(spans)}, withoutCensus(tally), where+"tally")
+			fatal.Equal(t, wantEvents, events, where+"events")
+			fatal.Equal(t, want, rest, where+"observations")
 		}
 	}
 }
@@ -200,18 +200,16 @@ func TestLargeEvidenceFitsBoundedLines(t *testing.T) {
 	}
 	file := exported(t, schema.Batch{Chunks: []schema.Chunk{polls, log}, Presence: []schema.Presence{presence}})
 	for line := range bytes.Lines(file) {
-		if len(line) > 1<<20 {
-			t.Fatalf("a line has %d bytes", len(line))
-		}
+		fatal.LessOrEqual(t, len(line), 1<<20)
 	}
 	read, _ := imported(t, file)
 	events, rest := canonical(read)
-	equal(t, "polls", events[chunkKey{testStream, testWorker}], polls.Events)
+	fatal.Equal(t, polls.Events, events[chunkKey{testStream, testWorker}], "polls")
 	joined := schema.Presence{Instance: testWorker}
 	for _, part := range rest.Presence {
 		joined.Runs, joined.Rejected = append(joined.Runs, part.Runs...), append(joined.Rejected, part.Rejected...)
 	}
-	equal(t, "presence", joined, presence)
+	fatal.Equal(t, presence, joined, "presence")
 	var holes, logged schema.Ranges
 	for _, chunk := range rest.Chunks {
 		byOp := map[schema.Op]schema.Ranges{}
@@ -220,8 +218,8 @@ func TestLargeEvidenceFitsBoundedLines(t *testing.T) {
 		}
 		holes, logged = holes.Union(byOp[schema.OpVerified].Subtract(byOp[schema.OpLogged])), logged.Union(byOp[schema.OpLogged])
 	}
-	equal(t, "records", logged, ranges)
-	equal(t, "holes", holes, schema.Ranges{whole}.Subtract(ranges))
+	fatal.Equal(t, ranges, logged, "records")
+	fatal.Equal(t, schema.Ranges{whole}.Subtract(ranges), holes)
 }
 
 func TestWriteRefusesWhatWouldNotReadBack(t *testing.T) {
@@ -235,12 +233,10 @@ func TestWriteRefusesWhatWouldNotReadBack(t *testing.T) {
 		`op is "poll"`:         one(schema.Watcher, event(schema.OpPoll, 1, 2, schema.OK, 0)),
 		"needs a cluster":      {Samples: []schema.Sample{{}}},
 	} {
-		if err := NewFileWriter(io.Discard).Write(batch); !strings.Contains(fmt.Sprint(err), cause) {
-			t.Errorf("got %v, want %s", err, cause)
-		}
+		assert.ErrorContains(t, NewFileWriter(io.Discard).Write(batch), cause)
 	}
 	reader, closed := io.Pipe()
 	reader.Close()
 	err := NewFileWriter(closed).Write(one(testWorker, event(schema.OpPoll, 1, 2, schema.OK, 0)))
-	equal(t, "the writer's error is passed on", errors.Is(err, io.ErrClosedPipe), true)
+	fatal.ErrorIs(t, err, io.ErrClosedPipe, "the writer's error is passed on")
 }

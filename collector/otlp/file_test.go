@@ -12,6 +12,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/stretchr/testify/assert"
+	fatal "github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -78,9 +80,9 @@ func TestFileFormsGiveTheSameResult(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			batches, tally, err := readAll([]byte(content))
-			equal(t, "error", err, nil)
-			equal(t, "tally", tally, Tally{Spans: 2, Evidence: 2})
-			equal(t, "batches", batches, []schema.Batch{want})
+			fatal.NoError(t, err)
+			fatal.Equal(t, Tally{Spans: 2, Evidence: 2}, withoutCensus(tally))
+			fatal.Equal(t, []schema.Batch{want}, batches)
 		})
 	}
 }
@@ -134,17 +136,16 @@ func TestUnreadableJSONValueCostsOneSpan(t *testing.T) {
 		`traceId is 12, want a string`:                             changed(`"ab000000000000000000000000000001"`, `12`),
 	} {
 		_, tally, err := readAll([]byte(goodLine + "\n\n" + line + "\n" + goodLine))
-		equal(t, "error", err, nil)
-		equal(t, cause, counts(tally), Tally{Spans: 3, Evidence: 2, Rejected: 1})
-		if !strings.HasPrefix(tally.FirstRejection, "spans.jsonl:3: ") || !strings.Contains(tally.FirstRejection, cause) {
-			t.Errorf("rejection is %q, want line 3 and %s", tally.FirstRejection, cause)
-		}
+		fatal.NoError(t, err)
+		fatal.Equal(t, Tally{Spans: 3, Evidence: 2, Rejected: 1}, counts(tally), cause)
+		assert.Regexp(t, `^spans\.jsonl:3: `, tally.FirstRejection)
+		assert.Contains(t, tally.FirstRejection, cause)
 	}
 	_, tally, _ := readAll([]byte(changed(`"spans":[`, "\"spans\":[\n\n1,2,{},3,")))
-	equal(t, "spans that are no objects", tally, Tally{
+	fatal.Equal(t, Tally{
 		Spans: 5, Evidence: 1, Other: 1, Rejected: 3,
 		FirstRejection: "spans.jsonl:3: /resourceSpans/0/scopeSpans/0/spans/0 is 1, want an object",
-	})
+	}, withoutCensus(tally), "spans that are no objects")
 }
 
 func TestReadFileStreamsAndPassesErrorsOn(t *testing.T) {
@@ -152,13 +153,10 @@ func TestReadFileStreamsAndPassesErrorsOn(t *testing.T) {
 	emitted := 0
 	source := io.MultiReader(iotest.OneByteReader(strings.NewReader(goodLine+"\n")), iotest.ErrReader(broken))
 	_, err := ReadFile("f", source, func(b schema.Batch) error { emitted += len(b.Chunks); return nil })
-	if emitted != 1 || !errors.Is(err, broken) {
-		t.Errorf("a read error gave %v after %d requests", err, emitted)
-	}
-	if _, err = ReadFile("f", iotest.ErrReader(broken), nil); !errors.Is(err, broken) {
-		t.Errorf("an unreadable file gave %v", err)
-	}
-	if _, err = ReadFile("f", strings.NewReader(goodLine), func(schema.Batch) error { return broken }); !errors.Is(err, broken) {
-		t.Errorf("an emit error gave %v", err)
-	}
+	assert.ErrorIs(t, err, broken)
+	assert.Equal(t, 1, emitted)
+	_, err = ReadFile("f", iotest.ErrReader(broken), nil)
+	assert.ErrorIs(t, err, broken, "an unreadable file")
+	_, err = ReadFile("f", strings.NewReader(goodLine), func(schema.Batch) error { return broken })
+	assert.ErrorIs(t, err, broken, "an emit error")
 }

@@ -5,11 +5,11 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"testing"
 
+	fatal "github.com/stretchr/testify/require"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -124,12 +124,10 @@ func decodeBoth(t *testing.T, request *tracepb.TracesData) (schema.Batch, Tally)
 	t.Helper()
 	batch, tally, err := DecodeProto(asProto(request))
 	jsonBatch, jsonTally, jsonErr := decodeJSON(asJSON(request))
-	if err != nil || jsonErr != nil {
-		t.Fatalf("protobuf: %v; JSON: %v", err, jsonErr)
-	}
-	equal(t, "JSON batch", jsonBatch, batch)
-	equal(t, "JSON tally", jsonTally, tally)
-	equal(t, "JSON census", jsonTally.Census, tally.Census)
+	fatal.NoError(t, err)
+	fatal.NoError(t, jsonErr)
+	fatal.Equal(t, batch, jsonBatch, "JSON batch")
+	fatal.Equal(t, tally, jsonTally, "JSON tally")
 	return batch, tally
 }
 
@@ -144,14 +142,8 @@ func readAll(content []byte) ([]schema.Batch, Tally, error) {
 	return batches, tally, err
 }
 
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	for _, side := range []any{&got, &want} {
-		if tally, is := side.(*Tally); is {
-			tally.Census = nil // It has tests of its own.
-		}
-	}
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s:\n got %#v\nwant %#v", what, got, want)
-	}
+// withoutCensus leaves out what has tests of its own.
+func withoutCensus(t Tally) Tally {
+	t.Census = nil
+	return t
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	fatal "github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
@@ -58,23 +59,19 @@ func FuzzDecodeProto(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		before := bytes.Clone(body)
 		batch, tally, err := DecodeProto(body)
-		if !bytes.Equal(body, before) {
-			t.Fatal("the request was modified")
-		}
+		fatal.Equal(t, before, body, "the request was modified")
 		checkSound(t, batch, tally)
 		official := traces()
 		if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(body, official) != nil {
 			return
 		}
-		if err != nil {
-			t.Fatalf("refused a valid request: %v", err)
-		}
+		fatal.NoError(t, err, "refused a valid request")
 		wantBatch, wantTally, _ := DecodeProto(asProto(official))
-		equal(t, "batch", batch, wantBatch)
-		equal(t, "tally", tally, wantTally)
+		fatal.Equal(t, wantBatch, batch)
+		fatal.Equal(t, withoutCensus(wantTally), withoutCensus(tally))
 		// Scrambled fields keep attributes off the short cut.
 		wantBatch, _, _ = DecodeProto(scrambled(rand.New(rand.NewPCG(1, 1)), official.ProtoReflect()))
-		equal(t, "batch without the short cut", batch, wantBatch)
+		fatal.Equal(t, wantBatch, batch, "batch without the short cut")
 	})
 }
 
@@ -97,9 +94,9 @@ func FuzzDecodeJSON(f *testing.F) {
 			t.Fatalf("error has no line: %v", fileErr)
 		}
 		if fileErr == nil && len(batches) == 1 && !bytes.Contains(body, []byte(eventObservation)) && !bytes.Contains(body, []byte(exportScope)) {
-			equal(t, "error as a body", err, nil)
-			equal(t, "events from a file", byPeer(batches[0]), byPeer(batch))
-			equal(t, "presence from a file", batches[0].Presence, batch.Presence)
+			fatal.NoError(t, err, "error as a body")
+			fatal.Equal(t, byPeer(batch), byPeer(batches[0]), "events from a file")
+			fatal.Equal(t, batch.Presence, batches[0].Presence, "presence from a file")
 		}
 	})
 }
@@ -117,8 +114,8 @@ func FuzzObservation(f *testing.F) {
 			return
 		}
 		read, tally := imported(t, asJSON(fromWorker(consumerSpan(nil, schema.AttrEvent, eventObservation, attrObservation, text))))
-		equal(t, "spans", tally.Evidence+tally.Rejected, 1)
+		fatal.EqualValues(t, 1, tally.Evidence+tally.Rejected, "spans")
 		_, again := imported(t, exported(t, read))
-		equal(t, "rejection of the export", again.FirstRejection, "")
+		fatal.Empty(t, again.FirstRejection, "rejection of the export")
 	})
 }

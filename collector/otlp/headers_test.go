@@ -4,6 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	fatal "github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -25,13 +28,12 @@ func TestCapturedHeadersNameTheOrigin(t *testing.T) {
 	} {
 		batch, _ := decodeBoth(t, fromWorker(attempt(pairs...)))
 		links := batch.Chunks[1]
-		equal(t, "origin", schema.Record{Stream: links.Stream, Offset: links.Events[0].Start},
-			schema.Record{Stream: schema.Stream{Cluster: "default", Group: "g", Topic: "first", Partition: 1}, Offset: 0x01c3a9})
+		fatal.Equal(t, schema.Record{Stream: schema.Stream{Cluster: "default", Group: "g", Topic: "first", Partition: 1}, Offset: 0x01c3a9},
+			schema.Record{Stream: links.Stream, Offset: links.Events[0].Start}, "origin")
 	}
 	for _, offset := range []string{"\x00\x00\x00\x00\x00\x00\x00\ufffd", "\x00\x00\x00\x00\x00\ufffd", "12"} {
 		batch, tally := decodeBoth(t, fromWorker(attempt(springHeaders("kafka_original_", offset)...)))
-		if len(batch.Chunks) != 1 || !strings.Contains(tally.FirstUnlinked, "garbled") {
-			t.Errorf("%q gave %+v", offset, tally)
-		}
+		assert.Len(t, batch.Chunks, 1, "%q", offset)
+		assert.Contains(t, tally.FirstUnlinked, "garbled", "%q", offset)
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	fatal "github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -31,9 +33,7 @@ func capped(t *testing.T, mebibytes uint64, work func()) {
 	runtime.ReadMemStats(&before)
 	work()
 	runtime.ReadMemStats(&after)
-	if used := (after.TotalAlloc - before.TotalAlloc) >> 20; used > mebibytes {
-		t.Errorf("allocated %d MiB, want at most %d", used, mebibytes)
-	}
+	assert.LessOrEqual(t, (after.TotalAlloc-before.TotalAlloc)>>20, mebibytes, "MiB allocated")
 }
 
 func nested(number protowire.Number, content []byte) []byte {
@@ -71,22 +71,21 @@ func TestSmallRequestsCannotExpand(t *testing.T) {
 		compressed := gzipped(body)
 		capped(t, 400, func() {
 			a := s.send(http.MethodPost, tracesPath, protobufType, "gzip", bytes.NewReader(compressed))
-			if a.code != http.StatusRequestEntityTooLarge || !bytes.Contains(a.body, []byte(cause)) {
-				t.Errorf("got %d %q, want %s", a.code, a.body, cause)
-			}
+			assert.Equal(t, http.StatusRequestEntityTooLarge, a.code, cause)
+			assert.Contains(t, string(a.body), cause)
 		})
 	}
 	_, err := s.export(repeated(zeroEntries(maxSpanEvents), 9), grpc.UseCompressor("gzip"))
-	equal(t, "gRPC", status.Code(err), codes.ResourceExhausted)
-	equal(t, "refusals", s.Refusals()[TooLarge], 5)
-	equal(t, "bytes are released", s.inFlight.Acquire(t.Context(), maxInFlightBytes), nil)
+	fatal.Equal(t, codes.ResourceExhausted, status.Code(err), "gRPC")
+	fatal.EqualValues(t, 5, s.Refusals()[TooLarge])
+	fatal.NoError(t, s.inFlight.Acquire(t.Context(), maxInFlightBytes), "bytes are released")
 }
 
 func TestLargestRequestIsStored(t *testing.T) {
 	s := serve(t, discard)
 	body := repeated(zeroEntries(maxEvents/8), 8)
-	capped(t, 400, func() { equal(t, "code", s.post(protobufType, body).code, http.StatusOK) })
-	equal(t, "tally", s.Tally(), Tally{Spans: 8, Evidence: 8})
+	capped(t, 400, func() { fatal.Equal(t, http.StatusOK, s.post(protobufType, body).code) })
+	fatal.Equal(t, Tally{Spans: 8, Evidence: 8}, withoutCensus(s.Tally()))
 }
 
 func TestSpanPastALimitCostsOnlyItself(t *testing.T) {
@@ -125,11 +124,11 @@ func TestDeepNestingIsNeverFollowed(t *testing.T) {
 	text := []byte(changed(`{"intValue":"3"}`, strings.Repeat(`{"arrayValue":{"values":[`, 200_000)))
 	capped(t, 16, func() {
 		_, tally, _ := DecodeProto(arrays)
-		equal(t, "protobuf arrays", strings.Contains(tally.FirstRejection, "holds an array"), true)
+		fatal.Contains(t, tally.FirstRejection, "holds an array", "protobuf arrays")
 		_, _, err := DecodeProto(groups)
-		equal(t, "protobuf groups are refused", err != nil, true)
+		fatal.Error(t, err, "protobuf groups are refused")
 		_, _, err = decodeJSON(text)
-		equal(t, "JSON", strings.Contains(fmt.Sprint(err), "exceeded max depth"), true)
+		fatal.ErrorContains(t, err, "exceeded max depth", "JSON")
 	})
 }
 
@@ -166,9 +165,9 @@ func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 
 func TestGRPCCallsCannotQueueWithoutBound(t *testing.T) {
 	s := serve(t, neverCalled(t))
-	equal(t, "filling the queue", s.grpcWaiting.TryAcquire(maxGRPCWaiting), true)
+	fatal.True(t, s.grpcWaiting.TryAcquire(maxGRPCWaiting), "filling the queue")
 	_, err := s.export(asProto(fromWorker(attempt())))
-	equal(t, "code", status.Code(err), codes.Unavailable)
+	fatal.Equal(t, codes.Unavailable, status.Code(err))
 }
 
 func TestAFleetAppearsAtOnce(t *testing.T) {
@@ -189,24 +188,24 @@ func TestNewStreamsWaitWhileKnownOnesAreStored(t *testing.T) {
 		func(r *Receiver) { r.newcomers = newNewcomers(1e-9, 3) })
 	known, mixed := asProto(onPartitions(0, 2, schema.AttrSeq, 1)), asProto(onPartitions(1, 4, schema.AttrSeq, 1))
 	const cause = "over 200 new streams and instances appear each second"
-	equal(t, "an instance and two streams", s.post(protobufType, known).code, http.StatusOK)
+	fatal.Equal(t, http.StatusOK, s.post(protobufType, known).code, "an instance and two streams")
 	<-stored
 
 	expectRetryable(t, s, mixed, cause)
 	for range 2 {
 		part := <-stored
-		equal(t, "chunks, their partition and presence", [...]int{len(part.Chunks), int(part.Chunks[0].Stream.Partition), len(part.Presence)}, [...]int{1, 1, 0})
+		fatal.Equal(t, [...]int{1, 1, 0}, [...]int{len(part.Chunks), int(part.Chunks[0].Stream.Partition), len(part.Presence)}, "chunks, their partition and presence")
 	}
 	expectRetryable(t, s, asProto(traces(resourceOf([]any{schema.AttrInstance, "new"}, "", consumerSpan(nil, schema.AttrEvent, "close")))), cause)
-	equal(t, "known streams", s.post(protobufType, known).code, http.StatusOK)
-	equal(t, "refusals", s.Refusals()[NewStreams], 4)
-	equal(t, "log lines", s.logs.count(cause), 1)
+	fatal.Equal(t, http.StatusOK, s.post(protobufType, known).code, "known streams")
+	fatal.EqualValues(t, 4, s.Refusals()[NewStreams])
+	fatal.Equal(t, 1, s.logs.count(cause), "log lines")
 	<-stored
 
 	s.newcomers.limiter.SetLimit(1e9)
-	equal(t, "the retry", s.post(protobufType, mixed).code, http.StatusOK)
+	fatal.Equal(t, http.StatusOK, s.post(protobufType, mixed).code, "the retry")
 	whole := <-stored
-	equal(t, "its chunks and presence", [...]int{len(whole.Chunks), len(whole.Presence)}, [...]int{3, 1})
+	fatal.Equal(t, [...]int{3, 1}, [...]int{len(whole.Chunks), len(whole.Presence)}, "its chunks and presence")
 }
 
 // endless repeats a byte.
@@ -223,7 +222,7 @@ func TestEndlessValueInAFileIsRefused(t *testing.T) {
 	for start, filler := range map[string]endless{`{"resourceSpans":[{"schemaUrl":"`: 'x', `{"resourceSpans":[`: '\n'} {
 		capped(t, 600, func() {
 			_, err := ReadFile("f", io.MultiReader(strings.NewReader(start), filler), nil)
-			equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "over 64 MiB"), true)
+			fatal.ErrorContains(t, err, "over 64 MiB")
 		})
 	}
 }
@@ -242,9 +241,9 @@ func TestFileNeedsLittleMoreMemoryThanItsEvents(t *testing.T) {
 	} {
 		var history schema.Batch
 		tally, err := ReadFile("f", strings.NewReader(c.text), func(b schema.Batch) error { history.Add(b); return nil })
-		equal(t, shape, err, nil)
-		equal(t, shape, counts(tally), Tally{Spans: spans + 1, Evidence: spans, Rejected: 1})
-		equal(t, tally.FirstRejection, strings.HasPrefix(tally.FirstRejection, fmt.Sprintf("f:%d: ", spans+1)), true)
+		fatal.NoError(t, err, shape)
+		fatal.Equal(t, Tally{Spans: spans + 1, Evidence: spans, Rejected: 1}, counts(tally), shape)
+		fatal.True(t, strings.HasPrefix(tally.FirstRejection, fmt.Sprintf("f:%d: ", spans+1)), tally.FirstRejection)
 		events := 0
 		for _, chunk := range history.Chunks {
 			events += len(chunk.Events)
@@ -252,8 +251,7 @@ func TestFileNeedsLittleMoreMemoryThanItsEvents(t *testing.T) {
 				t.Fatalf("%s: %d events like %#v from %v", shape, len(chunk.Events), e, chunk.Instance)
 			}
 		}
-		if held := batchBytes(&history); events != spans || held > spans*eventBytes*5/4 {
-			t.Errorf("%s: %d events in %d bytes", shape, events, held)
-		}
+		assert.Equal(t, spans, events, shape)
+		assert.LessOrEqual(t, batchBytes(&history), spans*eventBytes*5/4, shape)
 	}
 }

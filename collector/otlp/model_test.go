@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/cespare/xxhash/v2"
+	fatal "github.com/stretchr/testify/require"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -263,9 +264,7 @@ func TestDecodersMatchTheLedgerAndTheOfficialCodecs(t *testing.T) {
 		}{{protobufType, asProto(request)}, {protobufType, wire}, {jsonType, collectorJSON(request)}, {jsonType, scrambledJSON(l.Rand, tree)}} {
 			where := fmt.Sprintf("seed %d, encoding %d: ", seed, i)
 			batch, tally, err := formats[c.mediaType].decode(c.body, nil)
-			if err != nil {
-				t.Fatal(where, err)
-			}
+			fatal.NoError(t, err, where)
 			clear(c.body) // The batch must not refer to it.
 			seqs := map[schema.Instance][]uint64{}
 			for _, presence := range batch.Presence {
@@ -275,10 +274,10 @@ func TestDecodersMatchTheLedgerAndTheOfficialCodecs(t *testing.T) {
 					}
 				}
 			}
-			equal(t, where+"tally", counts(tally), l.tally)
-			equal(t, where+"chunks", len(batch.Chunks), len(l.events))
-			equal(t, where+"events", byPeer(batch), l.events)
-			equal(t, where+"sequence numbers", seqs, l.seqs)
+			fatal.Equal(t, l.tally, counts(tally), where+"tally")
+			fatal.Len(t, batch.Chunks, len(l.events), where+"chunks")
+			fatal.Equal(t, l.events, byPeer(batch), where+"events")
+			fatal.Equal(t, l.seqs, seqs, where+"sequence numbers")
 		}
 	}
 }

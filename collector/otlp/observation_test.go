@@ -5,6 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	fatal "github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -13,16 +16,16 @@ const streamJSON = `"stream":{"cluster":"default","group":"billing","topic":"ord
 func TestOnlyAFileSpeaksForTheBroker(t *testing.T) {
 	request := fromWorker(attempt(schema.AttrEvent, "observation", "commitaudit.observation", `{"sample":{`+streamJSON+`,"committed":9}}`))
 	batch, tally := decodeBoth(t, request)
-	equal(t, "received", batch, schema.Batch{})
-	equal(t, "received tally", tally, Tally{Spans: 1, Other: 1})
+	fatal.Equal(t, schema.Batch{}, batch, "received")
+	fatal.Equal(t, Tally{Spans: 1, Other: 1}, withoutCensus(tally), "received tally")
 
 	batch, tally = imported(t, asJSON(request))
-	equal(t, "read", batch, schema.Batch{Samples: []schema.Sample{{Stream: testStream, Committed: 9}}})
-	equal(t, "read tally", tally, Tally{Spans: 1, Evidence: 1})
+	fatal.Equal(t, schema.Batch{Samples: []schema.Sample{{Stream: testStream, Committed: 9}}}, batch, "read")
+	fatal.Equal(t, Tally{Spans: 1, Evidence: 1}, withoutCensus(tally), "read tally")
 
 	// The file's builder is back in the pool.
 	batch, _ = decodeBoth(t, request)
-	equal(t, "received after a file", batch, schema.Batch{})
+	fatal.Equal(t, schema.Batch{}, batch, "received after a file")
 }
 
 func TestNoSpanPassesForTheWatcher(t *testing.T) {
@@ -37,7 +40,7 @@ func TestNoSpanPassesForTheWatcher(t *testing.T) {
 
 func TestExportedSpansSentOverTheNetworkShowTheirHoles(t *testing.T) {
 	batch, _ := decodeBoth(t, traces(resourceOf(workerAttributes, exportScope, attempt(schema.AttrSeq, 1), attempt(schema.AttrSeq, 3))))
-	equal(t, "runs", len(batch.Presence[0].Runs), 2)
+	fatal.Len(t, batch.Presence[0].Runs, 2)
 }
 
 func TestMalformedObservationIsRejectedWithItsLine(t *testing.T) {
@@ -61,12 +64,11 @@ func TestMalformedObservationIsRejectedWithItsLine(t *testing.T) {
 	} {
 		bad := consumerSpan(nil, schema.AttrEvent, "observation", "commitaudit.observation", text)
 		batch, tally := imported(t, slices.Concat([]byte("\n\n"), asJSON(fromWorker(bad, attempt()))))
-		if got := tally.FirstRejection; !strings.HasPrefix(got, "spans.jsonl:3: commitaudit.observation") || !strings.Contains(got, cause) {
-			t.Errorf("%v: got %q, want %q", text, got, cause)
-		}
-		equal(t, "tally", counts(tally), Tally{Spans: 2, Evidence: 1, Rejected: 1})
-		equal(t, "chunks", len(batch.Chunks), 1)
-		equal(t, "the rest", batch, schema.Batch{Chunks: batch.Chunks})
+		assert.Regexp(t, `^spans\.jsonl:3: commitaudit\.observation`, tally.FirstRejection, text)
+		assert.Contains(t, tally.FirstRejection, cause, text)
+		fatal.Equal(t, Tally{Spans: 2, Evidence: 1, Rejected: 1}, counts(tally))
+		fatal.Len(t, batch.Chunks, 1)
+		fatal.Equal(t, schema.Batch{Chunks: batch.Chunks}, batch, "the rest")
 	}
 }
 
@@ -77,7 +79,7 @@ func TestClientSettingsReachThePresence(t *testing.T) {
 	} {
 		resource := append([]any{schema.AttrIsolation, "READ_COMMITTED", schema.AttrResetPolicy, given}, workerAttributes...)
 		batch, _ := decodeBoth(t, traces(resourceOf(workerAttributes, "", attempt(schema.AttrSeq, 1)), resourceOf(resource, "", attempt())))
-		equal(t, "instances", len(batch.Presence), 1)
-		equal(t, "settings", batch.Presence[0].Isolation+" "+batch.Presence[0].ResetPolicy, "read_committed "+want)
+		fatal.Len(t, batch.Presence, 1, "instances")
+		fatal.Equal(t, "read_committed "+want, batch.Presence[0].Isolation+" "+batch.Presence[0].ResetPolicy, "settings")
 	}
 }

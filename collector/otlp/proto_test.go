@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	fatal "github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -19,9 +21,8 @@ func TestBrokenProtobufIsRefused(t *testing.T) {
 		broken = append(broken, whole[:n])
 	}
 	for _, body := range broken {
-		if _, _, err := DecodeProto(body); err == nil {
-			t.Errorf("accepted %.40x", body)
-		}
+		_, _, err := DecodeProto(body)
+		assert.Error(t, err, "accepted %.40x", body)
 	}
 }
 
@@ -29,8 +30,8 @@ func TestProtobufValueInPartsIsMerged(t *testing.T) {
 	attribute := slices.Concat(nested(2, asProto(anyValue([]any{1, 2}))), nested(1, []byte(schema.AttrOffsets)), nested(2, asProto(anyValue([]any{5, 6}))))
 	body := nested(1, nested(2, nested(2, append(asProto(consumerSpan("receive")), nested(9, attribute)...))))
 	batch, _, err := DecodeProto(body)
-	equal(t, "error", err, nil)
-	equal(t, "events", batch.Chunks[0].Events, []schema.Event{event(schema.OpPoll, 1, 2, schema.OK, 0), event(schema.OpPoll, 5, 6, schema.OK, 0)})
+	fatal.NoError(t, err)
+	fatal.Equal(t, []schema.Event{event(schema.OpPoll, 1, 2, schema.OK, 0), event(schema.OpPoll, 5, 6, schema.OK, 0)}, batch.Chunks[0].Events)
 }
 
 // javaAgentRequest has the attributes and sizes of the Java agent's process spans, over 12 partitions.

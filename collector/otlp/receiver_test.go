@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	fatal "github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
@@ -111,7 +113,7 @@ func (a answer) into(t *testing.T, message proto.Message) {
 	if a.header.Get("Content-Type") == jsonType {
 		unmarshal = protojson.Unmarshal
 	}
-	equal(t, "reading the answer", unmarshal(a.body, message), nil)
+	fatal.NoError(t, unmarshal(a.body, message), "reading the answer")
 }
 
 // export sends any bytes as a gRPC request.
@@ -167,11 +169,11 @@ func TestOfficialExportersRetryUntilStored(t *testing.T) {
 				return nil
 			})
 			exporter := must.Get(otlptrace.New(t.Context(), client(s)))
-			equal(t, "export", exporter.ExportSpans(t.Context(), spans), nil)
-			equal(t, "shutdown", exporter.Shutdown(t.Context()), nil)
-			equal(t, "batches stored", len(stored), 1)
-			equal(t, "chunks", (<-stored).Chunks, []schema.Chunk{{Stream: testStream, Instance: testWorker, Events: []schema.Event{stockAttempt}}})
-			equal(t, "tally", s.Tally(), Tally{Spans: 1, Evidence: 1})
+			fatal.NoError(t, exporter.ExportSpans(t.Context(), spans))
+			fatal.NoError(t, exporter.Shutdown(t.Context()))
+			fatal.Len(t, stored, 1, "batches stored")
+			fatal.Equal(t, []schema.Chunk{{Stream: testStream, Instance: testWorker, Events: []schema.Event{stockAttempt}}}, (<-stored).Chunks)
+			fatal.Equal(t, Tally{Spans: 1, Evidence: 1}, withoutCensus(s.Tally()))
 		})
 	}
 }
@@ -182,28 +184,27 @@ func TestPartialSuccess(t *testing.T) {
 	responses := []*coltracepb.ExportTraceServiceResponse{must.Get(s.export(asProto(request)))}
 	for mediaType, body := range map[string][]byte{protobufType: asProto(request), jsonType: asJSON(request)} {
 		a := s.send(http.MethodPost, tracesPath, mediaType+"; charset=utf-8", "gzip", bytes.NewReader(gzipped(body)))
-		equal(t, "code", a.code, http.StatusOK)
-		equal(t, "type", a.header.Get("Content-Type"), mediaType)
+		fatal.Equal(t, http.StatusOK, a.code)
+		fatal.Equal(t, mediaType, a.header.Get("Content-Type"))
 		responses = append(responses, &coltracepb.ExportTraceServiceResponse{})
 		a.into(t, responses[len(responses)-1])
 	}
 	for _, response := range responses {
-		if p := response.GetPartialSuccess(); p.GetRejectedSpans() != 1 || !strings.Contains(p.GetErrorMessage(), "offset is -1") {
-			t.Errorf("response is %v", response)
-		}
+		assert.EqualValues(t, 1, response.GetPartialSuccess().GetRejectedSpans())
+		assert.Contains(t, response.GetPartialSuccess().GetErrorMessage(), "offset is -1")
 	}
-	equal(t, "tally", counts(s.Tally()), Tally{Spans: 6, Evidence: 3, Rejected: 3})
-	equal(t, "log lines", s.logs.count("offset is -1"), 1)
+	fatal.Equal(t, Tally{Spans: 6, Evidence: 3, Rejected: 3}, counts(s.Tally()))
+	fatal.Equal(t, 1, s.logs.count("offset is -1"), "log lines")
 }
 
 func TestRequestsWithoutEvidenceSkipTheSink(t *testing.T) {
 	s := serve(t, neverCalled(t))
 	for _, body := range [][]byte{nil, asProto(fromWorker(poll()))} {
-		equal(t, "HTTP", s.post(protobufType, body).code, http.StatusOK)
-		equal(t, "gRPC partial success", must.Get(s.export(body)).GetPartialSuccess(), nil)
+		fatal.Equal(t, http.StatusOK, s.post(protobufType, body).code, "HTTP")
+		fatal.Nil(t, must.Get(s.export(body)).GetPartialSuccess(), "gRPC partial success")
 	}
 	for _, body := range []string{"", "{}", `{"future":1}`} {
-		equal(t, "JSON answer", string(s.post(jsonType, []byte(body)).body), "{}")
+		fatal.Equal(t, "{}", string(s.post(jsonType, []byte(body)).body), "JSON answer")
 	}
 }
 
@@ -232,48 +233,47 @@ func TestFinalRefusals(t *testing.T) {
 	} {
 		var reason statuspb.Status
 		c.answer.into(t, &reason)
-		if c.answer.code != c.code || !strings.Contains(reason.Message, c.cause) {
-			t.Errorf("got %d %q, want %d and %s", c.answer.code, reason.Message, c.code, c.cause)
-		}
+		assert.Equal(t, c.code, c.answer.code, c.cause)
+		assert.Contains(t, reason.Message, c.cause)
 	}
 
 	// Over a socket, the refusal would race with the upload.
 	recorder, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, tracesPath, bytes.NewReader(huge))
 	request.Header.Set("Content-Type", protobufType)
 	s.HTTP().ServeHTTP(recorder, request)
-	equal(t, "declared too large", recorder.Code, http.StatusRequestEntityTooLarge)
+	fatal.Equal(t, http.StatusRequestEntityTooLarge, recorder.Code, "declared too large")
 
 	_, err := s.export(good[:40])
-	equal(t, "broken gRPC request", status.Code(err), codes.InvalidArgument)
+	fatal.Equal(t, codes.InvalidArgument, status.Code(err), "broken gRPC request")
 	for _, options := range [][]grpc.CallOption{nil, {grpc.UseCompressor("gzip")}} {
 		_, err = s.export(huge, options...)
-		equal(t, "huge gRPC request", status.Code(err), codes.ResourceExhausted)
-		equal(t, "its details", len(status.Convert(err).Details()), 0)
+		fatal.Equal(t, codes.ResourceExhausted, status.Code(err), "huge gRPC request")
+		fatal.Empty(t, status.Convert(err).Details(), "its details")
 	}
-	equal(t, "bytes are released", s.inFlight.Acquire(t.Context(), maxInFlightBytes), nil)
-	equal(t, "refusals", [...]int64{s.Refusals()[Malformed], s.Refusals()[Unsupported]}, [...]int64{6, 2})
+	fatal.NoError(t, s.inFlight.Acquire(t.Context(), maxInFlightBytes), "bytes are released")
+	fatal.Equal(t, [...]int64{6, 2}, [...]int64{s.Refusals()[Malformed], s.Refusals()[Unsupported]})
 }
 
 func expectRetryable(t *testing.T, s *servers, body []byte, cause string) {
 	t.Helper()
 	a := s.post(protobufType, body)
-	equal(t, "HTTP code", a.code, http.StatusServiceUnavailable)
-	equal(t, "Retry-After", a.header.Get("Retry-After"), "1")
+	fatal.Equal(t, http.StatusServiceUnavailable, a.code, "HTTP code")
+	fatal.Equal(t, "1", a.header.Get("Retry-After"))
 	var reason statuspb.Status
 	a.into(t, &reason)
-	equal(t, "HTTP message", reason.Message, cause+": retry later")
+	fatal.Equal(t, cause+": retry later", reason.Message, "HTTP message")
 
 	_, err := s.export(body)
-	equal(t, "gRPC code", status.Code(err), codes.Unavailable)
-	equal(t, "gRPC message", status.Convert(err).Message(), reason.Message)
-	equal(t, "RetryInfo", status.Convert(err).Details()[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration(), time.Second)
+	fatal.Equal(t, codes.Unavailable, status.Code(err), "gRPC code")
+	fatal.Equal(t, reason.Message, status.Convert(err).Message(), "gRPC message")
+	fatal.Equal(t, time.Second, status.Convert(err).Details()[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration())
 }
 
 func TestSinkErrorIsLoggedAndNotEchoed(t *testing.T) {
 	s := serve(t, func(context.Context, schema.Batch) error { return errors.New("password hunter2") })
 	expectRetryable(t, s, asProto(fromWorker(attempt())), "the spans could not be stored")
-	equal(t, "log lines", s.logs.count("hunter2"), 1)
-	equal(t, "tally", s.Tally(), Tally{})
+	fatal.Equal(t, 1, s.logs.count("hunter2"), "log lines")
+	fatal.Equal(t, Tally{}, withoutCensus(s.Tally()))
 }
 
 func TestBytesStayInFlightUntilStored(t *testing.T) {
@@ -290,24 +290,24 @@ func TestBytesStayInFlightUntilStored(t *testing.T) {
 	<-entered
 	<-entered
 	spare := int64(maxInFlightBytes - 2*(streamBytes+eventBytes))
-	equal(t, "all but the evidence is released", s.inFlight.TryAcquire(spare), true)
+	fatal.True(t, s.inFlight.TryAcquire(spare), "all but the evidence is released")
 	expectRetryable(t, s, body, "too many spans are in flight")
-	equal(t, "refusals", s.Refusals()[Busy], 2)
-	equal(t, "answers before the sink returned", len(acknowledged), 0)
+	fatal.EqualValues(t, 2, s.Refusals()[Busy])
+	fatal.Empty(t, acknowledged, "answers before the sink returned")
 	close(stored)
 	for range 2 {
-		equal(t, "acknowledged", <-acknowledged, true)
+		fatal.True(t, <-acknowledged)
 	}
-	equal(t, "bytes are released", s.inFlight.Acquire(t.Context(), maxInFlightBytes-spare), nil)
+	fatal.NoError(t, s.inFlight.Acquire(t.Context(), maxInFlightBytes-spare), "bytes are released")
 }
 
 func TestStalledSendersAreCutOff(t *testing.T) {
 	s := serve(t, neverCalled(t), func(r *Receiver) { r.readTimeout = 50 * time.Millisecond })
 	stalled, writer := io.Pipe()
 	defer writer.Close()
-	equal(t, "HTTP", s.send(http.MethodPost, tracesPath, protobufType, "", stalled).code, http.StatusServiceUnavailable)
+	fatal.Equal(t, http.StatusServiceUnavailable, s.send(http.MethodPost, tracesPath, protobufType, "", stalled).code)
 
 	silent := must.Get(s.conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, exportMethod))
-	equal(t, "gRPC", status.Code(silent.RecvMsg(&coltracepb.ExportTraceServiceResponse{})), codes.Canceled)
-	equal(t, "readers are released", s.grpcReaders.Acquire(t.Context(), maxGRPCReaders), nil)
+	fatal.Equal(t, codes.Canceled, status.Code(silent.RecvMsg(&coltracepb.ExportTraceServiceResponse{})), "gRPC")
+	fatal.NoError(t, s.grpcReaders.Acquire(t.Context(), maxGRPCReaders), "readers are released")
 }

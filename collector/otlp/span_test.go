@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	fatal "github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -64,8 +66,8 @@ func TestEvidence(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			batch, tally := decodeBoth(t, fromWorker(c.span))
-			equal(t, "tally", tally, Tally{Spans: 1, Evidence: 1})
-			equal(t, "batch", batch, schema.Batch{Chunks: []schema.Chunk{{Stream: testStream, Instance: testWorker, Events: c.want}}})
+			fatal.Equal(t, Tally{Spans: 1, Evidence: 1}, withoutCensus(tally))
+			fatal.Equal(t, schema.Batch{Chunks: []schema.Chunk{{Stream: testStream, Instance: testWorker, Events: c.want}}}, batch)
 		})
 	}
 }
@@ -87,8 +89,8 @@ func TestSpansThatAreOnlyCounted(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			batch, tally := decodeBoth(t, request)
-			equal(t, "tally", tally, Tally{Spans: 1, Other: 1})
-			equal(t, "batch", batch, schema.Batch{})
+			fatal.Equal(t, Tally{Spans: 1, Other: 1}, withoutCensus(tally))
+			fatal.Equal(t, schema.Batch{}, batch)
 		})
 	}
 }
@@ -129,9 +131,7 @@ func TestRejectionNamesTheCauseAndKeepsTheRest(t *testing.T) {
 	} {
 		t.Run(cause, func(t *testing.T) {
 			batch, tally := decodeBoth(t, fromWorker(bad, attempt()))
-			if !strings.Contains(tally.FirstRejection, cause) {
-				t.Errorf("rejection is %q", tally.FirstRejection)
-			}
+			assert.Contains(t, tally.FirstRejection, cause)
 			period := schema.Period{From: 100, Until: 200}
 			if strings.Contains(cause, "TimeUnixNano") {
 				const minutes5 = 300e9
@@ -140,18 +140,18 @@ func TestRejectionNamesTheCauseAndKeepsTheRest(t *testing.T) {
 					period.From--
 				}
 			}
-			equal(t, "tally", counts(tally), Tally{Spans: 2, Evidence: 1, Rejected: 1})
-			equal(t, "batch", batch, schema.Batch{
+			fatal.Equal(t, Tally{Spans: 2, Evidence: 1, Rejected: 1}, counts(tally))
+			fatal.Equal(t, schema.Batch{
 				Chunks:   []schema.Chunk{{Stream: testStream, Instance: testWorker, Events: []schema.Event{stockAttempt}}},
 				Presence: []schema.Presence{{Instance: testWorker, Rejected: []schema.Period{period}}},
-			})
+			}, batch)
 		})
 	}
 }
 
 func counts(t Tally) Tally {
 	t.FirstRejection = ""
-	return t
+	return withoutCensus(t)
 }
 
 func TestInvalidUTF8CostsOnlyItsSpans(t *testing.T) {
@@ -168,11 +168,10 @@ func TestInvalidUTF8CostsOnlyItsSpans(t *testing.T) {
 		{jsonType, spoil(asJSON(request), `bad\ud800`)},
 	} {
 		batch, tally, err := formats[c.mediaType].decode(c.body, nil)
-		if err != nil || !strings.Contains(tally.FirstRejection, `messaging.destination.name is "bad`) {
-			t.Fatalf("error %v, rejection %q", err, tally.FirstRejection)
-		}
-		equal(t, "tally", counts(tally), Tally{Spans: 3, Evidence: 1, Rejected: 2})
-		equal(t, "instances present", len(batch.Presence), 1)
+		fatal.NoError(t, err)
+		fatal.Contains(t, tally.FirstRejection, `messaging.destination.name is "bad`)
+		fatal.Equal(t, Tally{Spans: 3, Evidence: 1, Rejected: 2}, counts(tally))
+		fatal.Len(t, batch.Presence, 1, "instances present")
 	}
 }
 
@@ -193,8 +192,8 @@ func TestInstanceAndDefaultGroup(t *testing.T) {
 		{nil, schema.Instance{Name: "unknown_service"}, "unknown_service"},
 	} {
 		batch, _ := decodeBoth(t, traces(resourceOf(c.resource, "", attempt(schema.AttrGroup, nil))))
-		equal(t, "instance", batch.Chunks[0].Instance, c.want)
-		equal(t, "group", batch.Chunks[0].Stream.Group, c.group)
+		fatal.Equal(t, c.want, batch.Chunks[0].Instance)
+		fatal.Equal(t, c.group, batch.Chunks[0].Stream.Group)
 	}
 }
 
@@ -213,11 +212,11 @@ func TestPresenceKeepsLivesApart(t *testing.T) {
 			at(1, 900, attempt())),
 		resourceOf(workerAttributes, "", at(2, 5000, consumerSpan(nil, schema.AttrTopic, nil, schema.AttrEvent, "close"))),
 	))
-	equal(t, "tally", counts(tally), Tally{Spans: 7, Evidence: 2, Other: 4, Rejected: 1})
-	equal(t, "presence", batch.Presence, []schema.Presence{{
+	fatal.Equal(t, Tally{Spans: 7, Evidence: 2, Other: 4, Rejected: 1}, counts(tally))
+	fatal.Equal(t, []schema.Presence{{
 		Instance: testWorker, Closed: true, Rejected: []schema.Period{{From: 40, Until: 45}},
 		Runs: []schema.SeqRun{run(1, 3, 10, 35), run(5, 5, 50, 55), run(1, 1, 900, 905), run(2, 2, 5000, 5005)},
-	}})
+	}}, batch.Presence)
 }
 
 func TestManyRejectionsKeepTheWidestGaps(t *testing.T) {
@@ -227,5 +226,5 @@ func TestManyRejectionsKeepTheWidestGaps(t *testing.T) {
 		spans = append(spans, timed(attempt(schema.AttrOffset, -1), start, start+1))
 	}
 	batch, _ := decodeBoth(t, fromWorker(spans...))
-	equal(t, "periods", batch.Presence[0].Rejected, []schema.Period{{From: 1, Until: 4992}, {From: 1005001, Until: 1009992}})
+	fatal.Equal(t, []schema.Period{{From: 1, Until: 4992}, {From: 1005001, Until: 1009992}}, batch.Presence[0].Rejected, "periods")
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/stretchr/testify/assert"
+	fatal "github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -48,7 +50,7 @@ func TestKeysOperationsAndFlags(t *testing.T) {
 	} {
 		batch, _ := decodeBoth(t, fromWorker(attempt(append(c.pairs, schema.AttrOutcome, "ok")...)))
 		e := batch.Chunks[0].Events[0]
-		equal(t, fmt.Sprint(c.pairs), schema.Event{Key: e.Key, Operation: e.Operation, Flags: e.Flags}, c.want)
+		fatal.Equal(t, c.want, schema.Event{Key: e.Key, Operation: e.Operation, Flags: e.Flags}, fmt.Sprint(c.pairs))
 	}
 }
 
@@ -56,9 +58,9 @@ func TestNoErrorRepeatsAKey(t *testing.T) {
 	for _, name := range []string{schema.AttrKey, schema.AttrKeyHash, schema.AttrOperationID} {
 		body := bytes.Replace(asJSON(fromWorker(attempt(name, 424242))), []byte("424242"), []byte("secret"), 1)
 		_, tally, err := decodeJSON(body)
-		if err != nil || !strings.Contains(tally.FirstRejection, name) || strings.Contains(tally.FirstRejection, "secret") {
-			t.Errorf("%v, %+v", err, tally)
-		}
+		assert.NoError(t, err)
+		assert.Contains(t, tally.FirstRejection, name)
+		assert.NotContains(t, tally.FirstRejection, "secret")
 	}
 }
 
@@ -73,14 +75,14 @@ func TestOriginAndCopyBecomeLinks(t *testing.T) {
 		return schema.Chunk{Stream: on, Peer: peer, Instance: testWorker, Events: []schema.Event{e}}
 	}
 	own, origin := stream("orders", 3), stream("first", 1)
-	equal(t, "chunks", batch.Chunks, []schema.Chunk{
+	fatal.Equal(t, []schema.Chunk{
 		one(own, schema.Stream{}, schema.OpProcess, 7, 0, 5), one(origin, own, schema.OpLinked, 40, 7, 5),
 		one(own, origin, schema.OpOrigin, 7, 40, 0), one(origin, stream("dlt", 2), schema.OpCopied, 40, 90, 0),
-	})
-	equal(t, "tally", tally, Tally{Spans: 1, Evidence: 1})
+	}, batch.Chunks)
+	fatal.Equal(t, Tally{Spans: 1, Evidence: 1}, withoutCensus(tally))
 
 	batch, _ = decodeBoth(t, fromWorker(attempt(slices.Concat(fromOrigin, []any{schema.AttrOriginGroup, "g", schema.AttrOriginCluster, "c"})...)))
-	equal(t, "another group's origin", batch.Chunks[1].Stream, schema.Stream{Cluster: "c", Group: "g", Topic: "first", Partition: 1})
+	fatal.Equal(t, schema.Stream{Cluster: "c", Group: "g", Topic: "first", Partition: 1}, batch.Chunks[1].Stream, "another group's origin")
 }
 
 func TestBadLinkCostsOnlyTheLink(t *testing.T) {
@@ -110,7 +112,7 @@ func TestPackedAttempts(t *testing.T) {
 		e.Began, e.Ended, e.Key, e.Operation = began, ended, key, operation
 		return e
 	}
-	equal(t, "events", batch.Chunks[0].Events, []schema.Event{at(8, 100, 200, 0, 0), at(9, 110, 120, 5, 0), at(3, 100, 200, 0, 6), at(4, 100, 100, 0, 0)})
+	fatal.Equal(t, []schema.Event{at(8, 100, 200, 0, 0), at(9, 110, 120, 5, 0), at(3, 100, 200, 0, 6), at(4, 100, 100, 0, 0)}, batch.Chunks[0].Events)
 
 	for cause, pairs := range map[string][]any{
 		"cut off":           {schema.AttrAttempts, packed(schema.Attempt{Key: 1})[:6]},
@@ -119,9 +121,8 @@ func TestPackedAttempts(t *testing.T) {
 		"on a process span": {schema.AttrAttempts, packed(schema.Attempt{}), schema.AttrOperation, "receive"},
 		"want a bool":       {schema.AttrOffset, 1, schema.AttrInDoubt, 2},
 	} {
-		if _, tally := decodeBoth(t, fromWorker(consumerSpan("process", pairs...))); !strings.Contains(tally.FirstRejection, cause) {
-			t.Errorf("got %+v, want %s", tally, cause)
-		}
+		_, tally := decodeBoth(t, fromWorker(consumerSpan("process", pairs...)))
+		assert.Contains(t, tally.FirstRejection, cause)
 	}
 }
 
@@ -130,18 +131,17 @@ func TestExportOfOneGroupKeepsItsLinks(t *testing.T) {
 	whole, _ := decodeBoth(t, fromWorker(attempt(pairs...), attempt(append(pairs, schema.AttrOffset, 8, schema.AttrForwarding, true, schema.AttrOriginGroup, nil)...)))
 	for group, chunks := range map[string]int{"billing": 5, "shipping": 2} {
 		part := schema.Batch{Chunks: slices.DeleteFunc(slices.Clone(whole.Chunks), func(c schema.Chunk) bool { return c.Stream.Group != group })}
-		equal(t, "chunks of "+group, len(part.Chunks), chunks)
+		fatal.Len(t, part.Chunks, chunks, "chunks of "+group)
 		file := exported(t, part)
-		equal(t, "a secret shows", bytes.Contains(file, []byte("secret")), false)
+		fatal.False(t, bytes.Contains(file, []byte("secret")), "a secret shows")
 		read, tally := imported(t, file)
-		equal(t, "rejection", tally.FirstRejection, "")
-		equal(t, group, byPeer(read), byPeer(part))
+		fatal.Empty(t, tally.FirstRejection)
+		fatal.Equal(t, byPeer(part), byPeer(read), group)
 	}
 	file := exported(t, whole)
 	for old, damaged := range map[string]string{`linked\"`: `process\"`, `\"dead_lettered\"`: `\"unknown\"`, `\"span_id\":\"cd`: `\"span_id\":\"`, `\"from\":100`: `\"from\":0`} {
-		if _, tally := imported(t, bytes.Replace(file, []byte(old), []byte(damaged), 1)); tally.Rejected != 1 {
-			t.Errorf("with %s: %+v", damaged, tally)
-		}
+		_, tally := imported(t, bytes.Replace(file, []byte(old), []byte(damaged), 1))
+		assert.EqualValues(t, 1, tally.Rejected, "with %s", damaged)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"github.com/stretchr/testify/assert"
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/exporters/internal/suite"
@@ -216,9 +217,7 @@ func TestTheUserGetsOnlyTheLogLinesTheyAskedFor(t *testing.T) {
 		for line := range client.Logs() { // It ends, as the client's own channel would.
 			sawDebug = sawDebug || line.Level == debugLevel
 		}
-		if sawDebug != debug {
-			t.Errorf("with debug %t, saw debug lines: %t", debug, sawDebug)
-		}
+		assert.Equal(t, debug, sawDebug, "whether there are debug lines")
 	}
 }
 
@@ -228,8 +227,7 @@ func TestRefusedConfigurations(t *testing.T) {
 		"go.events.channel.enable": {"group.id": "billing", "go.events.channel.enable": true},
 		"no.such.property":         {"group.id": "billing", "no.such.property": 1},
 	} {
-		if _, err := NewConsumerWith(Options{Exporter: &spantest.Collector{}}, &config); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want an error about %s", err, want)
-		}
+		_, err := NewConsumerWith(Options{Exporter: &spantest.Collector{}}, &config)
+		assert.ErrorContains(t, err, want)
 	}
 }

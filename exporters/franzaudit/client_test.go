@@ -9,11 +9,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kversion"
@@ -41,9 +41,8 @@ func TestOnlyRecordsHandedOverArePolled(t *testing.T) {
 	}
 	client.Close()
 	for _, kind := range []string{schema.OperationReceive, schema.OperationProcess} {
-		if got, paused := r.collector.Offsets(0, kind), r.collector.Offsets(1, kind); got.String() != "0-10, 12" || len(paused) > 0 {
-			t.Errorf("%s: %s, and %s of the paused partition", kind, got, paused)
-		}
+		assert.Equal(t, "0-10, 12", r.collector.Offsets(0, kind).String(), kind)
+		assert.Empty(t, r.collector.Offsets(1, kind), "%s of the paused partition", kind)
 	}
 	r.expectTimeline(1)
 }
@@ -63,9 +62,7 @@ func TestOutcomes(t *testing.T) {
 	for _, s := range r.collector.Spans(schema.OperationProcess) {
 		got = append(got, fmt.Sprintln(s.Offsets, s.Outcome, s.SpanContext().TraceID() == parent.TraceID()))
 	}
-	if slices.Sort(got); strings.Join(got, "") != "0 ok false\n1 failed false\n2 deferred false\n3 dead_lettered true\n" {
-		t.Error(got)
-	}
+	assert.ElementsMatch(t, []string{"0 ok false\n", "1 failed false\n", "2 deferred false\n", "3 dead_lettered true\n"}, got)
 }
 
 // trickle reads one byte at a time.
@@ -121,9 +118,8 @@ func TestAConsumerOutlivesItsCollector(t *testing.T) {
 				must.Succeed(r, client.CommitRecords(t.Context(), record))
 			}
 			client.Close()
-			if len(r.commits()) != 10 || reports.Load() == 0 {
-				t.Errorf("%d reports, and the broker received %v", reports.Load(), r.commits())
-			}
+			assert.Len(t, r.commits(), 10)
+			assert.NotZero(t, reports.Load())
 		})
 	}
 }

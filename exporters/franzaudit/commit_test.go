@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -129,9 +130,7 @@ func TestEveryStyleOfCommitIsSeenAndUnchanged(t *testing.T) {
 				kafkatest.Eventually(s, "the answer", func() bool { return client.CommittedOffsets()[topic][0].Offset == want[len(want)-1].offset })
 			}
 			s.Close()
-			if got := s.commits(); !slices.Equal(got, want) {
-				s.Errorf("the broker received %v, want %v", got, want)
-			}
+			assert.Equal(s, want, s.commits())
 		}
 		t.Run(name+"/plain", func(t *testing.T) {
 			r := newRig(t, 1, nil)
@@ -151,9 +150,9 @@ func TestEveryStyleOfCommitIsSeenAndUnchanged(t *testing.T) {
 			r.collector.CheckComplete(t)
 			r.expectTimeline(0, append(timeline, "release 10")...)
 			polled, done := r.collector.Offsets(0, schema.OperationReceive), r.collector.Offsets(0, schema.OperationProcess)
-			if polled.String() != "0-9" || !slices.Equal(done, ledger) || r.early().String() != style.early {
-				t.Errorf("polled %s, done %s of %s, early %s", polled, done, ledger, r.early())
-			}
+			assert.Equal(t, "0-9", polled.String())
+			assert.Equal(t, ledger, done)
+			assert.Equal(t, style.early, r.early().String())
 		})
 	}
 }
@@ -177,9 +176,7 @@ func TestACommitStartsWhenItIsSent(t *testing.T) {
 	client.CommitOffsetsSync(t.Context(), at(2), nil)
 	client.Close()
 	r.expectTimeline(0, "ok 1", "ok 2", "ok 2", "release 10")
-	if got := r.early().String(); got != "0" {
-		t.Errorf("early: %s", got)
-	}
+	assert.Equal(t, "0", r.early().String())
 }
 
 func refuse(codes ...int16) func(*kmsg.OffsetCommitRequest) (kmsg.Response, error, bool) {
@@ -199,9 +196,7 @@ func TestEachPartitionHasItsOwnOutcome(t *testing.T) {
 	client := r.audited(manual)
 	r.take(client, 30)
 	r.answerWith(refuse(0, kerr.OffsetMetadataTooLarge.Code, kerr.RequestTimedOut.Code))
-	if err := client.CommitUncommittedOffsets(t.Context()); err == nil {
-		t.Error("the refusal did not reach the caller")
-	}
+	assert.Error(t, client.CommitUncommittedOffsets(t.Context()), "the refusal did not reach the caller")
 	client.Close()
 	r.expectTimeline(0, "ok 10", "release 10")
 	r.expectTimeline(1, "failed 10", "release 10")
@@ -219,9 +214,7 @@ func TestACutConnectionIsUnknownAndItsRetryIsAnotherCommit(t *testing.T) {
 	must.Succeed(r, client.CommitUncommittedOffsets(t.Context()))
 	client.Close()
 	r.expectTimeline(0, "unknown 10", "ok 10", "release 10")
-	if got := r.commits(); len(got) != 2 {
-		t.Errorf("the broker received %v", got)
-	}
+	assert.Len(t, r.commits(), 2)
 }
 
 func TestACancelledCommitWithoutAnAnswerIsUnknown(t *testing.T) {
@@ -233,9 +226,7 @@ func TestACancelledCommitWithoutAnAnswerIsUnknown(t *testing.T) {
 		cancel()
 		return nil, nil, true
 	})
-	if err := client.CommitUncommittedOffsets(ctx); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
-	}
+	assert.ErrorIs(t, client.CommitUncommittedOffsets(ctx), context.Canceled)
 	client.Close()
 	r.collector.CheckComplete(t)
 	r.expectTimeline(0, "unknown 10", "release 10")
@@ -252,9 +243,8 @@ func TestACommitThatIsNeverSentHasFailed(t *testing.T) {
 	client.CommitOffsetsSync(ctx, at(4), func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, _ *kmsg.OffsetCommitResponse, err error) {
 		errs = append(errs, err)
 	})
-	if !slices.Equal(errs, []error{veto, veto, veto, veto}) || len(r.commits()) > 0 {
-		t.Errorf("errors %v, and the broker received %v", errs, r.commits())
-	}
+	assert.True(t, slices.Equal(errs, []error{veto, veto, veto, veto}), "errors %v", errs)
+	assert.Empty(t, r.commits())
 	must.Succeed(r, client.FlushEvidence(t.Context()))
 	r.expectTimeline(0, "failed 1", "failed 2", "failed 10", "failed 4")
 }
@@ -289,9 +279,7 @@ func TestTheUsersCallbacksAndHooksRunAsUsual(t *testing.T) {
 	r.take(client, 4)
 	client.Close()
 	r.expectTimeline(0, "ok 10", "release 10")
-	if got := fmt.Sprint(autoCommits.Load(), adjustments.Load(), preCommits.Load(), hook.Load()); got != "1 1 1 1" {
-		t.Errorf("calls: %s", got)
-	}
+	assert.Equal(t, "1 1 1 1", fmt.Sprint(autoCommits.Load(), adjustments.Load(), preCommits.Load(), hook.Load()))
 }
 
 type clientCounter struct{ atomic.Int32 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -151,9 +152,7 @@ func (r *rig) timeline(partition int32) []string {
 
 func (r *rig) expectTimeline(partition int32, want ...string) {
 	r.Helper()
-	if got := r.timeline(partition); !slices.Equal(got, want) {
-		r.Errorf("partition %d: got %q, want %q", partition, got, want)
-	}
+	assert.Equal(r, want, r.timeline(partition), "partition %d", partition)
 }
 
 // early is the records that the spans show as done after a commit had covered them.

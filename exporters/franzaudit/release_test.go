@@ -2,10 +2,10 @@ package franzaudit
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -46,16 +46,12 @@ func TestARebalanceReleasesWhatMovedAfterItsCommit(t *testing.T) {
 				_, err := r.cluster.WaitGroupStable(t.Context(), group, 2)
 				must.Succeed(r, err)
 				must.Succeed(r, client.FlushEvidence(t.Context()))
-				if n := len(r.collector.Spans(schema.EventRelease)); n != c.released {
-					t.Errorf("%d partitions were released", n)
-				}
+				assert.Len(t, r.collector.Spans(schema.EventRelease), c.released)
 				client.Close()
 				r.collector.CheckComplete(t)
 				r.expectTimeline(0, "ok 10", "release 10")
 				r.expectTimeline(1, "ok 10", "release 10")
-				if got := r.commits(); !slices.Equal(got, []receivedCommit{{0, 10, ""}, {1, 10, ""}}) {
-					t.Errorf("the broker received %v", got)
-				}
+				assert.Equal(t, []receivedCommit{{0, 10, ""}, {1, 10, ""}}, r.commits())
 			})
 		}
 	}
@@ -69,9 +65,9 @@ func TestAPartitionThatComesStraightBackWasStillReleased(t *testing.T) {
 	must.Succeed(r, client.CommitRecords(t.Context(), r.take(client, 3)...))
 	client.Close()
 	r.expectTimeline(0, "release 10", "ok 3", "release 3")
-	if polls, release := r.collector.Spans(schema.OperationReceive), r.awaitReleases(1)[0]; polls[0].End >= release.Start || polls[len(polls)-1].Start <= release.End {
-		t.Error("the release is not between the two deliveries")
-	}
+	polls, release := r.collector.Spans(schema.OperationReceive), r.awaitReleases(1)[0]
+	assert.Less(t, polls[0].End, release.Start, "the release follows the first delivery")
+	assert.Less(t, release.End, polls[len(polls)-1].Start, "the release precedes the second delivery")
 }
 
 func TestALostPartitionIsReleasedWithoutACommit(t *testing.T) {
@@ -89,7 +85,6 @@ func TestALostPartitionIsReleasedWithoutACommit(t *testing.T) {
 	r.awaitReleases(1)
 	client.Close()
 	r.expectTimeline(0, "release 10")
-	if lost.Load() != 1 || len(r.commits()) > 0 {
-		t.Errorf("%d partitions lost, and the broker received %v", lost.Load(), r.commits())
-	}
+	assert.EqualValues(t, 1, lost.Load())
+	assert.Empty(t, r.commits())
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -39,9 +40,7 @@ func (r *rig) expectAttempts(want string) {
 	for _, s := range r.collector.Spans(schema.OperationProcess) {
 		lines = append(lines, s.Attempt())
 	}
-	if got := strings.Join(lines, "; "); got != want {
-		r.Errorf("got  %s\nwant %s", got, want)
-	}
+	assert.Equal(r, want, strings.Join(lines, "; "))
 }
 
 func TestWorkAndOffsetsTakeTheTransactionsOutcome(t *testing.T) {
@@ -78,9 +77,8 @@ func TestWorkAndOffsetsTakeTheTransactionsOutcome(t *testing.T) {
 			s.Produce(r.Context(), &kgo.Record{Topic: "dead"}, nil)
 			expired, cancel := context.WithCancel(r.Context())
 			cancel()
-			if _, err := s.End(expired, kgo.TryCommit); err == nil {
-				r.Error("End had no error")
-			}
+			_, err := s.End(expired, kgo.TryCommit)
+			assert.Error(r, err)
 			close(release)
 			answered()(r, s)
 		}, committed, "ok 2"},
@@ -115,26 +113,23 @@ func TestWorkAndOffsetsTakeTheTransactionsOutcome(t *testing.T) {
 			r.collector.CheckComplete(t)
 			r.expectAttempts(c.attempts)
 			commits := slices.DeleteFunc(r.timeline(0), func(event string) bool { return strings.HasPrefix(event, schema.EventRelease) })
-			if got := strings.Join(commits, "; "); got != c.commit || len(r.early()) > 0 {
-				t.Errorf("the commits are %q, want %q, and %q is early", got, c.commit, r.early())
-			}
+			assert.Equal(t, c.commit, strings.Join(commits, "; "))
+			assert.Empty(t, r.early())
 		})
 	}
 }
 
 func TestAPlainClientRefusesTransactions(t *testing.T) {
-	if _, err := NewClient(kgo.ConsumerGroup(group), kgo.TransactionalID("t")); err == nil || !strings.Contains(err.Error(), "NewGroupTransactSession") {
-		t.Errorf("got %v", err)
-	}
+	_, err := NewClient(kgo.ConsumerGroup(group), kgo.TransactionalID("t"))
+	assert.ErrorContains(t, err, "NewGroupTransactSession")
 }
 
 func TestACopyThatCannotBeConfirmedIsAFailedWrite(t *testing.T) {
 	r := newRig(t, 1, nil)
 	client := r.audited(manual, kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite())
 	records := r.take(client, 2)
-	if unconfirmed, aimless := client.DeadLetter(t.Context(), records[0], topic, Failure{}), client.Redrive(t.Context(), records[1]); !errors.Is(unconfirmed, errNoAcks) || !errors.Is(aimless, errNoOrigin) {
-		t.Errorf("got %v and %v", unconfirmed, aimless)
-	}
+	assert.ErrorIs(t, client.DeadLetter(t.Context(), records[0], topic, Failure{}), errNoAcks)
+	assert.ErrorIs(t, client.Redrive(t.Context(), records[1]), errNoOrigin)
 	client.Close()
 	r.expectAttempts("failed 0 forwarding; failed 1 forwarding")
 }

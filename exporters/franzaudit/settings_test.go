@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
 
@@ -27,9 +28,8 @@ func TestSettings(t *testing.T) {
 		"autocommit":                          {member, manual, kgo.GreedyAutoCommit()},
 	} {
 		s, err := readSettings(opts)
-		if got := fmt.Sprint(s.consumer, err); !strings.Contains(got, want) || (err == nil) != strings.HasPrefix(want, "{") {
-			t.Errorf("got %s, want %s", got, want)
-		}
+		assert.Contains(t, fmt.Sprint(s.consumer, err), want)
+		assert.Equal(t, strings.HasPrefix(want, "{"), err == nil, "%s: error %v", want, err)
 	}
 }
 
@@ -93,8 +93,7 @@ func TestOptionsOfAnotherFranzGoVersion(t *testing.T) {
 			}
 			return client.OptValues(option)
 		})
-		if got := fmt.Sprint(s.consumer, err); !strings.Contains(got, c.want) || (err == nil) != strings.HasPrefix(c.want, "{") {
-			t.Errorf("%s as %v: got %s, want %s", c.option, c.values, got, c.want)
-		}
+		assert.Contains(t, fmt.Sprint(s.consumer, err), c.want, "%s as %v", c.option, c.values)
+		assert.Equal(t, strings.HasPrefix(c.want, "{"), err == nil, "%s as %v: error %v", c.option, c.values, err)
 	}
 }

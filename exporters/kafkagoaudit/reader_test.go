@@ -1,10 +1,10 @@
 package kafkagoaudit
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/segmentio/kafka-go"
+	"github.com/stretchr/testify/assert"
 )
 
 func TestRefusedConfigurations(t *testing.T) {
@@ -12,8 +12,7 @@ func TestRefusedConfigurations(t *testing.T) {
 		"no GroupID":           {Topic: "orders"},
 		"empty list of broker": {Topic: "orders", GroupID: "billing"},
 	} {
-		if _, err := NewReader(config); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want an error about %s", err, want)
-		}
+		_, err := NewReader(config)
+		assert.ErrorContains(t, err, want)
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
@@ -58,9 +60,8 @@ func TestKeyedAttemptsKeepTheirOwnTimes(t *testing.T) {
 		}
 		must.Succeed(t, r.Close())
 		for _, s := range collector.Spans(schema.OperationProcess) {
-			if int(s.Offsets.Len()) != len(s.Attempts) || len(s.Attempts) > maxPackedBytes/10 {
-				t.Fatalf("a span has %d entries for %d offsets", len(s.Attempts), s.Offsets.Len())
-			}
+			require.Len(t, s.Attempts, int(s.Offsets.Len()))
+			require.LessOrEqual(t, len(s.Attempts), maxPackedBytes/10)
 			for _, a := range s.Attempts {
 				got = append(got, fmt.Sprint(s.Start+a.Ended, a.Offset, " ", s.Outcome, " ", a.Key, a.Operation))
 			}
@@ -75,9 +76,8 @@ func TestKeysAreSentOnlyIfAskedFor(t *testing.T) {
 	r, collector := collecting(t, Options{})
 	attemptsOf(r).Done(message{at: orders, key: []byte("a")}, nil)
 	must.Succeed(t, r.Close())
-	if s := collector.Spans()[0]; len(s.Attempts) > 0 || s.Offsets.String() != "0" {
-		t.Errorf("the span has %v", s.Attributes())
-	}
+	assert.Empty(t, collector.Spans()[0].Attempts)
+	assert.Equal(t, "0", collector.Spans()[0].Offsets.String())
 }
 
 func TestATransactionGivesItsAttemptsItsOutcome(t *testing.T) {
@@ -97,9 +97,7 @@ func TestATransactionGivesItsAttemptsItsOutcome(t *testing.T) {
 			a.Forwarded(message{at: orders, offset: 2}, schema.DeadLettered, stored, nil)
 			a.Forwarded(message{at: orders, offset: 3}, schema.Deferred, stored, refused)
 			time.Sleep(time.Minute)
-			if got := story(collector.Spans()); got != "process ok 0" {
-				t.Errorf("before the end: %s", got)
-			}
+			assert.Equal(t, "process ok 0", story(collector.Spans()), "before the end")
 			ended := time.Now()
 			r.EndTransaction(outcome)
 			a.Done(message{at: orders, offset: 4}, nil)
@@ -108,13 +106,9 @@ func TestATransactionGivesItsAttemptsItsOutcome(t *testing.T) {
 			var lines []string
 			for _, s := range collector.Spans(schema.OperationProcess) {
 				lines = append(lines, s.Attempt())
-				if s.EndTime().Before(ended) == s.Offsets.Contains(4) {
-					t.Errorf("%s lost its own time", s.Attempt())
-				}
+				assert.NotEqual(t, s.Offsets.Contains(4), s.EndTime().Before(ended), "%s lost its own time", s.Attempt())
 			}
-			if got := strings.Join(lines, "; "); got != before+want+after {
-				t.Errorf("%s: got %s", outcome, got)
-			}
+			assert.Equal(t, before+want+after, strings.Join(lines, "; "), outcome)
 		})
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -78,9 +80,7 @@ func TestOriginInHeaders(t *testing.T) {
 		if origin, ok := readOrigin(c.headers, inRetries); ok {
 			got = fmt.Sprint(origin)
 		}
-		if got != c.want {
-			t.Errorf("%s: got %q, want %q", name, got, c.want)
-		}
+		assert.Equal(t, c.want, got, name)
 	}
 }
 
@@ -92,9 +92,7 @@ func TestCopiesKeepTheFirstOriginAndCountAttempts(t *testing.T) {
 	retry := copyHeaders(textHeaders("tenant", "7", schema.AttrOriginTopic, "half an origin", schema.HeaderAttempts, "many"), source, Failure{"charge", 2})
 	dead := copyHeaders(retry, inRetries, Failure{Attempts: 3})
 	const want = "[{tenant 7} {origin.cluster eu} {origin.group billing} {origin.topic orders} {origin.partition 3} {origin.offset 7} {failure.stage charge} {attempt.count 5}]"
-	if got := show(dead); got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
-	}
+	assert.Equal(t, want, show(dead))
 
 	// Spring appends the number of each attempt that is to come.
 	spring := append(springHop(springRetry, "orders", 3, 7, "billing"), textHeaders(springAttempt, "\x00\x00\x00\x02", springAttempt, "\x00\x00\x00\x03")...)

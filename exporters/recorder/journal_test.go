@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
@@ -122,9 +123,8 @@ func TestTheNextStartShipsWhatAKillCaught(t *testing.T) {
 					t.Errorf("span %d has number %d and the resource %v", i+1, s.Seq, s.Resource())
 				}
 			}
-			if got != want || len(journals(t, folder)) > 0 {
-				t.Errorf("got %q, want %q; left %v", got, want, journals(t, folder))
-			}
+			assert.Equal(t, want, got)
+			assert.Empty(t, journals(t, folder))
 		})
 	}
 }
@@ -175,9 +175,9 @@ func TestASpanIsTheSameWhoeverSendsIt(t *testing.T) {
 
 		shipped := bySecond.Spans()
 		want := fingerprints(shipped[:len(shipped)-1])
-		if len(want) != 7 || !slices.Equal(fingerprints(byItself.Spans())[:4], want[:4]) || !slices.Equal(fingerprints(byFirst.Spans()), want) {
-			t.Errorf("the dead run sent\n%q\nthe first start\n%q\nand the second\n%q", fingerprints(byItself.Spans()), fingerprints(byFirst.Spans()), want)
-		}
+		require.Len(t, want, 7)
+		assert.Equal(t, want[:4], fingerprints(byItself.Spans())[:4], "what the dead run sent")
+		assert.Equal(t, want, fingerprints(byFirst.Spans()), "what the first start sent")
 		if open := shipped[4].Attempts; len(open) != 2 || open[0].Key != 7 || open[1].Offset != 3 || open[1].Ended <= open[0].Ended {
 			t.Errorf("the open batch became %+v", open)
 		}
@@ -223,9 +223,8 @@ func TestACopyGivesOnlySpansThatCouldNotChange(t *testing.T) {
 		must.Succeed(t, os.CopyFS(elsewhere, os.DirFS(folder)))
 		die(t, r)
 		var log errorLog
-		if got := story(nextStart(t, elsewhere, log.add)); got != "receive 0-9; settle ok 10" || log.count("it is a copy") != 1 {
-			t.Errorf("shipped %q, and reported %v", got, log.errors)
-		}
+		assert.Equal(t, "receive 0-9; settle ok 10", story(nextStart(t, elsewhere, log.add)))
+		assert.Equal(t, 1, log.count("it is a copy"), "reports: %v", &log.errors)
 	})
 }
 
@@ -244,18 +243,14 @@ func TestConsumersShareAFolder(t *testing.T) {
 		var log errorLog
 		r, collector := collecting(t, Options{BufferBytes: 1 << 20, OnError: log.add})
 		time.Sleep(3 * sweepInterval)
-		if got := story(collector.Spans()); got != "" {
-			t.Errorf("shipped a live journal, or another cluster's: %s", got)
-		}
+		assert.Empty(t, story(collector.Spans()), "shipped a live journal, or another cluster's")
 		die(t, neighbour)
 		time.Sleep(2 * sweepInterval)
 		must.Succeed(t, r.Close())
-		if got := story(collector.Spans()); got != "receive 0-9; running; killed; close" || len(journals(t, folder)) != 2 {
-			t.Errorf("shipped %q, and left %v", got, journals(t, folder))
-		}
-		if len(log.errors) != 1 || log.count(foreign+": it is not a commitaudit journal") != 1 {
-			t.Errorf("reported %v", log.errors)
-		}
+		assert.Equal(t, "receive 0-9; running; killed; close", story(collector.Spans()))
+		assert.Len(t, journals(t, folder), 2)
+		require.Len(t, log.errors, 1)
+		assert.ErrorContains(t, log.errors[0], foreign+": it is not a commitaudit journal")
 	})
 }
 
@@ -265,19 +260,14 @@ func TestACloseDuringAnOutageLeavesTheRestToTheNextStart(t *testing.T) {
 		r := doomed(t, Options{Journal: folder})
 		r.Polled(orders, 0, 0)
 		work(r, 0)
-		if err := r.Close(); err == nil || !strings.Contains(err.Error(), "waits in the journal") {
-			t.Errorf("Close returned %v", err)
-		}
-		if got := story(nextStart(t, folder, nil)); got != "receive 0; process ok 0; close" {
-			t.Errorf("shipped %q", got)
-		}
+		assert.ErrorContains(t, r.Close(), "waits in the journal")
+		assert.Equal(t, "receive 0; process ok 0; close", story(nextStart(t, folder, nil)))
 	})
 }
 
 func TestAJournalFolderThatCannotBeMadeIsAnError(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
 	must.Succeed(t, os.WriteFile(file, nil, 0o600))
-	if _, err := New(Consumer{Group: "billing"}, Options{Exporter: &spantest.Collector{}, Journal: file}); err == nil || !strings.Contains(err.Error(), file) {
-		t.Errorf("got %v", err)
-	}
+	_, err := New(Consumer{Group: "billing"}, Options{Exporter: &spantest.Collector{}, Journal: file})
+	assert.ErrorContains(t, err, file)
 }

@@ -18,6 +18,8 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
@@ -104,9 +106,8 @@ func TestAKillAtAnyInstruction(t *testing.T) {
 		line, _ := bufio.NewReader(out).ReadString('\n')
 		time.Sleep(time.Duration(dice.Int64N(int64(60 * time.Millisecond))))
 		must.Succeed(t, victim.Process.Kill())
-		if err := victim.Wait(); line != "ready\n" {
-			t.Fatalf("the victim said %q: %v", line, err)
-		}
+		ended := victim.Wait()
+		require.Equal(t, "ready\n", line, "the victim ended with %v", ended)
 		must.Succeed(t, recordInto(t, folder).Close())
 		requireLedger(t, folder)
 		must.Succeed(t, os.RemoveAll(folder))
@@ -146,9 +147,7 @@ func requireLedger(t *testing.T, folder string) {
 			last = seq
 		}
 	}
-	if len(ids) != last {
-		t.Errorf("%d spans came, and the kill is number %d", len(ids), last)
-	}
+	assert.Equal(t, last, len(ids), "the number of the kill, and of the spans that came")
 	ledger, err := os.ReadFile(filepath.Join(folder, "ledger"))
 	must.Succeed(t, err)
 	for worker := range victimWorkers {

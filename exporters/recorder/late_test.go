@@ -5,6 +5,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -26,14 +28,12 @@ func TestAttemptsAfterTheirCommitLeaveAtTheRequestSpacing(t *testing.T) {
 		}
 		time.Sleep(2 * requestSpacing)
 		requests := collector.Requests()
-		if got := collector.Offsets(0, schema.OperationProcess).String(); got != "0-499" || requests > 22 {
-			t.Errorf("%s arrived in %d requests", got, requests)
-		}
+		assert.Equal(t, "0-499", collector.Offsets(0, schema.OperationProcess).String())
+		assert.LessOrEqual(t, requests, 22)
 		r.Done(untraced, orders, 500, schema.OK)
 		time.Sleep(4 * requestSpacing)
-		if hurried := collector.Offsets(1, schema.OperationProcess); len(hurried) > 0 || collector.Requests() != requests {
-			t.Errorf("uncommitted records were hurried too: %q, and %d more requests", hurried, collector.Requests()-requests)
-		}
+		assert.Empty(t, collector.Offsets(1, schema.OperationProcess), "uncommitted records were hurried too")
+		assert.Equal(t, requests, collector.Requests())
 		must.Succeed(t, r.Close())
 		collector.CheckComplete(t)
 	})

@@ -10,6 +10,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -126,13 +129,11 @@ func TestConcurrentCallsKeepTheirOrder(t *testing.T) {
 
 			polls, attempts := byRecord(collector.Spans(schema.OperationReceive)), byRecord(collector.Spans(schema.OperationProcess))
 			commits := collector.Spans(schema.OperationSettle)
-			if len(attempts) != ledgerPartitions*ledgerRecords || len(commits) != ledgerPartitions*len(l.commits) {
-				t.Fatalf("spans name %d records and %d commits", len(attempts), len(commits))
-			}
+			require.Equal(t, ledgerPartitions*ledgerRecords, len(attempts), "records that spans name")
+			require.Len(t, commits, ledgerPartitions*len(l.commits))
 			for key, made := range l.attempts {
-				if len(attempts[key]) != len(made) || len(polls[key]) != 2 {
-					t.Fatalf("%v: %d attempts in spans for %d made, and %d polls", key, len(attempts[key]), len(made), len(polls[key]))
-				}
+				require.Len(t, attempts[key], len(made), key)
+				require.Len(t, polls[key], 2, key)
 				for i, a := range made {
 					s := attempts[key][i]
 					delivery := -1
@@ -163,9 +164,8 @@ func TestConcurrentCallsKeepTheirOrder(t *testing.T) {
 			}
 		})
 	}
-	if before == 0 || after == 0 {
-		t.Errorf("compared %d attempts before a commit and %d after one", before, after)
-	}
+	assert.NotZero(t, before, "attempts compared before a commit")
+	assert.NotZero(t, after, "attempts compared after a commit")
 }
 
 func TestScatteredOffsetsStayExactInBoundedSpans(t *testing.T) {
@@ -185,7 +185,6 @@ func TestScatteredOffsetsStayExactInBoundedSpans(t *testing.T) {
 		}
 		named += s.Offsets.Len()
 	}
-	if done := collector.Offsets(0, schema.OperationProcess); named != 2*records || done.String() != "0-19999" {
-		t.Errorf("spans name %d offsets, and attempts %s", named, done)
-	}
+	assert.EqualValues(t, 2*records, named, "offsets that spans name")
+	assert.Equal(t, "0-19999", collector.Offsets(0, schema.OperationProcess).String())
 }

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"go.opentelemetry.io/otel/attribute"
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -62,9 +63,8 @@ func TestDestination(t *testing.T) {
 		t.Run(c.variables+c.options.Endpoint, func(t *testing.T) {
 			setenv(t, c.variables)
 			d, err := findDestination(c.options)
-			if got := fmt.Sprint(d, err); !strings.Contains(got, c.want) || (err == nil) != strings.HasPrefix(c.want, "{") {
-				t.Errorf("got %s, want %s", got, c.want)
-			}
+			assert.Contains(t, fmt.Sprint(d, err), c.want)
+			assert.Equal(t, strings.HasPrefix(c.want, "{"), err == nil, "%s: error %v", c.want, err)
 		})
 	}
 }
@@ -185,9 +185,8 @@ func TestRequestsStayUnderOneMiB(t *testing.T) {
 	must.Succeed(t, r.Close())
 	server.mu.Lock()
 	defer server.mu.Unlock()
-	if len(server.spans) < 5000 || server.largest >= 1<<20 {
-		t.Errorf("%d spans, in requests of up to %d bytes", len(server.spans), server.largest)
-	}
+	assert.GreaterOrEqual(t, len(server.spans), 5000)
+	assert.Less(t, server.largest, 1<<20, "bytes in a request")
 }
 
 func TestSamplerAndLimitVariablesHaveNoSay(t *testing.T) {
@@ -203,9 +202,7 @@ func TestSamplerAndLimitVariablesHaveNoSay(t *testing.T) {
 		attribute.String("messaging.destination.name", "orders"), attribute.String("messaging.destination.partition.id", "12"),
 		attribute.Int64Slice("commitaudit.offsets", []int64{7, 8}), attribute.String("commitaudit.outcome", "dead_lettered"),
 		attribute.Int("commitaudit.seq", 1))
-	if !set.Equals(&want) {
-		t.Errorf("got %s", set.Encoded(attribute.DefaultEncoder()))
-	}
+	assert.Equal(t, want.ToSlice(), set.ToSlice())
 }
 
 func TestResource(t *testing.T) {
@@ -235,9 +232,8 @@ func TestResource(t *testing.T) {
 				"service.name": c.service, "service.instance.id": c.instance, "host.name": host, "process.pid": fmt.Sprint(os.Getpid()),
 				"commitaudit.run.id": run, "commitaudit.isolation.level": "read_committed", "commitaudit.reset.policy": "earliest",
 			}
-			if fmt.Sprint(got) != fmt.Sprint(want) || runs[run] {
-				t.Errorf("got %v", got)
-			}
+			assert.Equal(t, fmt.Sprint(want), fmt.Sprint(got))
+			assert.NotContains(t, runs, run)
 			runs[run] = true
 		})
 	}

@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
@@ -31,13 +33,9 @@ func TestAnOutageWithinTheBufferLosesNothing(t *testing.T) {
 		must.Succeed(t, r.Close())
 		collector.CheckComplete(t)
 		spans := collector.Spans()
-		if len(spans) != 3*3600+1 {
-			t.Errorf("%d spans arrived", len(spans))
-		}
+		assert.Equal(t, 3*3600+1, len(spans))
 		for _, s := range collector.Refused() {
-			if !s.SpanContext().Equal(spans[s.Seq-1].SpanContext()) {
-				t.Fatalf("span %d was resent under new ids", s.Seq)
-			}
+			require.Equal(t, spans[s.Seq-1].SpanContext(), s.SpanContext(), "span %d was resent under new ids", s.Seq)
 		}
 		if n := log.count("the collector is down"); n < 1 || n > 121 {
 			t.Errorf("an hour's outage was reported %d times", n)
@@ -102,17 +100,13 @@ func testDrops(t *testing.T, recovers bool) {
 		t.Fatalf("after %d spans came %s, up to seq %d of %d made", gapAt, got, spans[len(spans)-1].Seq, made)
 	}
 	for _, kind := range []string{schema.OperationReceive, schema.OperationProcess} {
-		if silent := consumed.Subtract(collector.Offsets(0, kind, schema.EventDropped)); len(silent) > 0 {
-			t.Errorf("%s: neither sent nor declared dropped: %s", kind, silent)
-		}
+		assert.Empty(t, consumed.Subtract(collector.Offsets(0, kind, schema.EventDropped)), "%s: neither sent nor declared dropped", kind)
 	}
 	first, last := spans[gapAt+1], spans[gapAt+2]
 	if first.Start != releasedAt[0] || first.Position != 3*tenure-2 || last.Start != releasedAt[len(releasedAt)-1] || last.Position != 3*records-2 {
 		t.Errorf("releases at %d (%d) and %d (%d)", first.Start, first.Position, last.Start, last.Position)
 	}
-	if log.count("being dropped") != 1 {
-		t.Errorf("reports: %v", log.errors)
-	}
+	assert.Equal(t, 1, log.count("being dropped"), "reports: %v", &log.errors)
 }
 
 // stuck ignores its context, as a careless exporter might.

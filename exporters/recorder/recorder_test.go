@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -12,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
@@ -137,9 +138,7 @@ func TestBatchesAreCutOnlyWhereOrderNeedsIt(t *testing.T) {
 				must.Succeed(t, r.Close())
 				collector.CheckComplete(t)
 				spans := collector.Spans()
-				if got := story(spans); got != c.want {
-					t.Errorf("got  %s\nwant %s", got, c.want)
-				}
+				assert.Equal(t, c.want, story(spans))
 				ends := map[int64]bool{}
 				for _, s := range spans {
 					ends[s.End] = true
@@ -159,9 +158,7 @@ func TestEvidenceLeavesAroundCommitsAndOnATimer(t *testing.T) {
 			t.Helper()
 			time.Sleep(after)
 			synctest.Wait()
-			if got := story(collector.Spans()); got != want {
-				t.Fatalf("got  %s\nwant %s", got, want)
-			}
+			require.Equal(t, want, story(collector.Spans()))
 		}
 		r.Polled(orders, 0, 1)
 		r.Done(untraced, orders, 0, schema.OK)
@@ -178,9 +175,7 @@ func TestEvidenceLeavesAroundCommitsAndOnATimer(t *testing.T) {
 			commit(r, orders, offset)
 			time.Sleep(time.Millisecond)
 		}
-		if n := collector.Requests() - before; n > 42 {
-			t.Errorf("1,000 commits in a second took %d requests", n)
-		}
+		assert.LessOrEqual(t, collector.Requests()-before, 42, "requests for 1,000 commits in a second")
 	})
 }
 
@@ -191,12 +186,10 @@ func TestAnAttemptJoinsTheApplicationsTraceEvenIfUnsampled(t *testing.T) {
 	r.Done(untraced, orders, 7, schema.OK)
 	must.Succeed(t, r.Close())
 	spans := collector.Spans()
-	if got := story(spans); got != "process failed 7; process ok 7; close" {
-		t.Fatal(got)
-	}
-	if spans[0].SpanContext().TraceID() != parent.TraceID() || spans[0].Parent().SpanID() != parent.SpanID() || spans[1].Parent().IsValid() {
-		t.Errorf("parents are %v and %v", spans[0].Parent(), spans[1].Parent())
-	}
+	require.Equal(t, "process failed 7; process ok 7; close", story(spans))
+	assert.Equal(t, parent.TraceID(), spans[0].SpanContext().TraceID())
+	assert.Equal(t, parent.SpanID(), spans[0].Parent().SpanID())
+	assert.False(t, spans[1].Parent().IsValid(), "the second attempt has a parent")
 }
 
 func TestMisuseIsReportedAndHarmless(t *testing.T) {
@@ -222,9 +215,8 @@ func TestMisuseIsReportedAndHarmless(t *testing.T) {
 			r, collector := collecting(t, Options{OnError: log.add})
 			c.run(r)
 			must.Succeed(t, r.Close())
-			if got := story(collector.Spans()); got != c.want || log.count(c.report) != 1 {
-				t.Errorf("spans: %s; reports: %v", got, errors.Join(log.errors...))
-			}
+			assert.Equal(t, c.want, story(collector.Spans()))
+			assert.Equal(t, 1, log.count(c.report), "reports: %v", &log.errors)
 		})
 	}
 }

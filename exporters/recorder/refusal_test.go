@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -49,9 +50,8 @@ func TestOnlyARefusalOfContentDropsARequest(t *testing.T) {
 			for _, s := range c.server.spans {
 				arrived = append(arrived, fmt.Sprint(s.Attributes[0].Value.GetIntValue(), " ", s.Name))
 			}
-			if got := strings.Join(arrived, "; "); got != c.want || (log.count("for good") == 1) != (c.want != kept) {
-				t.Errorf("got %s, want %s; reports: %v", got, c.want, log.errors)
-			}
+			assert.Equal(t, c.want, strings.Join(arrived, "; "))
+			assert.Equal(t, c.want != kept, log.count("for good") == 1, "reports: %v", &log.errors)
 		})
 	}
 }
@@ -68,7 +68,5 @@ func TestARefusedRequestKeepsItsReleaseAndClose(t *testing.T) {
 		name, _, _ := (&encoder{pairs: plainPairs}).describe(&s)
 		got = append(got, fmt.Sprint(s.seq, " ", name, " ", s.offsets))
 	}
-	if want := "0 dropped orders 0-4, 8|4 release orders |5 close "; strings.Join(got, "|") != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	assert.Equal(t, "0 dropped orders 0-4, 8|4 release orders |5 close ", strings.Join(got, "|"))
 }

@@ -5,13 +5,15 @@ package journal
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -45,9 +47,9 @@ func TestEntriesReadBackWhilePagesAreReused(t *testing.T) {
 		model[i] = append(model[i], data...)
 	}
 	w.Set(Clock, 7)
-	if _, err := Read(path); !errors.Is(err, ErrLive) || !errors.Is(Shrink(path), ErrLive) {
-		t.Errorf("reading a live journal: %v", err)
-	}
+	_, err := Read(path)
+	assert.ErrorIs(t, err, ErrLive)
+	assert.ErrorIs(t, Shrink(path), ErrLive)
 	must.Succeed(t, w.Close(true))
 	must.Succeed(t, Shrink(path))
 	c, err := Read(path)
@@ -94,9 +96,7 @@ func TestOnlyTheOriginalOnTheSameBootIsBeyondDoubt(t *testing.T) {
 	w.Append(&Entry{}, make([]byte, 2*pageBytes))
 	must.Succeed(t, w.Close(true))
 	requireDoubt(path, "ran full")
-	if err := <-reports; !strings.Contains(err.Error(), "is full") {
-		t.Error(err)
-	}
+	assert.ErrorContains(t, <-reports, "is full")
 }
 
 func TestDamageIsAnErrorOrChangesNothing(t *testing.T) {
@@ -105,9 +105,8 @@ func TestDamageIsAnErrorOrChangesNothing(t *testing.T) {
 	must.Succeed(t, err)
 	for at := range whole {
 		must.Succeed(t, os.WriteFile(path, whole[:at], 0o600))
-		if _, err := Read(path); err == nil {
-			t.Fatalf("read a journal that was cut at byte %d of %d", at, len(whole))
-		}
+		_, err := Read(path)
+		require.Error(t, err, "read a journal that was cut at byte %d of %d", at, len(whole))
 		flipped := slices.Clone(whole)
 		flipped[at] ^= 0x10
 		must.Succeed(t, os.WriteFile(path, flipped, 0o600))
@@ -119,9 +118,8 @@ func TestDamageIsAnErrorOrChangesNothing(t *testing.T) {
 		"{}": "not a commitaudit journal", string(whole[:100]): "cut short", magic[:15] + "2" + string(whole[16:]): "another version",
 	} {
 		must.Succeed(t, os.WriteFile(path, []byte(text), 0o600))
-		if _, err := Read(path); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		_, err := Read(path)
+		assert.ErrorContains(t, err, want)
 	}
 }
 
@@ -134,11 +132,8 @@ func TestAFaultInTheMappingEndsTheJournalAndNotTheProcess(t *testing.T) {
 	w.Append(&e, make([]byte, 100<<10))
 	w.Set(Count, 1)
 	w.Free(&e)
-	if err := <-reports; !strings.Contains(err.Error(), "goes on without it") {
-		t.Error(err)
-	}
-	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
-		t.Errorf("the file could pass for whole: %v", err)
-	}
+	assert.ErrorContains(t, <-reports, "goes on without it")
+	_, err := os.Stat(path)
+	assert.ErrorIs(t, err, os.ErrNotExist, "the file could pass for whole")
 	must.Succeed(t, w.Close(false))
 }

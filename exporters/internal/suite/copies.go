@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/commitaudit/commitaudit/exporters/recorder"
@@ -50,9 +51,7 @@ func deadLetters(r *Rig, consume Consumer) {
 		attempts = append(attempts, fmt.Sprint(s.Offsets, " ", s.Outcome, " ", s.Text(schema.AttrOriginOffset)))
 	}
 	slices.Sort(attempts)
-	if want := []string{"0 ok ", "1 dead_lettered ", "1 failed ", "2 dead_lettered 256", "2 failed 256"}; !slices.Equal(attempts, want) {
-		r.Errorf("the attempts are %q, want %q", attempts, want)
-	}
+	assert.Equal(r, []string{"0 ok ", "1 dead_lettered ", "1 failed ", "2 dead_lettered 256", "2 failed 256"}, attempts)
 	if got, want := r.readDeadLetters(2), []string{
 		fmt.Sprintf("b 7 %s %s 0 1 handle 1", r.group, r.topic),
 		fmt.Sprintf("c first \x00\x00\x00\x02 \x00\x00\x00\x00\x00\x00\x01\x00 %s first 2 256 handle 1", r.group),

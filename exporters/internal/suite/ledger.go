@@ -3,6 +3,8 @@ package suite
 import (
 	"sync"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -52,15 +54,12 @@ func (r *Rig) checkAgainst(l *ledger, kind schema.Kind) (others []schema.Finding
 			others = append(others, f)
 			continue
 		}
-		if f.State != schema.Open || f.Confidence != schema.Confirmed {
-			r.Errorf("%s and %s, want open and confirmed: %s", f.State, f.Confidence, f.Summary)
-		}
+		assert.Equal(r, schema.Open, f.State, f.Summary)
+		assert.Equal(r, schema.Confirmed, f.Confidence, f.Summary)
 		found[f.Partition] = found[f.Partition].Union(f.Ranges)
 	}
 	for partition := range int32(len(r.ends)) {
-		if got, want := found[partition].String(), l.of(kind, partition).String(); got != want {
-			r.Errorf("partition %d: %s names %q, and the ledger %q", partition, kind, got, want)
-		}
+		assert.Equal(r, l.of(kind, partition).String(), found[partition].String(), "%s on partition %d", kind, partition)
 	}
 	r.checkEvidence()
 	return others

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -149,13 +150,9 @@ func (r *Rig) checkEvidence() {
 	for i, end := range r.ends {
 		partition, want := int32(i), schema.Range{End: uint64(end)}.String()
 		for _, kind := range []string{schema.OperationReceive, schema.OperationProcess} {
-			if got := r.Spans.Offsets(partition, kind).String(); got != want {
-				r.Errorf("partition %d: %s spans name %s, want %s", partition, kind, got, want)
-			}
+			assert.Equal(r, want, r.Spans.Offsets(partition, kind).String(), "%s spans of partition %d", kind, partition)
 		}
-		if broker := r.Committed(partition); committed[partition] != broker {
-			r.Errorf("partition %d: the spans commit up to %d, and the broker has %d", partition, committed[partition], broker)
-		}
+		assert.Equal(r, r.Committed(partition), committed[partition], "the last commit of partition %d", partition)
 	}
 }
 

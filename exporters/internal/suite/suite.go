@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/exporters/recorder"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
@@ -73,9 +75,7 @@ func earlyTurn(r *Rig, sound, early Consumer) {
 	turn("early", early, slow)
 	turn("after", sound, honest)
 
-	if got := l.of(schema.EarlyCommit, 0).String(); got != "3-5" {
-		r.Errorf("the ledger has %q as early, want the second turn's records", got)
-	}
+	assert.Equal(r, "3-5", l.of(schema.EarlyCommit, 0).String(), "want the second turn's records early in the ledger")
 	r.checkNone(r.checkAgainst(l, schema.EarlyCommit))
 }
 
@@ -147,7 +147,5 @@ func rebalance(r *Rig, consume Consumer, l *ledger, quiet bool) {
 	stopA()
 
 	// One as b joined, and one for each partition as a member closed.
-	if releases := len(r.Spans.Spans(schema.EventRelease)); releases < 4 {
-		r.Errorf("%d releases, want 4 or more", releases)
-	}
+	assert.GreaterOrEqual(r, len(r.Spans.Spans(schema.EventRelease)), 4)
 }

@@ -4,9 +4,10 @@ import (
 	"context"
 	"io"
 	"net"
-	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/commitaudit/commitaudit/exporters/internal/spantest"
@@ -38,17 +39,14 @@ func TestAJoinReleasesWhatItDoesNotOwn(t *testing.T) {
 			tap := &Tap{Recorder: r, Group: "billing", ReleaseOnJoin: true}
 			conn, _ := tap.Dialer(func(context.Context, string, string) (net.Conn, error) { return client, nil })(t.Context(), "", "")
 			join := &kmsg.JoinGroupRequest{Version: 7, Group: c.group, Protocols: []kmsg.JoinGroupRequestProtocol{{Metadata: c.member.AppendTo(nil)}}}
-			if _, err := conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, join, 1)); err != nil {
-				t.Fatal(err)
-			}
+			_, err = conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, join, 1))
+			require.NoError(t, err)
 
 			var held []int32
 			for _, p := range r.Held() {
 				held = append(held, p.ID)
 			}
-			if slices.Sort(held); !slices.Equal(held, c.held) {
-				t.Errorf("holds %v, want %v", held, c.held)
-			}
+			assert.ElementsMatch(t, c.held, held)
 		})
 	}
 }
