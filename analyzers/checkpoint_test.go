@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/analyzers/internal/checkpoint"
 	"github.com/commitaudit/commitaudit/analyzers/internal/instance"
 	"github.com/commitaudit/commitaudit/analyzers/internal/marks"
@@ -40,17 +42,13 @@ func storedNames(t *testing.T, path string, of reflect.Type, seen map[reflect.Ty
 	var addresses []uintptr
 	for field := range slices.Chunk(state.Fields(), 2) {
 		name := field[0].(string)
-		if slices.Contains(names[path], name) {
-			t.Errorf("%s stores two things as %s", path, name)
-		}
+		assert.NotContains(t, names[path], name, "%s stores two things under one name", path)
 		names[path], addresses = append(names[path], name), append(addresses, reflect.ValueOf(field[1]).Pointer())
 		storedNames(t, path+"."+name, reflect.TypeOf(field[1]), seen, names)
 	}
 	if fact := value.Elem().FieldByName("Fact"); fact.IsValid() {
 		for field, part := range fact.Fields() {
-			if !slices.Contains(addresses, part.Addr().Pointer()) {
-				t.Errorf("the marks of %s do not store their %s", path, field.Name)
-			}
+			assert.Contains(t, addresses, part.Addr().Pointer(), "the marks of %s do not store their %s", path, field.Name)
 		}
 	}
 }
@@ -63,9 +61,7 @@ func TestEveryStoredNameIsStillRead(t *testing.T) {
 	for line := range strings.Lines(string(must.Get(os.ReadFile("internal/checkpoint/testdata/version1.txt")))) {
 		path, released, _ := strings.Cut(line, ":")
 		for name := range strings.FieldsSeq(released) {
-			if !slices.Contains(names[path], name) {
-				t.Errorf("nothing reads %s.%s", path, name)
-			}
+			assert.Contains(t, names[path], name, "nothing reads %s.%s", path, name)
 		}
 	}
 }
@@ -78,8 +74,6 @@ func TestStateThatCannotBeReadWholeIsRefused(t *testing.T) {
 		`{"version":1,"state":{"Top":`:                     "unexpected EOF",
 	} {
 		_, err := Restore(testConfig, []schema.Saved{{Kind: "stream", State: []byte(state)}}, nil, scriptTime)
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s gives %v, want %s", state, err, want)
-		}
+		assert.ErrorContains(t, err, want, state)
 	}
 }

@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -17,16 +20,12 @@ func TestHistories(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			text, err := os.ReadFile(fmt.Sprintf("testdata/%s.txt", kind))
 			must.Succeed(t, err)
-			if !strings.Contains(string(text), fmt.Sprint("\n=> ", kind, " ")) {
-				t.Error("no history gives this kind")
-			}
+			assert.Contains(t, string(text), fmt.Sprint("\n=> ", kind, " "), "no history gives this kind")
 			for history := range strings.SplitSeq(strings.TrimPrefix(string(text), "# "), "\n# ") {
 				parts := strings.Split(strings.TrimSpace(history), "\n=> ")
 				title, steps, _ := strings.Cut(parts[0], "\n")
 				t.Run(title, func(t *testing.T) {
-					if len(parts) == 1 {
-						t.Fatal("no line with => says what to expect")
-					}
+					require.NotEqual(t, 1, len(parts), "no line with => says what to expect")
 					play(strings.ReplaceAll(steps, "\n", ";")).expect(t, slices.DeleteFunc(parts[1:], func(line string) bool { return line == "nothing" })...)
 				})
 			}
@@ -51,13 +50,10 @@ func (s *script) expect(t *testing.T, want ...string) (live *service) {
 	t.Helper()
 	slices.Sort(want)
 	findings := Check(s.config, s.whole()).Findings()
-	if got := brief(findings); !slices.Equal(got, want) {
-		t.Errorf("at once:\n got %q\nwant %q", got, want)
-	}
+	assert.Equal(t, strings.Join(want, "\n"), strings.Join(brief(findings), "\n"), "at once")
 	for _, f := range findings {
-		if text := f.Summary + f.Advice; f.Advice == "" || strings.Contains(text, "%!") || strings.Contains(text, "  ") || strings.Contains(text, " .") {
-			t.Errorf("badly worded: %q, %q", f.Summary, f.Advice)
-		}
+		assert.NotEmpty(t, f.Advice, f.Summary)
+		assert.NotRegexp(t, `%!|  | \.`, f.Summary+f.Advice, "badly worded")
 	}
 	for _, s.config.SplitExtents = range []bool{true, false} {
 		live = newService(t, s.config)
@@ -70,9 +66,7 @@ func (s *script) expect(t *testing.T, want ...string) (live *service) {
 		}
 		live.pass(max(s.now.Sub(live.now), 0))
 		live.pass(2 * s.config.Grace)
-		if got := brief(live.all()); !slices.Equal(got, want) {
-			t.Errorf("a step at a time, with SplitExtents %t:\n got %q\nwant %q", s.config.SplitExtents, got, want)
-		}
+		assert.Equal(t, strings.Join(want, "\n"), strings.Join(brief(live.all()), "\n"), "a step at a time, with SplitExtents %t", s.config.SplitExtents)
 	}
 	return live
 }

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/analyzers/internal/rule"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/simulator"
@@ -17,9 +20,7 @@ import (
 func TestEveryKindIsCompleteAndHasAFileOfItsOwn(t *testing.T) {
 	var listed, declared []string
 	for _, k := range rules.Kinds {
-		if err := k.Validate(); err != nil {
-			t.Error(err)
-		}
+		assert.NoError(t, k.Validate())
 		listed = append(listed, string(k.Name)+".go")
 	}
 	for _, file := range must.Get(filepath.Glob("*.go")) {
@@ -28,9 +29,7 @@ func TestEveryKindIsCompleteAndHasAFileOfItsOwn(t *testing.T) {
 		}
 	}
 	slices.Sort(listed)
-	if !slices.Equal(listed, declared) {
-		t.Errorf("kinds.go lists %q, but the kinds are in %q", listed, declared)
-	}
+	assert.Equal(t, declared, listed, "kinds.go should list the kinds that are declared")
 }
 
 func TestAnIncompleteKindIsRefused(t *testing.T) {
@@ -45,9 +44,7 @@ func TestAnIncompleteKindIsRefused(t *testing.T) {
 	} {
 		k := *lost
 		spoil(&k)
-		if err := k.Validate(); err == nil || !strings.Contains(err.Error(), lack) {
-			t.Errorf("without %s: %v", lack, err)
-		}
+		assert.ErrorContains(t, k.Validate(), lack)
 	}
 }
 
@@ -67,9 +64,7 @@ func TestTheOrderOfTheRulesDoesNotMatter(t *testing.T) {
 // Go itself keeps the engine from importing the kinds. Their names are in schema, though.
 func TestTheEngineNamesNoKind(t *testing.T) {
 	constants := regexp.MustCompile(`(\w+) +Kind = `).FindAllSubmatch(must.Get(os.ReadFile("../schema/finding.go")), -1)
-	if len(constants) == 0 {
-		t.Fatal("found no names")
-	}
+	require.NotEmpty(t, constants)
 	for _, file := range must.Get(filepath.Glob("internal/*/*.go")) {
 		source := must.Get(os.ReadFile(file))
 		for _, constant := range constants {
@@ -83,7 +78,6 @@ func TestTheEngineNamesNoKind(t *testing.T) {
 // Nothing tells a kill before a group's first dead letter from a swallowed failure.
 func TestTheAdviceOnASwallowedFailureFitsAKillToo(t *testing.T) {
 	live := play("a poll 0; a failed 0; a commit 1").expect(t, oneLoss)
-	if advice := live.all()[0].Advice; !strings.Contains(advice, "acknowledged its dead letter") || !strings.Contains(advice, "kill") {
-		t.Error(advice)
-	}
+	assert.Contains(t, live.all()[0].Advice, "acknowledged its dead letter")
+	assert.Contains(t, live.all()[0].Advice, "kill")
 }

@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/analyzers/internal/memory"
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -28,18 +31,12 @@ func TestAPassCostsNoMoreAsTheHistoryGrows(t *testing.T) {
 				s.checkpoint()
 				joined, stored = append(joined, s.joined), append(stored, len(s.saved[[2]any{"stream", testStream.ID()}].State))
 			}
-			if early, late := slices.Max(joined[:300]), slices.Max(joined[600:]); late > early {
-				t.Errorf("a pass joined up to %d events at first, and %d later", early, late)
-			}
+			assert.LessOrEqual(t, slices.Max(joined[600:]), slices.Max(joined[:300]), "the most events that a pass joined, later and at first")
 			if early, late := slices.Max(stored[:300]), slices.Max(stored[600:]); early == 0 || late > early*5/4 {
 				t.Errorf("the state took up to %d bytes at first, and %d later", early, late)
 			}
-			if got, want := s.auditor.Coverage()[0].Delivered, Check(testConfig, history.whole()).Coverage()[0].Delivered; got != want {
-				t.Errorf("%d records were counted, want %d", got, want)
-			}
-			if len(s.all()) > 1 {
-				t.Errorf("one fault gave %d findings", len(s.all()))
-			}
+			assert.Equal(t, Check(testConfig, history.whole()).Coverage()[0].Delivered, s.auditor.Coverage()[0].Delivered)
+			assert.LessOrEqual(t, len(s.all()), 1, "findings of one fault")
 		})
 	}
 }
@@ -56,9 +53,8 @@ func TestAFindingOutlivesItsEvidence(t *testing.T) {
 	s.pass(400 * 24 * time.Hour)
 	// No checkpoint has been made, so this one would hold every stream and instance that is left.
 	s.checkpoint()
-	if len(s.all()) > 0 || len(s.saved) > 1 {
-		t.Errorf("after a year, nothing should be left or retracted: %+v, %+v", s.all(), s.saved)
-	}
+	assert.Empty(t, s.all(), "after a year, nothing should be left or retracted")
+	assert.LessOrEqual(t, len(s.saved), 1, "%+v", s.saved)
 }
 
 func TestALossThatIsReplayedInTwoStepsKeepsAStandingID(t *testing.T) {
@@ -70,9 +66,7 @@ func TestALossThatIsReplayedInTwoStepsKeepsAStandingID(t *testing.T) {
 		s.feed(history, "wait 5m; b poll 0-1"+on+"; b ok 0-1"+on)
 		s.feed(history, "b poll 2-9"+on+"; b ok 2-9"+on)
 		s.feed(history, "b commit 10"+on)
-		if s.findings[id].State != schema.Recovered {
-			t.Fatalf("%s is %s", id, s.findings[id].State)
-		}
+		require.Equal(t, schema.Recovered, s.findings[id].State, id)
 	}
 }
 
@@ -82,12 +76,9 @@ func TestFarBelowTheTopOnlyALateRecordHasItsKeyLookedUp(t *testing.T) {
 	s.feed(history, "a poll 0-1; a ok 0 key=x; a failed 1 key=y; a ok 50000 key=x; a ok 900000 key=y")
 	s.lookups = nil
 	s.feed(history, "wait 1m; a poll 0-1; a ok 0 key=x; a ok 1 key=y")
-	if len(s.lookups) != 1 || !slices.Equal(s.lookups[0].Keys, []uint64{schema.KeyHash([]byte("y"))}) {
-		t.Errorf("got %+v, want a lookup of y alone", s.lookups)
-	}
-	if got := brief(s.all()); !slices.ContainsFunc(got, func(line string) bool { return strings.HasPrefix(line, "order_inversion 1 ") }) {
-		t.Errorf("got %q, want 1 overtaken", got)
-	}
+	require.Len(t, s.lookups, 1)
+	assert.Equal(t, []uint64{schema.KeyHash([]byte("y"))}, s.lookups[0].Keys, "want a lookup of y alone")
+	assert.Regexp(t, "(?m)^order_inversion 1 ", strings.Join(brief(s.all()), "\n"))
 }
 
 func TestALateOvertakerFindsTheRecordThatItPassed(t *testing.T) {
@@ -105,9 +96,7 @@ func TestTheWatcherIsAskedAboutCoveredHolesOnly(t *testing.T) {
 		for _, q := range live.auditor.Questions() {
 			holes = append(holes, q.Holes.String())
 		}
-		if got := strings.Join(holes, "; "); got != want {
-			t.Errorf("asked about %q, want %q", got, want)
-		}
+		assert.Equal(t, want, strings.Join(holes, "; "))
 	}
 }
 
@@ -118,9 +107,7 @@ func TestAPackedSpanCanHoldSeveralAttemptsAtOneRecord(t *testing.T) {
 	}
 	history.batches = append(history.batches, history.batches...)
 	live := history.expect(t, "retry_amplification 0 warning confirmed over_budget")
-	if summary := live.all()[0].Summary; !strings.Contains(summary, " 11 attempts") {
-		t.Errorf("a resent span is counted again: %s", summary)
-	}
+	assert.Contains(t, live.all()[0].Summary, " 11 attempts", "a resent span is counted again")
 }
 
 func TestAStockSpanAndItsExportedCopyAreOneAttempt(t *testing.T) {
@@ -132,8 +119,6 @@ func TestAStockSpanAndItsExportedCopyAreOneAttempt(t *testing.T) {
 			chunk.Events[0].SpanID = chunk.Events[0].KeptSpanID()
 			evidence.Chunks = append(evidence.Chunks, chunk)
 		}
-		if got := brief(Check(testConfig, evidence).Findings()); !slices.Equal(got, []string{"duplicate 1 warning confirmed repeated_attempt"}) {
-			t.Errorf("got %q, want only the duplicate of 1", got)
-		}
+		assert.Equal(t, []string{"duplicate 1 warning confirmed repeated_attempt"}, brief(Check(testConfig, evidence).Findings()))
 	}
 }

@@ -2,10 +2,12 @@ package analyzers
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -29,9 +31,7 @@ func TestAWarningGivesItsClocksDeadline(t *testing.T) {
 		{lostOne + "broker 10 0 10 compacted=145h; stamp 0", time.Hour, []string{oneLoss, "replay_expiring 0 warning probable compaction"}},
 	} {
 		all := play(c.steps).expect(t, c.want...).all()
-		if got := all[len(all)-1].Deadline.Sub(scriptTime); got.Round(time.Second) != c.deadline {
-			t.Errorf("%s: the deadline is in %s, want %s", c.steps, got, c.deadline)
-		}
+		assert.Equal(t, c.deadline, all[len(all)-1].Deadline.Sub(scriptTime).Round(time.Second), c.steps)
 	}
 }
 
@@ -47,15 +47,12 @@ func TestTheClockThatRunsOutFirstComesFirst(t *testing.T) {
 	live := play("policy source-history=120h sink-memory=145h;"+firstTen+"broker 10 0 90 retention=168h age=168h,0,40 age=120h,20,25 age=145h,0,30").expect(t,
 		"replay_expired 10-19 critical confirmed source_history", "replay_expiring 20-24 warning confirmed source_history",
 		"replay_expiring 25-29 warning confirmed sink_memory", "replay_expiring 30-39 warning confirmed retention_time")
-	if got := clocksOf(live); got != "source_history expired, sink_memory running, retention_time running, retention_size stopped, compaction stopped, group_offsets stopped" {
-		t.Error(got)
-	}
+	assert.Equal(t, "source_history expired, sink_memory running, retention_time running, retention_size stopped, compaction stopped, group_offsets stopped", clocksOf(live))
 }
 
 func TestAClockThatCannotBeReadIsUnknown(t *testing.T) {
-	if got := clocksOf(play(lostOne+"broker 10 0 10 unreadable; stamp 0").expect(t, oneLoss)); strings.Count(got, " unknown") != 6 {
-		t.Error(got)
-	}
+	got := clocksOf(play(lostOne+"broker 10 0 10 unreadable; stamp 0").expect(t, oneLoss))
+	assert.Equal(t, 6, strings.Count(got, " unknown"), got)
 }
 
 func TestARecordIsOwedAtItsCopy(t *testing.T) {
@@ -64,7 +61,7 @@ func TestARecordIsOwedAtItsCopy(t *testing.T) {
 	if len(owed) != 1 || owed[0].Reason != "dead_lettered" || owed[0].Records != 3 || owed[0].Copy.Topic != "dead" || owed[0].Clocks[0].Deadline.Sub(scriptTime).Round(time.Second) != 4*time.Hour {
 		t.Errorf("owed: %+v", owed)
 	}
-	if asked := live.auditor.Questions(); len(asked) != 1 || !slices.Equal(asked[0].Copies, []schema.Place{{Topic: "dead"}}) {
-		t.Errorf("asked: %+v", asked)
-	}
+	asked := live.auditor.Questions()
+	require.Len(t, asked, 1)
+	assert.Equal(t, []schema.Place{{Topic: "dead"}}, asked[0].Copies)
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/simulator"
@@ -20,9 +22,8 @@ func decode(t *testing.T, requests []simulator.Request) (batches []schema.Batch,
 	t.Helper()
 	for _, request := range requests {
 		batch, counted, err := otlp.DecodeProto(request.Proto())
-		if err != nil || counted.Rejected > 0 {
-			t.Fatal(err, counted.FirstRejection)
-		}
+		require.NoError(t, err)
+		require.Zero(t, counted.Rejected, counted.FirstRejection)
 		batches = append(batches, batch)
 		whole.Add(batch)
 	}

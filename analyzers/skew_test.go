@@ -2,9 +2,10 @@ package analyzers
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/commitaudit/commitaudit/analyzers/internal/sweep"
 	"github.com/commitaudit/commitaudit/schema"
@@ -30,9 +31,7 @@ func TestAMeasuredSkewWidensTheBound(t *testing.T) {
 		if skew := s.auditor.Coverage()[0].Skew; skew < 10*time.Minute || skew > 11*time.Minute {
 			t.Errorf("%s: the bound is %s", clock, skew)
 		}
-		if len(Check(testConfig, merged(unmeasured.batches)).Findings()) == 0 {
-			t.Errorf("%s: this history should mislead an auditor that has not measured the clocks", clock)
-		}
+		assert.NotEmpty(t, Check(testConfig, merged(unmeasured.batches)).Findings(), "%s: this history should mislead an auditor that has not measured the clocks", clock)
 	}
 }
 
@@ -43,9 +42,7 @@ func (s *service) feedLive(history *script, steps string, after time.Duration) {
 
 func TestRecordsWithinTheSkewBoundAreCounted(t *testing.T) {
 	live := play("broker 0 0 20; broker 3 0 20; A stock 0; wait 40s; A stock 1; wait 40s; A stock 2").expect(t, "early_commit 2 warning probable commit_before_process")
-	if within := live.auditor.Coverage()[0].WithinSkew; within != 2 {
-		t.Errorf("%d records are within the skew bound, want 2", within)
-	}
+	assert.EqualValues(t, 2, live.auditor.Coverage()[0].WithinSkew)
 }
 
 func TestAMeasuredClockShowsAnEarlyCommitWithinTheSkewBound(t *testing.T) {
@@ -90,14 +87,11 @@ func TestOneWrongTimestampLeavesNoLastingTrace(t *testing.T) {
 			for offset := 3; offset < 8; offset++ {
 				s.feedLive(history, fmt.Sprintf("a poll %d; a ok %[1]d; a commit %d", offset, offset+1), 5*time.Second)
 			}
-			if skew := s.auditor.Coverage()[0].Skew; skew != testConfig.Skew {
-				t.Errorf("the skew bound is still %s", skew)
-			}
+			assert.Equal(t, testConfig.Skew, s.auditor.Coverage()[0].Skew)
 			s.feedLive(history, "a poll 8; a gap; a commit 9", 5*time.Second)
 			s.pass(2 * time.Minute)
-			if got := brief(s.all()); !slices.Contains(got, "blind_spot 8 info probable missing_spans") || len(got) > 2 {
-				t.Errorf("a later gap in the sequence gives %q", got)
-			}
+			assert.Contains(t, brief(s.all()), "blind_spot 8 info probable missing_spans", "a later gap in the sequence")
+			assert.LessOrEqual(t, len(brief(s.all())), 2)
 			if ahead > 10*year && s.auditor.set.Era(testStream, 0).View(0).AnyHolder(func(h sweep.Holder) bool { return h.LastAt > s.now.UnixNano() }) {
 				t.Error("the holder's last time is in the future")
 			}

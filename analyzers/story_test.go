@@ -3,10 +3,11 @@ package analyzers
 import (
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/commitaudit/commitaudit/analyzers/internal/story"
 	"github.com/commitaudit/commitaudit/schema"
@@ -22,9 +23,8 @@ func TestStoryFollowsARecordAcrossInstances(t *testing.T) {
 		got = append(got, fmt.Sprint(step.Delivery, step.Instance, " ", step.Op, " ", step.Outcome))
 	}
 	want := []string{"1a poll ", "1a process failed", "1a process ok", "1a commit failed", "2b poll ", "2b process ok", "2b commit ok"}
-	if !slices.Equal(got, want) || story.Verdict != "duplicate" {
-		t.Errorf("got %q with the verdict %s", got, story.Verdict)
-	}
+	assert.Equal(t, want, got)
+	assert.EqualValues(t, "duplicate", story.Verdict)
 }
 
 func TestStoryFollowsARecordThroughItsCopies(t *testing.T) {
@@ -35,9 +35,7 @@ func TestStoryFollowsARecordThroughItsCopies(t *testing.T) {
 		stream.Topic = topic
 		return Tell([]schema.Coverage{{Stream: stream, Skew: time.Minute}}, offset, whole.ByStream()[stream], nil)
 	}
-	if told := tell("orders", 0); told.Verdict != story.VerdictDeadLettered {
-		t.Errorf("before the redrive, the verdict is %s", told.Verdict)
-	}
+	assert.Equal(t, story.VerdictDeadLettered, tell("orders", 0).Verdict, "before the redrive")
 	history.then("c ok 7 on=dead from=0")
 	var got []string
 	for _, step := range tell("orders", 0).Steps {
@@ -50,12 +48,9 @@ func TestStoryFollowsARecordThroughItsCopies(t *testing.T) {
 		got = append(got, line)
 	}
 	want := []string{"1a poll ", "1a process failed", "1a forward deferred retry5", "1a commit ok", "2b process failed retry5", "2b forward dead_lettered retry5 dead7", "3c process ok dead7"}
-	if !slices.Equal(got, want) || tell("orders", 0).Verdict != story.VerdictProcessed {
-		t.Errorf("got %q", got)
-	}
-	if origin := tell("dead", 7).Origin; origin == nil || *origin != (schema.Record{Stream: testStream}) {
-		t.Errorf("the dead letter's origin is %v", origin)
-	}
+	assert.Equal(t, want, got)
+	assert.Equal(t, story.VerdictProcessed, tell("orders", 0).Verdict)
+	assert.Equal(t, &schema.Record{Stream: testStream}, tell("dead", 7).Origin)
 }
 
 func TestATransactionIsInDoubtUntilTheBrokerOrAnOwnerSettlesIt(t *testing.T) {
@@ -69,9 +64,7 @@ func TestATransactionIsInDoubtUntilTheBrokerOrAnOwnerSettlesIt(t *testing.T) {
 	} {
 		a := Check(testConfig, history.whole())
 		story := Tell(a.Coverage(), 3, history.whole().Chunks, nil)
-		if got := fmt.Sprint(a.Coverage()[0].InDoubt, " ", story.Verdict, " ", story.Steps[1].Outcome); got != strings.TrimSpace(want) {
-			t.Errorf("got %q, want %q", got, want)
-		}
+		assert.Equal(t, strings.TrimSpace(want), fmt.Sprint(a.Coverage()[0].InDoubt, " ", story.Verdict, " ", story.Steps[1].Outcome))
 	}
 }
 
@@ -96,10 +89,7 @@ func TestNearbyEvidenceTellsTheSameStory(t *testing.T) {
 			}
 		}
 	}
-	if droppedCovers == 0 {
-		t.Error("the known fault is mended: take its exception out")
-	}
-	if kept == 0 || kept > all*3/4 {
-		t.Errorf("%d of %d events were kept", kept, all)
-	}
+	assert.NotZero(t, droppedCovers, "the known fault is mended: take its exception out")
+	assert.NotZero(t, kept)
+	assert.LessOrEqual(t, kept, all*3/4, "of %d events", all)
 }

@@ -2,9 +2,10 @@ package analyzers
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -143,7 +144,5 @@ func TestAReplayThatHasYetToCommitIsNeverAWarning(t *testing.T) {
 	s.want()
 	s.receive(reset...)
 	s.pass(time.Second)
-	if got := brief(s.all()); !slices.Contains(got, "duplicate 2-9 info confirmed operator_reset") {
-		t.Errorf("got %q", got)
-	}
+	assert.Contains(t, brief(s.all()), "duplicate 2-9 info confirmed operator_reset")
 }
