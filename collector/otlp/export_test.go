@@ -218,7 +218,7 @@ func TestLargeEvidenceFitsBoundedLines(t *testing.T) {
 		}
 		holes, logged = holes.Union(byOp[schema.OpVerified].Subtract(byOp[schema.OpLogged])), logged.Union(byOp[schema.OpLogged])
 	}
-	fatal.Equal(t, ranges, logged, "records")
+	fatal.Equal(t, schema.Ranges(ranges), logged, "records")
 	fatal.Equal(t, schema.Ranges{whole}.Subtract(ranges), holes)
 }
 
