@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/commitaudit/commitaudit/analyzers"
@@ -29,7 +29,7 @@ func TestAbsurdSpanLeavesOtherVerdictsAlone(t *testing.T) {
 		return all
 	}
 	want := verdicts(loss...)
-	fatal.Len(t, want, 1, "findings without it")
+	require.Len(t, want, 1, "findings without it")
 	elsewhere := func(pairs ...any) *tracepb.Span { return attempt(append(pairs, schema.AttrPartition, 9)...) }
 	for name, absurd := range map[string]*tracepb.Span{
 		"1970":          timed(elsewhere(), 1, 2),
@@ -42,10 +42,10 @@ func TestAbsurdSpanLeavesOtherVerdictsAlone(t *testing.T) {
 		"absurd origin": timed(elsewhere(slices.Concat(fromOrigin, []any{schema.AttrOriginOffset, math.MaxInt64})...), now, now),
 	} {
 		t.Run(name, func(t *testing.T) {
-			capped(t, 50, func() { fatal.Equal(t, want, verdicts(append(loss, absurd)...), "findings") })
+			capped(t, 50, func() { require.Equal(t, want, verdicts(append(loss, absurd)...), "findings") })
 		})
 	}
 	for _, nearby := range []*tracepb.Span{timed(elsewhere(), 0, now+1e9), timed(elsewhere(), 0, 0)} {
-		fatal.Equal(t, []string{"blind_spot probable 7"}, verdicts(append(loss, nearby)...), "where it may be the missing attempt")
+		require.Equal(t, []string{"blind_spot probable 7"}, verdicts(append(loss, nearby)...), "where it may be the missing attempt")
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -17,8 +17,8 @@ func censusOf(t *testing.T, resources ...*tracepb.ResourceSpans) Census {
 	for _, count := range tally.Census {
 		all.Add(count)
 	}
-	fatal.Equal(t, tally.Spans, all.Evidence()+all.NoOffset+all.Producer+all.Other+all.Rejected, "spans")
-	fatal.Equal(t, tally.Rejected, all.Rejected)
+	require.Equal(t, tally.Spans, all.Evidence()+all.NoOffset+all.Producer+all.Other+all.Rejected, "spans")
+	require.Equal(t, tally.Rejected, all.Rejected)
 	return tally.Census
 }
 
@@ -50,9 +50,9 @@ func TestTheCensusPutsEachSpanInOneClass(t *testing.T) {
 		{Source: Source{schema.UnknownService, scopeOBI}, Dialect: "OBI (eBPF)", NoOffset: 1},
 		{Source: Source{"odd", "app"}, Rejected: 1, FirstRejection: "resource attribute host.name is the bool true, want a string"},
 	}
-	fatal.Len(t, census, len(want), "sources")
+	require.Len(t, census, len(want), "sources")
 	for _, count := range want {
-		fatal.Equal(t, &count, census[count.Source])
+		require.Equal(t, &count, census[count.Source])
 	}
 }
 
@@ -66,7 +66,7 @@ func TestTheCensusIsBounded(t *testing.T) {
 		topics.ScopeSpans[0].Spans = append(topics.ScopeSpans[0].Spans, attempt(schema.AttrTopic, name))
 	}
 	census := censusOf(t, resources...)
-	fatal.Len(t, census, maxSources+1, "sources")
-	fatal.Len(t, census[Source{"wide", "app"}].Readings, maxReadings)
-	fatal.EqualValues(t, 2*maxSources-maxScopes, census[Source{Service: "shop"}].Attempts, "attempts of scopes past the limit")
+	require.Len(t, census, maxSources+1, "sources")
+	require.Len(t, census[Source{"wide", "app"}].Readings, maxReadings)
+	require.EqualValues(t, 2*maxSources-maxScopes, census[Source{Service: "shop"}].Attempts, "attempts of scopes past the limit")
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -77,8 +77,8 @@ func TestDialects(t *testing.T) {
 				stream := schema.Stream{Cluster: "default", Group: "shop", Topic: "a.b", Partition: 3}
 				want.Chunks, wantTally = []schema.Chunk{{Stream: stream, Instance: testWorker, Events: c.want}}, Tally{Spans: 1, Evidence: 1}
 			}
-			fatal.Equal(t, want, batch)
-			fatal.Equal(t, wantTally, counts(tally))
+			require.Equal(t, want, batch)
+			require.Equal(t, wantTally, counts(tally))
 		})
 	}
 }
@@ -94,8 +94,8 @@ func TestBatchLinks(t *testing.T) {
 	fourth.Partition = 4
 
 	batch, tally := decode(batchSpan(7))
-	fatal.Equal(t, Tally{Spans: 1, Evidence: 1}, counts(tally))
-	fatal.Equal(t, []schema.Chunk{
+	require.Equal(t, Tally{Spans: 1, Evidence: 1}, counts(tally))
+	require.Equal(t, []schema.Chunk{
 		{Stream: fourth, Instance: testWorker, Events: []schema.Event{event(schema.OpProcess, 1, 2, schema.OK, schema.Stock)}},
 		{Stream: testStream, Instance: testWorker, Events: []schema.Event{stockAttempt}},
 	}, batch.Chunks)
@@ -103,11 +103,11 @@ func TestBatchLinks(t *testing.T) {
 	batch, _ = decode(edited(batchSpan(7), failed))
 	handedOver := event(schema.OpPoll, 7, 8, schema.OK, 0)
 	handedOver.Ended = handedOver.Began
-	fatal.Equal(t, []schema.Event{handedOver}, batch.Chunks[1].Events, "a failed batch")
+	require.Equal(t, []schema.Event{handedOver}, batch.Chunks[1].Events, "a failed batch")
 
 	batch, tally = decode(batchSpan(-1))
-	fatal.Equal(t, Tally{Spans: 1, Rejected: 1}, counts(tally), "tally with a bad link")
-	fatal.Nil(t, batch.Chunks, "chunks with a bad link")
+	require.Equal(t, Tally{Spans: 1, Rejected: 1}, counts(tally), "tally with a bad link")
+	require.Nil(t, batch.Chunks, "chunks with a bad link")
 }
 
 func TestSends(t *testing.T) {
@@ -131,9 +131,9 @@ func TestSends(t *testing.T) {
 		}
 		return sends
 	}
-	fatal.Nil(t, kept(sent(1, "out")), "a pure producer")
-	fatal.Equal(t, of(1), kept(sent(1, "orders.DLT")), "a dead letter alone")
-	fatal.Equal(t, of(3, 2, 1), kept(
+	require.Nil(t, kept(sent(1, "out")), "a pure producer")
+	require.Equal(t, of(1), kept(sent(1, "orders.DLT")), "a dead letter alone")
+	require.Equal(t, of(3, 2, 1), kept(
 		sent(1, "out"), sent(2, "orders-retry"), sent(3, "out"), in(3, edited(attempt(), failed)), in(3, attempt()),
 		sent(4, "dlq"), in(4, attempt()), edited(sent(5, "dlq"), failed), consumerSpan("send", schema.AttrTopic, "dlq"),
 		in(6, consumerSpan("send", schema.AttrTopic, "dlq", schema.AttrSystem, "rabbitmq")),
@@ -144,8 +144,8 @@ func TestSends(t *testing.T) {
 		many = append(many, sent(trace+1, "out"))
 	}
 	sends := kept(many...)
-	fatal.Len(t, sends, 64, "sends of a busy request")
-	fatal.Equal(t, of(200), sends[:1], "the first of them")
+	require.Len(t, sends, 64, "sends of a busy request")
+	require.Equal(t, of(200), sends[:1], "the first of them")
 }
 
 func TestATraceStateShowsSamplingOnlyAboveZero(t *testing.T) {

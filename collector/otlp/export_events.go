@@ -121,10 +121,10 @@ func checkExportable(e *schema.Event) error {
 	}
 	stock := e.Op == schema.OpProcess && flags&^dialectFlags == schema.Stock && (e.Outcome == schema.OK || e.Outcome == schema.Failed)
 	return cmp.Or(
-		require(e.TraceID != [16]byte{} && e.SpanID != [8]byte{}, "an event lacks its span's ids"),
-		require(0 < e.Began && e.Began <= e.Ended, "an event's times are missing or reversed"),
-		require(e.Key == 0 && e.Operation == 0, "an event that is no attempt at one record has a key or an operation"),
-		require(flags&^(schema.Sampled|schema.ReceiptOnly) == 0 || stock, "an event's flags fit no span"))
+		ensure(e.TraceID != [16]byte{} && e.SpanID != [8]byte{}, "an event lacks its span's ids"),
+		ensure(0 < e.Began && e.Began <= e.Ended, "an event's times are missing or reversed"),
+		ensure(e.Key == 0 && e.Operation == 0, "an event that is no attempt at one record has a key or an operation"),
+		ensure(flags&^(schema.Sampled|schema.ReceiptOnly) == 0 || stock, "an event's flags fit no span"))
 }
 
 func (f *FileWriter) addEvents(s *spanEvents) error {

@@ -61,8 +61,8 @@ func (l *linkChunk) chunk() (schema.Chunk, error) {
 		}
 	}
 	return chunk, cmp.Or(checkPlaces(l.Stream), checkPlaces(l.Peer), checkInstance(l.Instance),
-		require(l.Instance != schema.Watcher && l.Stream.Group != "" && l.Peer.Group != "", "links need groups, and a consumer's instance"),
-		require(len(l.Events) > 0, "the links have no events"))
+		ensure(l.Instance != schema.Watcher && l.Stream.Group != "" && l.Peer.Group != "", "links need groups, and a consumer's instance"),
+		ensure(len(l.Events) > 0, "the links have no events"))
 }
 
 func (l *linkEvent) fill(e *schema.Event) error {
@@ -77,8 +77,8 @@ func (l *linkEvent) fill(e *schema.Event) error {
 	traceID, badTraceID := hex.DecodeString(l.TraceID)
 	spanID, badSpanID := hex.DecodeString(l.SpanID)
 	return cmp.Or(badTraceID, badSpanID, copyID(e.TraceID[:], traceID, "trace_id"), copyID(e.SpanID[:], spanID, "span_id"),
-		require(known && slices.Contains(outcomes[schema.OpProcess], outcome), "a link's outcome is no attempt's"),
-		require(max(l.Offset, l.PeerOffset) <= math.MaxInt64, "a link's offset is 2^63 or more"),
-		require(0 < l.From && l.From <= l.Until, "a link's times are missing or reversed"),
-		require(l.Key == 0 || l.Key == schema.GivenKeyHash(l.Key), "a link's key hash is too long"))
+		ensure(known && slices.Contains(outcomes[schema.OpProcess], outcome), "a link's outcome is no attempt's"),
+		ensure(max(l.Offset, l.PeerOffset) <= math.MaxInt64, "a link's offset is 2^63 or more"),
+		ensure(0 < l.From && l.From <= l.Until, "a link's times are missing or reversed"),
+		ensure(l.Key == 0 || l.Key == schema.GivenKeyHash(l.Key), "a link's key hash is too long"))
 }

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -148,19 +148,19 @@ func canonical(batch schema.Batch) (map[chunkKey][]schema.Event, schema.Batch) {
 func exported(t *testing.T, batch schema.Batch) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	fatal.NoError(t, NewFileWriter(&file).Write(batch), "writing")
+	require.NoError(t, NewFileWriter(&file).Write(batch), "writing")
 	return file.Bytes()
 }
 
 func imported(t *testing.T, file []byte) (schema.Batch, Tally) {
 	t.Helper()
 	batches, tally, err := readAll(file)
-	fatal.NoError(t, err, "reading")
+	require.NoError(t, err, "reading")
 	var all schema.Batch
 	for _, batch := range batches {
 		all.Add(batch)
 	}
-	fatal.False(t, slices.ContainsFunc(all.Chunks, func(c schema.Chunk) bool { return !c.Imported }), "a chunk is not marked")
+	require.False(t, slices.ContainsFunc(all.Chunks, func(c schema.Chunk) bool { return !c.Imported }), "a chunk is not marked")
 	return all, tally
 }
 
@@ -178,9 +178,9 @@ func TestExportReadsBack(t *testing.T) {
 			where := fmt.Sprintf("seed %d, %s: ", seed, how)
 			read, tally := imported(t, content)
 			events, rest := canonical(read)
-			fatal.Equal(t, Tally{Spans: int64(spans), Evidence: int64(spans)}, withoutCensus(tally), where+"tally")
-			fatal.Equal(t, wantEvents, events, where+"events")
-			fatal.Equal(t, want, rest, where+"observations")
+			require.Equal(t, Tally{Spans: int64(spans), Evidence: int64(spans)}, withoutCensus(tally), where+"tally")
+			require.Equal(t, wantEvents, events, where+"events")
+			require.Equal(t, want, rest, where+"observations")
 		}
 	}
 }
@@ -200,16 +200,16 @@ func TestLargeEvidenceFitsBoundedLines(t *testing.T) {
 	}
 	file := exported(t, schema.Batch{Chunks: []schema.Chunk{polls, log}, Presence: []schema.Presence{presence}})
 	for line := range bytes.Lines(file) {
-		fatal.LessOrEqual(t, len(line), 1<<20)
+		require.LessOrEqual(t, len(line), 1<<20)
 	}
 	read, _ := imported(t, file)
 	events, rest := canonical(read)
-	fatal.Equal(t, polls.Events, events[chunkKey{testStream, testWorker}], "polls")
+	require.Equal(t, polls.Events, events[chunkKey{testStream, testWorker}], "polls")
 	joined := schema.Presence{Instance: testWorker}
 	for _, part := range rest.Presence {
 		joined.Runs, joined.Rejected = append(joined.Runs, part.Runs...), append(joined.Rejected, part.Rejected...)
 	}
-	fatal.Equal(t, presence, joined, "presence")
+	require.Equal(t, presence, joined, "presence")
 	var holes, logged schema.Ranges
 	for _, chunk := range rest.Chunks {
 		byOp := map[schema.Op]schema.Ranges{}
@@ -218,8 +218,8 @@ func TestLargeEvidenceFitsBoundedLines(t *testing.T) {
 		}
 		holes, logged = holes.Union(byOp[schema.OpVerified].Subtract(byOp[schema.OpLogged])), logged.Union(byOp[schema.OpLogged])
 	}
-	fatal.Equal(t, schema.Ranges(ranges), logged, "records")
-	fatal.Equal(t, schema.Ranges{whole}.Subtract(ranges), holes)
+	require.Equal(t, schema.Ranges(ranges), logged, "records")
+	require.Equal(t, schema.Ranges{whole}.Subtract(ranges), holes)
 }
 
 func TestWriteRefusesWhatWouldNotReadBack(t *testing.T) {
@@ -238,5 +238,5 @@ func TestWriteRefusesWhatWouldNotReadBack(t *testing.T) {
 	reader, closed := io.Pipe()
 	reader.Close()
 	err := NewFileWriter(closed).Write(one(testWorker, event(schema.OpPoll, 1, 2, schema.OK, 0)))
-	fatal.ErrorIs(t, err, io.ErrClosedPipe, "the writer's error is passed on")
+	require.ErrorIs(t, err, io.ErrClosedPipe, "the writer's error is passed on")
 }

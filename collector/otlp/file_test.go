@@ -13,7 +13,7 @@ import (
 	"testing/iotest"
 
 	"github.com/stretchr/testify/assert"
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -80,9 +80,9 @@ func TestFileFormsGiveTheSameResult(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			batches, tally, err := readAll([]byte(content))
-			fatal.NoError(t, err)
-			fatal.Equal(t, Tally{Spans: 2, Evidence: 2}, withoutCensus(tally))
-			fatal.Equal(t, []schema.Batch{want}, batches)
+			require.NoError(t, err)
+			require.Equal(t, Tally{Spans: 2, Evidence: 2}, withoutCensus(tally))
+			require.Equal(t, []schema.Batch{want}, batches)
 		})
 	}
 }
@@ -136,13 +136,13 @@ func TestUnreadableJSONValueCostsOneSpan(t *testing.T) {
 		`traceId is 12, want a string`:                             changed(`"ab000000000000000000000000000001"`, `12`),
 	} {
 		_, tally, err := readAll([]byte(goodLine + "\n\n" + line + "\n" + goodLine))
-		fatal.NoError(t, err)
-		fatal.Equal(t, Tally{Spans: 3, Evidence: 2, Rejected: 1}, counts(tally), cause)
+		require.NoError(t, err)
+		require.Equal(t, Tally{Spans: 3, Evidence: 2, Rejected: 1}, counts(tally), cause)
 		assert.Regexp(t, `^spans\.jsonl:3: `, tally.FirstRejection)
 		assert.Contains(t, tally.FirstRejection, cause)
 	}
 	_, tally, _ := readAll([]byte(changed(`"spans":[`, "\"spans\":[\n\n1,2,{},3,")))
-	fatal.Equal(t, Tally{
+	require.Equal(t, Tally{
 		Spans: 5, Evidence: 1, Other: 1, Rejected: 3,
 		FirstRejection: "spans.jsonl:3: /resourceSpans/0/scopeSpans/0/spans/0 is 1, want an object",
 	}, withoutCensus(tally), "spans that are no objects")

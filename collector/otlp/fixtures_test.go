@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -124,10 +124,10 @@ func decodeBoth(t *testing.T, request *tracepb.TracesData) (schema.Batch, Tally)
 	t.Helper()
 	batch, tally, err := DecodeProto(asProto(request))
 	jsonBatch, jsonTally, jsonErr := decodeJSON(asJSON(request))
-	fatal.NoError(t, err)
-	fatal.NoError(t, jsonErr)
-	fatal.Equal(t, batch, jsonBatch, "JSON batch")
-	fatal.Equal(t, tally, jsonTally, "JSON tally")
+	require.NoError(t, err)
+	require.NoError(t, jsonErr)
+	require.Equal(t, batch, jsonBatch, "JSON batch")
+	require.Equal(t, tally, jsonTally, "JSON tally")
 	return batch, tally
 }
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
@@ -59,19 +59,19 @@ func FuzzDecodeProto(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		before := bytes.Clone(body)
 		batch, tally, err := DecodeProto(body)
-		fatal.Equal(t, before, body, "the request was modified")
+		require.Equal(t, before, body, "the request was modified")
 		checkSound(t, batch, tally)
 		official := traces()
 		if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(body, official) != nil {
 			return
 		}
-		fatal.NoError(t, err, "refused a valid request")
+		require.NoError(t, err, "refused a valid request")
 		wantBatch, wantTally, _ := DecodeProto(asProto(official))
-		fatal.Equal(t, wantBatch, batch)
-		fatal.Equal(t, withoutCensus(wantTally), withoutCensus(tally))
+		require.Equal(t, wantBatch, batch)
+		require.Equal(t, withoutCensus(wantTally), withoutCensus(tally))
 		// Scrambled fields keep attributes off the short cut.
 		wantBatch, _, _ = DecodeProto(scrambled(rand.New(rand.NewPCG(1, 1)), official.ProtoReflect()))
-		fatal.Equal(t, wantBatch, batch, "batch without the short cut")
+		require.Equal(t, wantBatch, batch, "batch without the short cut")
 	})
 }
 
@@ -94,9 +94,9 @@ func FuzzDecodeJSON(f *testing.F) {
 			t.Fatalf("error has no line: %v", fileErr)
 		}
 		if fileErr == nil && len(batches) == 1 && !bytes.Contains(body, []byte(eventObservation)) && !bytes.Contains(body, []byte(exportScope)) {
-			fatal.NoError(t, err, "error as a body")
-			fatal.Equal(t, byPeer(batch), byPeer(batches[0]), "events from a file")
-			fatal.Equal(t, batch.Presence, batches[0].Presence, "presence from a file")
+			require.NoError(t, err, "error as a body")
+			require.Equal(t, byPeer(batch), byPeer(batches[0]), "events from a file")
+			require.Equal(t, batch.Presence, batches[0].Presence, "presence from a file")
 		}
 	})
 }
@@ -114,8 +114,8 @@ func FuzzObservation(f *testing.F) {
 			return
 		}
 		read, tally := imported(t, asJSON(fromWorker(consumerSpan(nil, schema.AttrEvent, eventObservation, attrObservation, text))))
-		fatal.EqualValues(t, 1, tally.Evidence+tally.Rejected, "spans")
+		require.EqualValues(t, 1, tally.Evidence+tally.Rejected, "spans")
 		_, again := imported(t, exported(t, read))
-		fatal.Empty(t, again.FirstRejection, "rejection of the export")
+		require.Empty(t, again.FirstRejection, "rejection of the export")
 	})
 }

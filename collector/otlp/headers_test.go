@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -28,7 +28,7 @@ func TestCapturedHeadersNameTheOrigin(t *testing.T) {
 	} {
 		batch, _ := decodeBoth(t, fromWorker(attempt(pairs...)))
 		links := batch.Chunks[1]
-		fatal.Equal(t, schema.Record{Stream: schema.Stream{Cluster: "default", Group: "g", Topic: "first", Partition: 1}, Offset: 0x01c3a9},
+		require.Equal(t, schema.Record{Stream: schema.Stream{Cluster: "default", Group: "g", Topic: "first", Partition: 1}, Offset: 0x01c3a9},
 			schema.Record{Stream: links.Stream, Offset: links.Events[0].Start}, "origin")
 	}
 	for _, offset := range []string{"\x00\x00\x00\x00\x00\x00\x00\ufffd", "\x00\x00\x00\x00\x00\ufffd", "12"} {

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -76,16 +76,16 @@ func TestSmallRequestsCannotExpand(t *testing.T) {
 		})
 	}
 	_, err := s.export(repeated(zeroEntries(maxSpanEvents), 9), grpc.UseCompressor("gzip"))
-	fatal.Equal(t, codes.ResourceExhausted, status.Code(err), "gRPC")
-	fatal.EqualValues(t, 5, s.Refusals()[TooLarge])
-	fatal.NoError(t, s.inFlight.Acquire(t.Context(), maxInFlightBytes), "bytes are released")
+	require.Equal(t, codes.ResourceExhausted, status.Code(err), "gRPC")
+	require.EqualValues(t, 5, s.Refusals()[TooLarge])
+	require.NoError(t, s.inFlight.Acquire(t.Context(), maxInFlightBytes), "bytes are released")
 }
 
 func TestLargestRequestIsStored(t *testing.T) {
 	s := serve(t, discard)
 	body := repeated(zeroEntries(maxEvents/8), 8)
-	capped(t, 400, func() { fatal.Equal(t, http.StatusOK, s.post(protobufType, body).code) })
-	fatal.Equal(t, Tally{Spans: 8, Evidence: 8}, withoutCensus(s.Tally()))
+	capped(t, 400, func() { require.Equal(t, http.StatusOK, s.post(protobufType, body).code) })
+	require.Equal(t, Tally{Spans: 8, Evidence: 8}, withoutCensus(s.Tally()))
 }
 
 func TestSpanPastALimitCostsOnlyItself(t *testing.T) {
@@ -124,11 +124,11 @@ func TestDeepNestingIsNeverFollowed(t *testing.T) {
 	text := []byte(changed(`{"intValue":"3"}`, strings.Repeat(`{"arrayValue":{"values":[`, 200_000)))
 	capped(t, 16, func() {
 		_, tally, _ := DecodeProto(arrays)
-		fatal.Contains(t, tally.FirstRejection, "holds an array", "protobuf arrays")
+		require.Contains(t, tally.FirstRejection, "holds an array", "protobuf arrays")
 		_, _, err := DecodeProto(groups)
-		fatal.Error(t, err, "protobuf groups are refused")
+		require.Error(t, err, "protobuf groups are refused")
 		_, _, err = decodeJSON(text)
-		fatal.ErrorContains(t, err, "exceeded max depth", "JSON")
+		require.ErrorContains(t, err, "exceeded max depth", "JSON")
 	})
 }
 
@@ -165,9 +165,9 @@ func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 
 func TestGRPCCallsCannotQueueWithoutBound(t *testing.T) {
 	s := serve(t, neverCalled(t))
-	fatal.True(t, s.grpcWaiting.TryAcquire(maxGRPCWaiting), "filling the queue")
+	require.True(t, s.grpcWaiting.TryAcquire(maxGRPCWaiting), "filling the queue")
 	_, err := s.export(asProto(fromWorker(attempt())))
-	fatal.Equal(t, codes.Unavailable, status.Code(err))
+	require.Equal(t, codes.Unavailable, status.Code(err))
 }
 
 func TestAFleetAppearsAtOnce(t *testing.T) {
@@ -188,24 +188,24 @@ func TestNewStreamsWaitWhileKnownOnesAreStored(t *testing.T) {
 		func(r *Receiver) { r.newcomers = newNewcomers(1e-9, 3) })
 	known, mixed := asProto(onPartitions(0, 2, schema.AttrSeq, 1)), asProto(onPartitions(1, 4, schema.AttrSeq, 1))
 	const cause = "over 200 new streams and instances appear each second"
-	fatal.Equal(t, http.StatusOK, s.post(protobufType, known).code, "an instance and two streams")
+	require.Equal(t, http.StatusOK, s.post(protobufType, known).code, "an instance and two streams")
 	<-stored
 
 	expectRetryable(t, s, mixed, cause)
 	for range 2 {
 		part := <-stored
-		fatal.Equal(t, [...]int{1, 1, 0}, [...]int{len(part.Chunks), int(part.Chunks[0].Stream.Partition), len(part.Presence)}, "chunks, their partition and presence")
+		require.Equal(t, [...]int{1, 1, 0}, [...]int{len(part.Chunks), int(part.Chunks[0].Stream.Partition), len(part.Presence)}, "chunks, their partition and presence")
 	}
 	expectRetryable(t, s, asProto(traces(resourceOf([]any{schema.AttrInstance, "new"}, "", consumerSpan(nil, schema.AttrEvent, "close")))), cause)
-	fatal.Equal(t, http.StatusOK, s.post(protobufType, known).code, "known streams")
-	fatal.EqualValues(t, 4, s.Refusals()[NewStreams])
-	fatal.Equal(t, 1, s.logs.count(cause), "log lines")
+	require.Equal(t, http.StatusOK, s.post(protobufType, known).code, "known streams")
+	require.EqualValues(t, 4, s.Refusals()[NewStreams])
+	require.Equal(t, 1, s.logs.count(cause), "log lines")
 	<-stored
 
 	s.newcomers.limiter.SetLimit(1e9)
-	fatal.Equal(t, http.StatusOK, s.post(protobufType, mixed).code, "the retry")
+	require.Equal(t, http.StatusOK, s.post(protobufType, mixed).code, "the retry")
 	whole := <-stored
-	fatal.Equal(t, [...]int{3, 1}, [...]int{len(whole.Chunks), len(whole.Presence)}, "its chunks and presence")
+	require.Equal(t, [...]int{3, 1}, [...]int{len(whole.Chunks), len(whole.Presence)}, "its chunks and presence")
 }
 
 // endless repeats a byte.
@@ -222,7 +222,7 @@ func TestEndlessValueInAFileIsRefused(t *testing.T) {
 	for start, filler := range map[string]endless{`{"resourceSpans":[{"schemaUrl":"`: 'x', `{"resourceSpans":[`: '\n'} {
 		capped(t, 600, func() {
 			_, err := ReadFile("f", io.MultiReader(strings.NewReader(start), filler), nil)
-			fatal.ErrorContains(t, err, "over 64 MiB")
+			require.ErrorContains(t, err, "over 64 MiB")
 		})
 	}
 }
@@ -241,9 +241,9 @@ func TestFileNeedsLittleMoreMemoryThanItsEvents(t *testing.T) {
 	} {
 		var history schema.Batch
 		tally, err := ReadFile("f", strings.NewReader(c.text), func(b schema.Batch) error { history.Add(b); return nil })
-		fatal.NoError(t, err, shape)
-		fatal.Equal(t, Tally{Spans: spans + 1, Evidence: spans, Rejected: 1}, counts(tally), shape)
-		fatal.True(t, strings.HasPrefix(tally.FirstRejection, fmt.Sprintf("f:%d: ", spans+1)), tally.FirstRejection)
+		require.NoError(t, err, shape)
+		require.Equal(t, Tally{Spans: spans + 1, Evidence: spans, Rejected: 1}, counts(tally), shape)
+		require.True(t, strings.HasPrefix(tally.FirstRejection, fmt.Sprintf("f:%d: ", spans+1)), tally.FirstRejection)
 		events := 0
 		for _, chunk := range history.Chunks {
 			events += len(chunk.Events)

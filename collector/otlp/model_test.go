@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/cespare/xxhash/v2"
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -264,7 +264,7 @@ func TestDecodersMatchTheLedgerAndTheOfficialCodecs(t *testing.T) {
 		}{{protobufType, asProto(request)}, {protobufType, wire}, {jsonType, collectorJSON(request)}, {jsonType, scrambledJSON(l.Rand, tree)}} {
 			where := fmt.Sprintf("seed %d, encoding %d: ", seed, i)
 			batch, tally, err := formats[c.mediaType].decode(c.body, nil)
-			fatal.NoError(t, err, where)
+			require.NoError(t, err, where)
 			clear(c.body) // The batch must not refer to it.
 			seqs := map[schema.Instance][]uint64{}
 			for _, presence := range batch.Presence {
@@ -274,10 +274,10 @@ func TestDecodersMatchTheLedgerAndTheOfficialCodecs(t *testing.T) {
 					}
 				}
 			}
-			fatal.Equal(t, l.tally, counts(tally), where+"tally")
-			fatal.Len(t, batch.Chunks, len(l.events), where+"chunks")
-			fatal.Equal(t, l.events, byPeer(batch), where+"events")
-			fatal.Equal(t, l.seqs, seqs, where+"sequence numbers")
+			require.Equal(t, l.tally, counts(tally), where+"tally")
+			require.Len(t, batch.Chunks, len(l.events), where+"chunks")
+			require.Equal(t, l.events, byPeer(batch), where+"events")
+			require.Equal(t, l.seqs, seqs, where+"sequence numbers")
 		}
 	}
 }

@@ -74,7 +74,7 @@ func (o *observation) check() error {
 		checks = append(checks, checkPlaces(o.Stamp.Stream, o.Stamp.Offset))
 	}
 	if o.WatchReport != nil {
-		checks = append(checks, require(o.WatchReport.Cluster != "", "the witness names no cluster"))
+		checks = append(checks, ensure(o.WatchReport.Cluster != "", "the witness names no cluster"))
 	}
 	if o.Presence != nil {
 		checks = append(checks, checkPresence(o.Presence))
@@ -92,7 +92,7 @@ func (o *observation) check() error {
 	return checks[0]
 }
 
-func require(holds bool, otherwise string) error {
+func ensure(holds bool, otherwise string) error {
 	if holds {
 		return nil
 	}
@@ -101,15 +101,15 @@ func require(holds bool, otherwise string) error {
 
 func checkPlaces(stream schema.Stream, offsets ...uint64) error {
 	return cmp.Or(
-		require(stream.Cluster != "" && stream.Topic != "" && stream.Partition >= 0, "the stream needs a cluster, a topic and a partition from 0"),
+		ensure(stream.Cluster != "" && stream.Topic != "" && stream.Partition >= 0, "the stream needs a cluster, a topic and a partition from 0"),
 		checkNames(stream.Cluster, stream.Topic),
-		require(!slices.ContainsFunc(offsets, func(n uint64) bool { return n > schema.MaxEnd }), "an offset is above 2^63"))
+		ensure(!slices.ContainsFunc(offsets, func(n uint64) bool { return n > schema.MaxEnd }), "an offset is above 2^63"))
 }
 
 func checkInstance(i schema.Instance) error {
-	return cmp.Or(require(i.Name != "", "it names no instance"), checkNames(i.Service, i.Host, i.Run),
+	return cmp.Or(ensure(i.Name != "", "it names no instance"), checkNames(i.Service, i.Host, i.Run),
 		// A default name is a host's and a process id.
-		require(len(i.Name) <= 2*maxNameBytes+1, "the instance's name is too long"))
+		ensure(len(i.Name) <= 2*maxNameBytes+1, "the instance's name is too long"))
 }
 
 func checkNames(names ...string) error {
@@ -139,7 +139,7 @@ func checkPresence(p *schema.Presence) error {
 	badRun := func(run schema.SeqRun) bool { return run.Seqs.Empty() || reversed(run.Period) }
 	return cmp.Or(
 		checkInstance(p.Instance),
-		require(!slices.ContainsFunc(p.Runs, badRun) && !slices.ContainsFunc(p.Rejected, reversed), "a run is empty, or a period ends before it starts"))
+		ensure(!slices.ContainsFunc(p.Runs, badRun) && !slices.ContainsFunc(p.Rejected, reversed), "a run is empty, or a period ends before it starts"))
 }
 
 func (l *logReading) check() error {
@@ -151,7 +151,7 @@ func (l *logReading) check() error {
 			return fmt.Errorf("[%d,%d] is no range of offsets", e.Start, e.End)
 		}
 	}
-	return cmp.Or(checkPlaces(l.Stream), require(len(l.Events) > 0, "the log has no events"))
+	return cmp.Or(checkPlaces(l.Stream), ensure(len(l.Events) > 0, "the log has no events"))
 }
 
 func (o *observation) addTo(batch *schema.Batch) {

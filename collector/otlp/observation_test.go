@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -16,16 +16,16 @@ const streamJSON = `"stream":{"cluster":"default","group":"billing","topic":"ord
 func TestOnlyAFileSpeaksForTheBroker(t *testing.T) {
 	request := fromWorker(attempt(schema.AttrEvent, "observation", "commitaudit.observation", `{"sample":{`+streamJSON+`,"committed":9}}`))
 	batch, tally := decodeBoth(t, request)
-	fatal.Equal(t, schema.Batch{}, batch, "received")
-	fatal.Equal(t, Tally{Spans: 1, Other: 1}, withoutCensus(tally), "received tally")
+	require.Equal(t, schema.Batch{}, batch, "received")
+	require.Equal(t, Tally{Spans: 1, Other: 1}, withoutCensus(tally), "received tally")
 
 	batch, tally = imported(t, asJSON(request))
-	fatal.Equal(t, schema.Batch{Samples: []schema.Sample{{Stream: testStream, Committed: 9}}}, batch, "read")
-	fatal.Equal(t, Tally{Spans: 1, Evidence: 1}, withoutCensus(tally), "read tally")
+	require.Equal(t, schema.Batch{Samples: []schema.Sample{{Stream: testStream, Committed: 9}}}, batch, "read")
+	require.Equal(t, Tally{Spans: 1, Evidence: 1}, withoutCensus(tally), "read tally")
 
 	// The file's builder is back in the pool.
 	batch, _ = decodeBoth(t, request)
-	fatal.Equal(t, schema.Batch{}, batch, "received after a file")
+	require.Equal(t, schema.Batch{}, batch, "received after a file")
 }
 
 func TestNoSpanPassesForTheWatcher(t *testing.T) {
@@ -38,9 +38,9 @@ func TestNoSpanPassesForTheWatcher(t *testing.T) {
 	}
 }
 
-func TestExportedSpansSentOverTheNetworkShowTheirHoles(t *testing.T) {
+func TestExportedSpansSentOverTheNetworkShowTheirGaps(t *testing.T) {
 	batch, _ := decodeBoth(t, traces(resourceOf(workerAttributes, exportScope, attempt(schema.AttrSeq, 1), attempt(schema.AttrSeq, 3))))
-	fatal.Len(t, batch.Presence[0].Runs, 2)
+	require.Len(t, batch.Presence[0].Runs, 2)
 }
 
 func TestMalformedObservationIsRejectedWithItsLine(t *testing.T) {
@@ -66,9 +66,9 @@ func TestMalformedObservationIsRejectedWithItsLine(t *testing.T) {
 		batch, tally := imported(t, slices.Concat([]byte("\n\n"), asJSON(fromWorker(bad, attempt()))))
 		assert.Regexp(t, `^spans\.jsonl:3: commitaudit\.observation`, tally.FirstRejection, text)
 		assert.Contains(t, tally.FirstRejection, cause, text)
-		fatal.Equal(t, Tally{Spans: 2, Evidence: 1, Rejected: 1}, counts(tally))
-		fatal.Len(t, batch.Chunks, 1)
-		fatal.Equal(t, schema.Batch{Chunks: batch.Chunks}, batch, "the rest")
+		require.Equal(t, Tally{Spans: 2, Evidence: 1, Rejected: 1}, counts(tally))
+		require.Len(t, batch.Chunks, 1)
+		require.Equal(t, schema.Batch{Chunks: batch.Chunks}, batch, "the rest")
 	}
 }
 
@@ -79,7 +79,7 @@ func TestClientSettingsReachThePresence(t *testing.T) {
 	} {
 		resource := append([]any{schema.AttrIsolation, "READ_COMMITTED", schema.AttrResetPolicy, given}, workerAttributes...)
 		batch, _ := decodeBoth(t, traces(resourceOf(workerAttributes, "", attempt(schema.AttrSeq, 1)), resourceOf(resource, "", attempt())))
-		fatal.Len(t, batch.Presence, 1, "instances")
-		fatal.Equal(t, "read_committed "+want, batch.Presence[0].Isolation+" "+batch.Presence[0].ResetPolicy, "settings")
+		require.Len(t, batch.Presence, 1, "instances")
+		require.Equal(t, "read_committed "+want, batch.Presence[0].Isolation+" "+batch.Presence[0].ResetPolicy, "settings")
 	}
 }

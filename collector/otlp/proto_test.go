@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -30,8 +30,8 @@ func TestProtobufValueInPartsIsMerged(t *testing.T) {
 	attribute := slices.Concat(nested(2, asProto(anyValue([]any{1, 2}))), nested(1, []byte(schema.AttrOffsets)), nested(2, asProto(anyValue([]any{5, 6}))))
 	body := nested(1, nested(2, nested(2, append(asProto(consumerSpan("receive")), nested(9, attribute)...))))
 	batch, _, err := DecodeProto(body)
-	fatal.NoError(t, err)
-	fatal.Equal(t, []schema.Event{event(schema.OpPoll, 1, 2, schema.OK, 0), event(schema.OpPoll, 5, 6, schema.OK, 0)}, batch.Chunks[0].Events)
+	require.NoError(t, err)
+	require.Equal(t, []schema.Event{event(schema.OpPoll, 1, 2, schema.OK, 0), event(schema.OpPoll, 5, 6, schema.OK, 0)}, batch.Chunks[0].Events)
 }
 
 // javaAgentRequest has the attributes and sizes of the Java agent's process spans, over 12 partitions.

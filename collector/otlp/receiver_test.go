@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
@@ -113,7 +113,7 @@ func (a answer) into(t *testing.T, message proto.Message) {
 	if a.header.Get("Content-Type") == jsonType {
 		unmarshal = protojson.Unmarshal
 	}
-	fatal.NoError(t, unmarshal(a.body, message), "reading the answer")
+	require.NoError(t, unmarshal(a.body, message), "reading the answer")
 }
 
 // export sends any bytes as a gRPC request.
@@ -169,11 +169,11 @@ func TestOfficialExportersRetryUntilStored(t *testing.T) {
 				return nil
 			})
 			exporter := must.Get(otlptrace.New(t.Context(), client(s)))
-			fatal.NoError(t, exporter.ExportSpans(t.Context(), spans))
-			fatal.NoError(t, exporter.Shutdown(t.Context()))
-			fatal.Len(t, stored, 1, "batches stored")
-			fatal.Equal(t, []schema.Chunk{{Stream: testStream, Instance: testWorker, Events: []schema.Event{stockAttempt}}}, (<-stored).Chunks)
-			fatal.Equal(t, Tally{Spans: 1, Evidence: 1}, withoutCensus(s.Tally()))
+			require.NoError(t, exporter.ExportSpans(t.Context(), spans))
+			require.NoError(t, exporter.Shutdown(t.Context()))
+			require.Len(t, stored, 1, "batches stored")
+			require.Equal(t, []schema.Chunk{{Stream: testStream, Instance: testWorker, Events: []schema.Event{stockAttempt}}}, (<-stored).Chunks)
+			require.Equal(t, Tally{Spans: 1, Evidence: 1}, withoutCensus(s.Tally()))
 		})
 	}
 }
@@ -184,8 +184,8 @@ func TestPartialSuccess(t *testing.T) {
 	responses := []*coltracepb.ExportTraceServiceResponse{must.Get(s.export(asProto(request)))}
 	for mediaType, body := range map[string][]byte{protobufType: asProto(request), jsonType: asJSON(request)} {
 		a := s.send(http.MethodPost, tracesPath, mediaType+"; charset=utf-8", "gzip", bytes.NewReader(gzipped(body)))
-		fatal.Equal(t, http.StatusOK, a.code)
-		fatal.Equal(t, mediaType, a.header.Get("Content-Type"))
+		require.Equal(t, http.StatusOK, a.code)
+		require.Equal(t, mediaType, a.header.Get("Content-Type"))
 		responses = append(responses, &coltracepb.ExportTraceServiceResponse{})
 		a.into(t, responses[len(responses)-1])
 	}
@@ -193,18 +193,18 @@ func TestPartialSuccess(t *testing.T) {
 		assert.EqualValues(t, 1, response.GetPartialSuccess().GetRejectedSpans())
 		assert.Contains(t, response.GetPartialSuccess().GetErrorMessage(), "offset is -1")
 	}
-	fatal.Equal(t, Tally{Spans: 6, Evidence: 3, Rejected: 3}, counts(s.Tally()))
-	fatal.Equal(t, 1, s.logs.count("offset is -1"), "log lines")
+	require.Equal(t, Tally{Spans: 6, Evidence: 3, Rejected: 3}, counts(s.Tally()))
+	require.Equal(t, 1, s.logs.count("offset is -1"), "log lines")
 }
 
 func TestRequestsWithoutEvidenceSkipTheSink(t *testing.T) {
 	s := serve(t, neverCalled(t))
 	for _, body := range [][]byte{nil, asProto(fromWorker(poll()))} {
-		fatal.Equal(t, http.StatusOK, s.post(protobufType, body).code, "HTTP")
-		fatal.Nil(t, must.Get(s.export(body)).GetPartialSuccess(), "gRPC partial success")
+		require.Equal(t, http.StatusOK, s.post(protobufType, body).code, "HTTP")
+		require.Nil(t, must.Get(s.export(body)).GetPartialSuccess(), "gRPC partial success")
 	}
 	for _, body := range []string{"", "{}", `{"future":1}`} {
-		fatal.Equal(t, "{}", string(s.post(jsonType, []byte(body)).body), "JSON answer")
+		require.Equal(t, "{}", string(s.post(jsonType, []byte(body)).body), "JSON answer")
 	}
 }
 
@@ -241,39 +241,39 @@ func TestFinalRefusals(t *testing.T) {
 	recorder, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, tracesPath, bytes.NewReader(huge))
 	request.Header.Set("Content-Type", protobufType)
 	s.HTTP().ServeHTTP(recorder, request)
-	fatal.Equal(t, http.StatusRequestEntityTooLarge, recorder.Code, "declared too large")
+	require.Equal(t, http.StatusRequestEntityTooLarge, recorder.Code, "declared too large")
 
 	_, err := s.export(good[:40])
-	fatal.Equal(t, codes.InvalidArgument, status.Code(err), "broken gRPC request")
+	require.Equal(t, codes.InvalidArgument, status.Code(err), "broken gRPC request")
 	for _, options := range [][]grpc.CallOption{nil, {grpc.UseCompressor("gzip")}} {
 		_, err = s.export(huge, options...)
-		fatal.Equal(t, codes.ResourceExhausted, status.Code(err), "huge gRPC request")
-		fatal.Empty(t, status.Convert(err).Details(), "its details")
+		require.Equal(t, codes.ResourceExhausted, status.Code(err), "huge gRPC request")
+		require.Empty(t, status.Convert(err).Details(), "its details")
 	}
-	fatal.NoError(t, s.inFlight.Acquire(t.Context(), maxInFlightBytes), "bytes are released")
-	fatal.Equal(t, [...]int64{6, 2}, [...]int64{s.Refusals()[Malformed], s.Refusals()[Unsupported]})
+	require.NoError(t, s.inFlight.Acquire(t.Context(), maxInFlightBytes), "bytes are released")
+	require.Equal(t, [...]int64{6, 2}, [...]int64{s.Refusals()[Malformed], s.Refusals()[Unsupported]})
 }
 
 func expectRetryable(t *testing.T, s *servers, body []byte, cause string) {
 	t.Helper()
 	a := s.post(protobufType, body)
-	fatal.Equal(t, http.StatusServiceUnavailable, a.code, "HTTP code")
-	fatal.Equal(t, "1", a.header.Get("Retry-After"))
+	require.Equal(t, http.StatusServiceUnavailable, a.code, "HTTP code")
+	require.Equal(t, "1", a.header.Get("Retry-After"))
 	var reason statuspb.Status
 	a.into(t, &reason)
-	fatal.Equal(t, cause+": retry later", reason.Message, "HTTP message")
+	require.Equal(t, cause+": retry later", reason.Message, "HTTP message")
 
 	_, err := s.export(body)
-	fatal.Equal(t, codes.Unavailable, status.Code(err), "gRPC code")
-	fatal.Equal(t, reason.Message, status.Convert(err).Message(), "gRPC message")
-	fatal.Equal(t, time.Second, status.Convert(err).Details()[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration())
+	require.Equal(t, codes.Unavailable, status.Code(err), "gRPC code")
+	require.Equal(t, reason.Message, status.Convert(err).Message(), "gRPC message")
+	require.Equal(t, time.Second, status.Convert(err).Details()[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration())
 }
 
 func TestSinkErrorIsLoggedAndNotEchoed(t *testing.T) {
 	s := serve(t, func(context.Context, schema.Batch) error { return errors.New("password hunter2") })
 	expectRetryable(t, s, asProto(fromWorker(attempt())), "the spans could not be stored")
-	fatal.Equal(t, 1, s.logs.count("hunter2"), "log lines")
-	fatal.Equal(t, Tally{}, withoutCensus(s.Tally()))
+	require.Equal(t, 1, s.logs.count("hunter2"), "log lines")
+	require.Equal(t, Tally{}, withoutCensus(s.Tally()))
 }
 
 func TestBytesStayInFlightUntilStored(t *testing.T) {
@@ -290,24 +290,24 @@ func TestBytesStayInFlightUntilStored(t *testing.T) {
 	<-entered
 	<-entered
 	spare := int64(maxInFlightBytes - 2*(streamBytes+eventBytes))
-	fatal.True(t, s.inFlight.TryAcquire(spare), "all but the evidence is released")
+	require.True(t, s.inFlight.TryAcquire(spare), "all but the evidence is released")
 	expectRetryable(t, s, body, "too many spans are in flight")
-	fatal.EqualValues(t, 2, s.Refusals()[Busy])
-	fatal.Empty(t, acknowledged, "answers before the sink returned")
+	require.EqualValues(t, 2, s.Refusals()[Busy])
+	require.Empty(t, acknowledged, "answers before the sink returned")
 	close(stored)
 	for range 2 {
-		fatal.True(t, <-acknowledged)
+		require.True(t, <-acknowledged)
 	}
-	fatal.NoError(t, s.inFlight.Acquire(t.Context(), maxInFlightBytes-spare), "bytes are released")
+	require.NoError(t, s.inFlight.Acquire(t.Context(), maxInFlightBytes-spare), "bytes are released")
 }
 
 func TestStalledSendersAreCutOff(t *testing.T) {
 	s := serve(t, neverCalled(t), func(r *Receiver) { r.readTimeout = 50 * time.Millisecond })
 	stalled, writer := io.Pipe()
 	defer writer.Close()
-	fatal.Equal(t, http.StatusServiceUnavailable, s.send(http.MethodPost, tracesPath, protobufType, "", stalled).code)
+	require.Equal(t, http.StatusServiceUnavailable, s.send(http.MethodPost, tracesPath, protobufType, "", stalled).code)
 
 	silent := must.Get(s.conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, exportMethod))
-	fatal.Equal(t, codes.Canceled, status.Code(silent.RecvMsg(&coltracepb.ExportTraceServiceResponse{})), "gRPC")
-	fatal.NoError(t, s.grpcReaders.Acquire(t.Context(), maxGRPCReaders), "readers are released")
+	require.Equal(t, codes.Canceled, status.Code(silent.RecvMsg(&coltracepb.ExportTraceServiceResponse{})), "gRPC")
+	require.NoError(t, s.grpcReaders.Acquire(t.Context(), maxGRPCReaders), "readers are released")
 }

@@ -3,7 +3,7 @@ package otlp
 import (
 	"testing"
 
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -15,11 +15,11 @@ func TestTheEndOfAKilledInstanceIsPresence(t *testing.T) {
 		consumerSpan(nil, schema.AttrEvent, schema.EventRunning),
 		consumerSpan(nil, schema.AttrEvent, schema.EventKilled),
 	))
-	fatal.EqualValues(t, 1, tally.Rejected)
-	fatal.Empty(t, batch.Chunks)
+	require.EqualValues(t, 1, tally.Rejected)
+	require.Empty(t, batch.Chunks)
 	again, _ := imported(t, exported(t, batch))
 	for _, p := range []schema.Presence{batch.Presence[0], again.Presence[0]} {
-		fatal.Equal(t, [2]bool{true, false}, [2]bool{p.Killed, p.Closed}, "killed and closed")
-		fatal.Equal(t, []schema.Running{{Topic: "orders", Partition: 3, Offsets: schema.Ranges{{Start: 2, End: 3}, {Start: 7, End: 9}}}, {}}, p.Running)
+		require.Equal(t, [2]bool{true, false}, [2]bool{p.Killed, p.Closed}, "killed and closed")
+		require.Equal(t, []schema.Running{{Topic: "orders", Partition: 3, Offsets: schema.Ranges{{Start: 2, End: 3}, {Start: 7, End: 9}}}, {}}, p.Running)
 	}
 }

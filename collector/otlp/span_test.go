@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -66,8 +66,8 @@ func TestEvidence(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			batch, tally := decodeBoth(t, fromWorker(c.span))
-			fatal.Equal(t, Tally{Spans: 1, Evidence: 1}, withoutCensus(tally))
-			fatal.Equal(t, schema.Batch{Chunks: []schema.Chunk{{Stream: testStream, Instance: testWorker, Events: c.want}}}, batch)
+			require.Equal(t, Tally{Spans: 1, Evidence: 1}, withoutCensus(tally))
+			require.Equal(t, schema.Batch{Chunks: []schema.Chunk{{Stream: testStream, Instance: testWorker, Events: c.want}}}, batch)
 		})
 	}
 }
@@ -89,8 +89,8 @@ func TestSpansThatAreOnlyCounted(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			batch, tally := decodeBoth(t, request)
-			fatal.Equal(t, Tally{Spans: 1, Other: 1}, withoutCensus(tally))
-			fatal.Equal(t, schema.Batch{}, batch)
+			require.Equal(t, Tally{Spans: 1, Other: 1}, withoutCensus(tally))
+			require.Equal(t, schema.Batch{}, batch)
 		})
 	}
 }
@@ -140,8 +140,8 @@ func TestRejectionNamesTheCauseAndKeepsTheRest(t *testing.T) {
 					period.From--
 				}
 			}
-			fatal.Equal(t, Tally{Spans: 2, Evidence: 1, Rejected: 1}, counts(tally))
-			fatal.Equal(t, schema.Batch{
+			require.Equal(t, Tally{Spans: 2, Evidence: 1, Rejected: 1}, counts(tally))
+			require.Equal(t, schema.Batch{
 				Chunks:   []schema.Chunk{{Stream: testStream, Instance: testWorker, Events: []schema.Event{stockAttempt}}},
 				Presence: []schema.Presence{{Instance: testWorker, Rejected: []schema.Period{period}}},
 			}, batch)
@@ -168,10 +168,10 @@ func TestInvalidUTF8CostsOnlyItsSpans(t *testing.T) {
 		{jsonType, spoil(asJSON(request), `bad\ud800`)},
 	} {
 		batch, tally, err := formats[c.mediaType].decode(c.body, nil)
-		fatal.NoError(t, err)
-		fatal.Contains(t, tally.FirstRejection, `messaging.destination.name is "bad`)
-		fatal.Equal(t, Tally{Spans: 3, Evidence: 1, Rejected: 2}, counts(tally))
-		fatal.Len(t, batch.Presence, 1, "instances present")
+		require.NoError(t, err)
+		require.Contains(t, tally.FirstRejection, `messaging.destination.name is "bad`)
+		require.Equal(t, Tally{Spans: 3, Evidence: 1, Rejected: 2}, counts(tally))
+		require.Len(t, batch.Presence, 1, "instances present")
 	}
 }
 
@@ -192,8 +192,8 @@ func TestInstanceAndDefaultGroup(t *testing.T) {
 		{nil, schema.Instance{Name: "unknown_service"}, "unknown_service"},
 	} {
 		batch, _ := decodeBoth(t, traces(resourceOf(c.resource, "", attempt(schema.AttrGroup, nil))))
-		fatal.Equal(t, c.want, batch.Chunks[0].Instance)
-		fatal.Equal(t, c.group, batch.Chunks[0].Stream.Group)
+		require.Equal(t, c.want, batch.Chunks[0].Instance)
+		require.Equal(t, c.group, batch.Chunks[0].Stream.Group)
 	}
 }
 
@@ -212,8 +212,8 @@ func TestPresenceKeepsLivesApart(t *testing.T) {
 			at(1, 900, attempt())),
 		resourceOf(workerAttributes, "", at(2, 5000, consumerSpan(nil, schema.AttrTopic, nil, schema.AttrEvent, "close"))),
 	))
-	fatal.Equal(t, Tally{Spans: 7, Evidence: 2, Other: 4, Rejected: 1}, counts(tally))
-	fatal.Equal(t, []schema.Presence{{
+	require.Equal(t, Tally{Spans: 7, Evidence: 2, Other: 4, Rejected: 1}, counts(tally))
+	require.Equal(t, []schema.Presence{{
 		Instance: testWorker, Closed: true, Rejected: []schema.Period{{From: 40, Until: 45}},
 		Runs: []schema.SeqRun{run(1, 3, 10, 35), run(5, 5, 50, 55), run(1, 1, 900, 905), run(2, 2, 5000, 5005)},
 	}}, batch.Presence)
@@ -226,5 +226,5 @@ func TestManyRejectionsKeepTheWidestGaps(t *testing.T) {
 		spans = append(spans, timed(attempt(schema.AttrOffset, -1), start, start+1))
 	}
 	batch, _ := decodeBoth(t, fromWorker(spans...))
-	fatal.Equal(t, []schema.Period{{From: 1, Until: 4992}, {From: 1005001, Until: 1009992}}, batch.Presence[0].Rejected, "periods")
+	require.Equal(t, []schema.Period{{From: 1, Until: 4992}, {From: 1005001, Until: 1009992}}, batch.Presence[0].Rejected, "periods")
 }

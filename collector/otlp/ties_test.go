@@ -10,7 +10,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/stretchr/testify/assert"
-	fatal "github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -50,7 +50,7 @@ func TestKeysOperationsAndFlags(t *testing.T) {
 	} {
 		batch, _ := decodeBoth(t, fromWorker(attempt(append(c.pairs, schema.AttrOutcome, "ok")...)))
 		e := batch.Chunks[0].Events[0]
-		fatal.Equal(t, c.want, schema.Event{Key: e.Key, Operation: e.Operation, Flags: e.Flags}, fmt.Sprint(c.pairs))
+		require.Equal(t, c.want, schema.Event{Key: e.Key, Operation: e.Operation, Flags: e.Flags}, fmt.Sprint(c.pairs))
 	}
 }
 
@@ -75,14 +75,14 @@ func TestOriginAndCopyBecomeLinks(t *testing.T) {
 		return schema.Chunk{Stream: on, Peer: peer, Instance: testWorker, Events: []schema.Event{e}}
 	}
 	own, origin := stream("orders", 3), stream("first", 1)
-	fatal.Equal(t, []schema.Chunk{
+	require.Equal(t, []schema.Chunk{
 		one(own, schema.Stream{}, schema.OpProcess, 7, 0, 5), one(origin, own, schema.OpLinked, 40, 7, 5),
 		one(own, origin, schema.OpOrigin, 7, 40, 0), one(origin, stream("dlt", 2), schema.OpCopied, 40, 90, 0),
 	}, batch.Chunks)
-	fatal.Equal(t, Tally{Spans: 1, Evidence: 1}, withoutCensus(tally))
+	require.Equal(t, Tally{Spans: 1, Evidence: 1}, withoutCensus(tally))
 
 	batch, _ = decodeBoth(t, fromWorker(attempt(slices.Concat(fromOrigin, []any{schema.AttrOriginGroup, "g", schema.AttrOriginCluster, "c"})...)))
-	fatal.Equal(t, schema.Stream{Cluster: "c", Group: "g", Topic: "first", Partition: 1}, batch.Chunks[1].Stream, "another group's origin")
+	require.Equal(t, schema.Stream{Cluster: "c", Group: "g", Topic: "first", Partition: 1}, batch.Chunks[1].Stream, "another group's origin")
 }
 
 func TestBadLinkCostsOnlyTheLink(t *testing.T) {
@@ -112,7 +112,7 @@ func TestPackedAttempts(t *testing.T) {
 		e.Began, e.Ended, e.Key, e.Operation = began, ended, key, operation
 		return e
 	}
-	fatal.Equal(t, []schema.Event{at(8, 100, 200, 0, 0), at(9, 110, 120, 5, 0), at(3, 100, 200, 0, 6), at(4, 100, 100, 0, 0)}, batch.Chunks[0].Events)
+	require.Equal(t, []schema.Event{at(8, 100, 200, 0, 0), at(9, 110, 120, 5, 0), at(3, 100, 200, 0, 6), at(4, 100, 100, 0, 0)}, batch.Chunks[0].Events)
 
 	for cause, pairs := range map[string][]any{
 		"cut off":           {schema.AttrAttempts, packed(schema.Attempt{Key: 1})[:6]},
@@ -131,12 +131,12 @@ func TestExportOfOneGroupKeepsItsLinks(t *testing.T) {
 	whole, _ := decodeBoth(t, fromWorker(attempt(pairs...), attempt(append(pairs, schema.AttrOffset, 8, schema.AttrForwarding, true, schema.AttrOriginGroup, nil)...)))
 	for group, chunks := range map[string]int{"billing": 5, "shipping": 2} {
 		part := schema.Batch{Chunks: slices.DeleteFunc(slices.Clone(whole.Chunks), func(c schema.Chunk) bool { return c.Stream.Group != group })}
-		fatal.Len(t, part.Chunks, chunks, "chunks of "+group)
+		require.Len(t, part.Chunks, chunks, "chunks of "+group)
 		file := exported(t, part)
-		fatal.False(t, bytes.Contains(file, []byte("secret")), "a secret shows")
+		require.False(t, bytes.Contains(file, []byte("secret")), "a secret shows")
 		read, tally := imported(t, file)
-		fatal.Empty(t, tally.FirstRejection)
-		fatal.Equal(t, byPeer(part), byPeer(read), group)
+		require.Empty(t, tally.FirstRejection)
+		require.Equal(t, byPeer(part), byPeer(read), group)
 	}
 	file := exported(t, whole)
 	for old, damaged := range map[string]string{`linked\"`: `process\"`, `\"dead_lettered\"`: `\"unknown\"`, `\"span_id\":\"cd`: `\"span_id\":\"`, `\"from\":100`: `\"from\":0`} {

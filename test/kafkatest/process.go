@@ -28,7 +28,7 @@ var (
 
 const (
 	logName      = "broker.log"
-	logTailLines = 30
+	lastLogLines = 30
 )
 
 // Broker is a broker's JVM. It halts when its stdin closes, and so with the test binary.
@@ -58,7 +58,7 @@ func start(ctx context.Context, options Options) (*Broker, error) {
 	}
 	if err != nil {
 		defer b.stop()
-		return nil, fmt.Errorf("%w\n%s", err, b.logTail())
+		return nil, fmt.Errorf("%w\n%s", err, b.endOfLog())
 	}
 	return b, nil
 }
@@ -125,15 +125,15 @@ func (b *Broker) stop() {
 
 func (b *Broker) logIfFailed(t testing.TB) {
 	if t.Failed() {
-		t.Logf("the broker's log ends:\n%s", b.logTail())
+		t.Logf("the broker's log ends:\n%s", b.endOfLog())
 	}
 }
 
-func (b *Broker) logTail() string {
+func (b *Broker) endOfLog() string {
 	log, err := os.ReadFile(filepath.Join(b.dir, logName))
 	if err != nil {
 		return err.Error()
 	}
 	lines := strings.Split(string(log), "\n")
-	return strings.Join(lines[max(len(lines)-logTailLines, 0):], "\n")
+	return strings.Join(lines[max(len(lines)-lastLogLines, 0):], "\n")
 }
