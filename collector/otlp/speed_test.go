@@ -74,7 +74,7 @@ func BenchmarkReceiver(b *testing.B) {
 	s := serve(b, discard)
 	post := func(encoding string, body []byte) func() error {
 		return func() error {
-			return require(s.send(http.MethodPost, tracesPath, protobufType, encoding, bytes.NewReader(body)).code == http.StatusOK, "not acknowledged")
+			return ensure(s.send(http.MethodPost, tracesPath, protobufType, encoding, bytes.NewReader(body)).code == http.StatusOK, "not acknowledged")
 		}
 	}
 	perSpan(b, "http", 500, post("", body))
