@@ -22,7 +22,7 @@ var abortedRead = &rule.Kind{
 	Excuses: []rule.Excuse{rule.ReadUncommitted},
 	State:   []stream.AnyMarker{abortedMarks},
 	Rule: func(v *stream.View, r rule.Report) {
-		for m := range abortedMarks.All(v) {
+		for _, m := range abortedMarks.All(v) {
 			f := rule.Fault{Cause: readUncommitted}
 			if cmp.Or(v.Instance(m.Holder).Isolation, v.Policy.Isolation) == schema.ReadCommitted {
 				f.Cause = faultyFilter

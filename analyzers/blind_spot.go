@@ -28,7 +28,7 @@ var blindSpot = &rule.Kind{
 			Advice: "Set management.tracing.sampling.probability=1.0, and send spans here before any Collector samples them."},
 	},
 	Rule: func(v *stream.View, r rule.Report) {
-		for a := range v.Abandoned() {
+		for _, a := range v.Abandoned() {
 			if cause := blindness(v, a); cause != "" && !a.Fact.Recovered {
 				r.Add(rule.Fault{Cause: cause, Holder: a.Holder, Probable: true}, a.Basis, r.Hold(a.Waiting, a.Covered))
 			}
@@ -98,7 +98,7 @@ func unseenCause(v *stream.View) schema.Cause {
 	// So many runs, with the same reader around them, show sampling.
 	const scattered = 3
 	var runs []schema.Range
-	for h := range v.Unseen() {
+	for _, h := range v.Unseen() {
 		if !h.Fact.Recovered && !h.Fact.Empty && h.Fact.Stock {
 			runs = append(runs, h.Ranges.Intersect(schema.Below(v.Holder(h.Holder).Attempted))...)
 		}

@@ -78,7 +78,7 @@ var sharedMarks = &stream.Marker[sharing]{Table: marks.Table[sharing]{Name: "sha
 // same records. Once that has lasted longer than their clocks can differ, it was at once.
 func judgeConcurrentOwners(v *stream.View, r rule.Report) {
 	var steps []marks.Mark[sharing]
-	for m := range sharedMarks.All(v) {
+	for _, m := range sharedMarks.All(v) {
 		if m.Fact.cause == zombie {
 			r.Add(rule.Fault{Cause: zombie, Holder: m.Holder, Probable: m.Fact.probable}, m.Basis, m.Ranges)
 		} else {

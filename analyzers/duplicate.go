@@ -176,7 +176,7 @@ var sameOperationMarks = &stream.Marker[marks.Plain]{
 // judgeDuplicates finishes each cause with what the rest of the evidence shows.
 func judgeDuplicates(v *stream.View, r rule.Report) {
 	rewound, reset := sweep.Rewound.Offsets(v).Union(broker.Falls.Offsets(v)), broker.Falls.Where(v, broker.Fall.ByOperator)
-	for m := range repeatedMarks.All(v) {
+	for _, m := range repeatedMarks.All(v) {
 		f, rest := m.Fact.fault(m.Holder), m.Ranges
 		if f.Cause == crashBeforeCommit && outlived(v, m) {
 			f.Cause = rebalance
@@ -196,16 +196,16 @@ func judgeDuplicates(v *stream.View, r rule.Report) {
 		}
 		r.Add(f, m.Basis, rest)
 	}
-	for m := range repeatedCopyMarks.All(v) {
+	for _, m := range repeatedCopyMarks.All(v) {
 		r.Add(m.Fact.fault(m.Holder), m.Basis, m.Ranges)
 	}
-	for m := range sweep.Undisposed.All(v) {
+	for _, m := range sweep.Undisposed.All(v) {
 		if m.Fact.Disposed {
 			f := rule.Fault{Cause: handlerRunning, Severity: schema.Info, Holder: m.Holder, Probable: true}
 			r.Add(f, m.Basis, m.Ranges.Intersect(v.Instance(m.Holder).Kill.Running(v.Stream)))
 		}
 	}
-	for m := range sameOperationMarks.All(v) {
+	for _, m := range sameOperationMarks.All(v) {
 		r.Add(rule.Fault{Cause: sameOperation}, m.Basis, m.Ranges)
 	}
 }

@@ -22,7 +22,7 @@ var duplicateDeadLetter = &rule.Kind{
 	Excuses: []rule.Excuse{rule.Replays},
 	State:   []stream.AnyMarker{deadLetterMarks},
 	Rule: func(v *stream.View, r rule.Report) {
-		for m := range deadLetterMarks.All(v) {
+		for _, m := range deadLetterMarks.All(v) {
 			f := rule.Fault{Cause: m.Fact.Cause, Probable: m.Fact.Probable}
 			// Each crash is a fault of its own.
 			if f.Cause == redelivered {

@@ -113,10 +113,10 @@ var (
 // judgeEarlyCommits makes one finding of a stream's early commits, whichever instances made them: they all run the same code.
 func judgeEarlyCommits(v *stream.View, r rule.Report) {
 	var causes causeVotes
-	for m := range earlyMarks.All(v) {
+	for _, m := range earlyMarks.All(v) {
 		causes.add(m.Fact.cause, m.Ranges)
 	}
-	for m := range earlyMarks.All(v) {
+	for _, m := range earlyMarks.All(v) {
 		r.Add(rule.Fault{Cause: causes.likeliest(), Probable: m.Fact.unanswered && !earlyCommitLanded(v, m)}, m.Basis, m.Ranges)
 	}
 	for m, beyondSkew := range lateStarts(v) {
@@ -132,7 +132,7 @@ func judgeEarlyCommits(v *stream.View, r rule.Report) {
 func lateStarts(v *stream.View) iter.Seq2[marks.Mark[late], bool] {
 	return func(yield func(marks.Mark[late], bool) bool) {
 		var reread *schema.Ranges
-		for m := range lateMarks.All(v) {
+		for _, m := range lateMarks.All(v) {
 			// A commit span of the holder's own says more.
 			if v.Holder(m.Holder).LastCommit != nil {
 				continue

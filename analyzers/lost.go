@@ -49,12 +49,12 @@ const (
 
 func judgeLosses(v *stream.View, r rule.Report) {
 	var causes causeVotes
-	for a := range v.Abandoned() {
+	for _, a := range v.Abandoned() {
 		if a.Fact.CoveredAt != 0 && !a.Fact.Failed {
 			causes.add(a.Fact.Cause, a.Ranges)
 		}
 	}
-	for a := range v.Abandoned() {
+	for _, a := range v.Abandoned() {
 		if blindness(v, a) != "" {
 			continue
 		}

@@ -19,7 +19,7 @@ var newOperation = &rule.Kind{
 		Advice: "Carry the operation id unchanged through retries and redrives, and check the sink for a second effect."}},
 	State: []stream.AnyMarker{newOperationMarks},
 	Rule: func(v *stream.View, r rule.Report) {
-		for m := range newOperationMarks.All(v) {
+		for _, m := range newOperationMarks.All(v) {
 			r.Add(rule.Fault{Cause: m.Fact.Cause, Probable: m.Fact.Probable}, m.Basis, m.Ranges)
 		}
 	},

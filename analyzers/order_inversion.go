@@ -91,7 +91,7 @@ func inversionCause(first, later *keys.Success) schema.Cause {
 }
 
 func judgeInversions(v *stream.View, r rule.Report) {
-	for m := range invertedMarks.All(v) {
+	for _, m := range invertedMarks.All(v) {
 		f := rule.Fault{Cause: m.Fact.cause, Probable: m.Fact.probable}
 		// The record may have succeeded in its turn, in a span that never arrived.
 		if m.Rival != 0 {

@@ -51,12 +51,12 @@ const (
 
 // judgeUnreadAndGone judges the records that left the log, or the group's reach, before it had read them.
 func judgeUnreadAndGone(v *stream.View, r rule.Report) {
-	for m := range v.Deletions() {
+	for _, m := range v.Deletions() {
 		// A group without spans may have read the records and not yet committed them.
 		f := rule.Fault{Cause: cmp.Or(m.Fact.Cause, v.Broker().DeletedBy()), Owed: replay.Unread, Probable: m.Fact.Suspected() || !v.HasSpans()}
 		r.Add(f, m.Basis, r.Hold(v.AwaitsSpans(broker.Deleted.Key(m), m.Ranges), m.Ranges))
 	}
-	for m := range broker.Forgotten.All(v) {
+	for _, m := range broker.Forgotten.All(v) {
 		if _, resetPolicy := v.Settings(); resetPolicy != schema.ResetEarliest {
 			r.Add(rule.Fault{Cause: schema.ClockOffsets, Owed: replay.Unread, Probable: resetPolicy == ""}, m.Basis, m.Ranges.Subtract(v.Seen().Hulls()))
 		}

@@ -26,7 +26,7 @@ var retryAmplification = &rule.Kind{
 	Excuses: []rule.Excuse{rule.Replays, rule.IdempotentSink.Only("for a `redelivery_loop`", func(f rule.Fault) bool { return f.Cause == redeliveryLoop })},
 	State:   []stream.AnyMarker{amplifiedMarks},
 	Rule: func(v *stream.View, r rule.Report) {
-		for m := range amplifiedMarks.All(v) {
+		for _, m := range amplifiedMarks.All(v) {
 			r.Add(rule.Fault{Cause: m.Fact.Cause}, m.Basis, m.Ranges)
 		}
 	},

@@ -35,7 +35,7 @@ var rewind = &rule.Kind{
 const ifResetWasMeant = "If the reset was meant, make sure that the handler is idempotent."
 
 func judgeRewinds(v *stream.View, r rule.Report) {
-	for m := range sweep.Rewound.All(v) {
+	for _, m := range sweep.Rewound.All(v) {
 		switch h := v.Holder(m.Holder); {
 		case sweep.Anonymous(h.Instance) && v.Instance(m.Holder).Restarted():
 			// Under no id, a second sequence is another process with another clock.
@@ -46,7 +46,7 @@ func judgeRewinds(v *stream.View, r rule.Report) {
 		}
 	}
 	explained := sweep.Rewound.Offsets(v)
-	for m := range broker.Falls.All(v) {
+	for _, m := range broker.Falls.All(v) {
 		f, records := rule.Fault{Cause: m.Fact.Cause, Probable: m.Fact.Manual}, m.Ranges.Subtract(explained)
 		if m.Fact.ByOperator() {
 			f.Severity = schema.Info

@@ -50,7 +50,7 @@ var skipped = &rule.Kind{
 
 func judgeSkips(v *stream.View, r rule.Report) {
 	jumps := likelyJumps(v)
-	for h := range v.Unseen() {
+	for _, h := range v.Unseen() {
 		rest := r.Hold(h.Waiting, h.Ranges)
 		for _, jump := range jumps {
 			f := rule.Fault{Cause: jump.Fact.Cause, Probable: jump.Fact.Probable, Recovered: h.Fact.Recovered}
@@ -70,7 +70,7 @@ func notSkipped(v *stream.View) iter.Seq2[stream.Unseen, schema.Ranges] {
 		for _, jump := range likelyJumps(v) {
 			jumped = jumped.Union(jump.Ranges)
 		}
-		for h := range v.Unseen() {
+		for _, h := range v.Unseen() {
 			// Some stock emitters trace no tombstones.
 			untraced := h.Fact.Stock && h.Fact.Empty && v.Holder(h.Holder).Flags&schema.Stock != 0
 			if !h.Jumped && !untraced && !yield(h, h.Ranges.Subtract(jumped)) {
@@ -82,7 +82,7 @@ func notSkipped(v *stream.View) iter.Seq2[stream.Unseen, schema.Ranges] {
 
 // likelyJumps lists the jumps that are a likelier reason for a hole than spans that went missing.
 func likelyJumps(v *stream.View) (jumps []marks.Mark[broker.Jump]) {
-	for jump := range broker.Jumps.All(v) {
+	for _, jump := range broker.Jumps.All(v) {
 		likely := true
 		switch jump.Fact.Cause {
 		case broker.ResetToLatest, broker.ExpiredOffsets, broker.NewPartition:

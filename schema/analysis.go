@@ -20,7 +20,7 @@ const ChunksAbove = 4
 
 // Outline is what decides whether a join needs a chunk: its instance, the hull of its events, and their OpBits.
 type Outline struct {
-	Instance Instance
+	Instance *Instance
 	Offsets  Range
 	Ops      uint8
 }
@@ -36,10 +36,14 @@ func Select[Chunk any](extent Extent, chunks []Chunk, outline func(Chunk) Outlin
 		}
 	}
 	slices.SortStableFunc(above, func(a, b Chunk) int { return cmp.Compare(outline(a).Offsets.Start, outline(b).Offsets.Start) })
-	taken := map[Outline][]Range{}
+	type kin struct {
+		instance Instance
+		ops      uint8
+	}
+	taken := map[kin][]Range{}
 	for _, chunk := range above {
 		o := outline(chunk)
-		alike := Outline{Instance: o.Instance, Ops: o.Ops}
+		alike := kin{*o.Instance, o.Ops}
 		if slices.Contains(taken[alike], o.Offsets) {
 			needed = append(needed, chunk)
 		} else if len(taken[alike]) < ChunksAbove {

@@ -50,7 +50,7 @@ func TestExtentsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 		extent := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: start + 1 + random.Uint64N(30)}, AtHead: random.IntN(3) == 0}
 		var want, got []schema.Event
 		for _, chunk := range schema.Select(extent, batch.ByStream()[orders], func(c schema.Chunk) schema.Outline {
-			return schema.Outline{Instance: c.Instance, Offsets: c.Events[0].Range, Ops: c.Events[0].OpBit()}
+			return schema.Outline{Instance: &c.Instance, Offsets: c.Events[0].Range, Ops: c.Events[0].OpBit()}
 		}) {
 			want = append(want, chunk.Events[0])
 		}

@@ -51,7 +51,7 @@ func (c *cache) around(extent schema.Extent) (rows []*row, held bool) {
 		return nil, false
 	}
 	rows = schema.Select(extent, s.rows, func(r *row) schema.Outline {
-		return schema.Outline{Instance: r.instance, Offsets: r.offsets, Ops: r.ops}
+		return schema.Outline{Instance: &r.instance, Offsets: r.offsets, Ops: r.ops}
 	})
 	var events uint32
 	for _, r := range rows {

@@ -4,7 +4,6 @@ package marks
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 	"time"
 
@@ -93,16 +92,12 @@ type Table[F comparable] struct {
 // Progress holds the records that some evidence shows to be disposed of, and those that are owed neither here nor at a copy.
 type Progress struct{ Disposed, Resolved schema.Ranges }
 
-// All yields a copy of each of the table's marks.
-func (t *Table[F]) All(from Source) iter.Seq[Mark[F]] {
-	marks := t.Edit(from.source())
-	return func(yield func(Mark[F]) bool) {
-		for _, m := range marks {
-			if !yield(*m) {
-				return
-			}
-		}
+// All returns a copy of each of the table's marks. An iterator would allocate even where there are none.
+func (t *Table[F]) All(from Source) (all []Mark[F]) {
+	for _, m := range t.Edit(from.source()) {
+		all = append(all, *m)
 	}
+	return all
 }
 
 // Where is the set of offsets under the marks whose fact matches.

@@ -25,7 +25,7 @@ func (m *Evidence) Add(chunks []schema.Chunk) {
 		m.chunks = map[schema.Stream][]outlined{}
 	}
 	for _, chunk := range chunks {
-		o := schema.Outline{Instance: chunk.Instance, Offsets: schema.Range{Start: schema.MaxEnd}}
+		o := schema.Outline{Instance: &chunk.Instance, Offsets: schema.Range{Start: schema.MaxEnd}}
 		for i := range chunk.Events {
 			o.Offsets, o.Ops = o.Offsets.Hull(chunk.Events[i].Range), o.Ops|chunk.Events[i].OpBit()
 		}

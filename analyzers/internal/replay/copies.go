@@ -14,7 +14,7 @@ import (
 // forwardedDebts lists the records that wait at copies, by why and where.
 func forwardedDebts(v *stream.View) []Debt {
 	var debts []Debt
-	for m := range sweep.Forwarded.All(v) {
+	for _, m := range sweep.Forwarded.All(v) {
 		i := slices.IndexFunc(debts, func(d Debt) bool { return d.Reason == m.Fact.Outcome && d.copies[0].Fact.Place == m.Fact.Place })
 		if i < 0 {
 			i, debts = len(debts), append(debts, Debt{Reason: m.Fact.Outcome, Forwarded: true})

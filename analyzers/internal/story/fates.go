@@ -75,7 +75,7 @@ func (f *Fates) Add(era *stream.Era, extent schema.Extent, chunks []schema.Chunk
 	if f.DeadLettered == nil {
 		f.DeadLettered = map[schema.Place]schema.Ranges{}
 	}
-	for m := range sweep.Forwarded.All(&swept.Marks) {
+	for _, m := range sweep.Forwarded.All(&swept.Marks) {
 		if m.Fact.Outcome == VerdictDeadLettered {
 			f.DeadLettered[m.Fact.Place] = f.DeadLettered[m.Fact.Place].Union(m.Ranges)
 		}

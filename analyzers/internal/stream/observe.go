@@ -112,10 +112,10 @@ func (s *Era) reopenCovers(h *sweep.Holder, next marks.Point) {
 			s.touch(max(next.Offset, records.Start), records.End)
 		}
 	}
-	for m := range sweep.Undisposed.All(&s.marks) {
+	for _, m := range sweep.Undisposed.All(&s.marks) {
 		reopen(m.Holder, m.Fact.CoveredAt, m.Ranges.Hull())
 	}
-	for m := range sweep.Unseen.All(&s.marks) {
+	for _, m := range sweep.Unseen.All(&s.marks) {
 		reopen(m.Holder, m.Fact.ReadAt, m.Ranges.Hull())
 	}
 }
@@ -186,7 +186,7 @@ func (s *Era) observeSample(sample schema.Sample, now int64) {
 // observeCopyLog marks dirty the forwarded records that the watcher's word on their copies parts differently.
 func (s *Era) observeCopyLog(log schema.CopyLog) {
 	retimed := s.broker.ObserveCopyLog(log)
-	for m := range sweep.Forwarded.All(&s.marks) {
+	for _, m := range sweep.Forwarded.All(&s.marks) {
 		if m.Fact.Place == log.Place && (m.Fact.Gone != sweep.Left(m.Copies, &log) || (!m.Fact.Gone && (retimed || log.LogStart > m.Copies.Start))) {
 			s.touchAll(m.Ranges)
 		}

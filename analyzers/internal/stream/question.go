@@ -64,7 +64,7 @@ func (v *View) auditedFrom() uint64 {
 	if len(v.s.seen) > 0 {
 		from = v.s.seen[0].Start
 	}
-	for m := range broker.Jumps.All(v) {
+	for _, m := range broker.Jumps.All(v) {
 		if (m.Fact.Cause == broker.NewPartition || m.Fact.Cause == broker.LogReset) && v.Group(Attempts) {
 			from = min(from, m.Ranges[0].Start)
 		}

@@ -55,6 +55,8 @@ type Set struct {
 	resumedAt int64
 	// forgotOn is the day on which old state was last forgotten.
 	forgotOn int32
+	// view is reused, since every pass needs two for each stream.
+	view View
 }
 
 // NewSet returns a Set that has seen nothing.

@@ -2,8 +2,6 @@ package stream
 
 import (
 	"cmp"
-	"iter"
-	"slices"
 	"time"
 
 	"github.com/commitaudit/commitaudit/analyzers/internal/broker"
@@ -33,11 +31,12 @@ type View struct {
 	interrupted *schema.Ranges
 }
 
-// View is for reading the era without judging it.
+// View is valid until the Set makes its next.
 func (s *Era) View(now int64) *View { return s.view(s.set.policy(s.id), now) }
 
 func (s *Era) view(policy schema.Policy, now int64) *View {
-	return &View{Reader: s.marks.Reader(), Stream: s.id, Era: s.number, Policy: policy, Now: now, Skew: s.skew(), s: s}
+	s.set.view = View{Reader: s.marks.Reader(), Stream: s.id, Era: s.number, Policy: policy, Now: now, Skew: s.skew(), s: s}
+	return &s.set.view
 }
 
 // Instance is what an instance's evidence is worth. The stream is judged again when that changes.
@@ -148,11 +147,11 @@ func (v *View) Unfinished() schema.Ranges {
 	return sweep.Undisposed.Where(v, func(a sweep.Abandonment) bool { return !a.Disposed })
 }
 
-// Abandoned yields the undisposed records that a commit has lost, or could.
-func (v *View) Abandoned() iter.Seq[Abandoned] { return slices.Values(v.abandoned) }
+// Abandoned returns the undisposed records that a commit has lost, or could.
+func (v *View) Abandoned() []Abandoned { return v.abandoned }
 
-// Unseen yields the records that the log holds and no span names.
-func (v *View) Unseen() iter.Seq[Unseen] { return slices.Values(v.unseen) }
+// Unseen returns the records that the log holds and no span names.
+func (v *View) Unseen() []Unseen { return v.unseen }
 
-// Deletions yields the records that left the log unread, as far as the spans bear that out.
-func (v *View) Deletions() iter.Seq[marks.Mark[broker.Deletion]] { return slices.Values(v.deletions) }
+// Deletions returns the records that left the log unread, as far as the spans bear that out.
+func (v *View) Deletions() []marks.Mark[broker.Deletion] { return v.deletions }

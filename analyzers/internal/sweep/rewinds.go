@@ -40,7 +40,7 @@ func (t *Timeline) findRewinds(store *marks.Store, day int32) {
 		replay.MarkRewinds(marks.PointOf(e), store, day)
 		replay.Raise(marks.PointOf(e))
 	}
-	for m := range Rewound.All(store) {
+	for _, m := range Rewound.All(store) {
 		if m.Holder == t.ID {
 			t.Rewound = append(t.Rewound, m.Ranges...)
 		}

@@ -69,7 +69,7 @@ func (s *Sweep) Start(setting Setting, extent schema.Range, chunks []schema.Chun
 	for _, t := range s.timelines {
 		t.findRewinds(standing, day)
 	}
-	for m := range broker.Falls.All(standing) {
+	for _, m := range broker.Falls.All(standing) {
 		if m.Fact.ByOperator() {
 			s.resets = append(s.resets, m)
 			for _, r := range m.Ranges {
