@@ -17,7 +17,7 @@ var absurdTimes = []int64{1, time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC).UnixNan
 func TestOneAbsurdSpanSpoilsNoOtherVerdict(t *testing.T) {
 	config := testConfig
 	config.SplitExtents = true
-	simulate(t, 300, 150, func(t *testing.T, history simulator.History) string {
+	simulate(t, 60, 30, func(t *testing.T, history simulator.History) string {
 		random := rand.New(rand.NewPCG(history.Seed, 3))
 		batches, _ := decode(t, history.Requests(history.Seed%2))
 		at := random.IntN(len(batches))
@@ -45,7 +45,8 @@ func TestOneAbsurdSpanSpoilsNoOtherVerdict(t *testing.T) {
 
 		others := func(findings []schema.Finding) (rest []schema.Finding) {
 			for _, f := range findings {
-				if f.Ranges = f.Ranges.Subtract(schema.SetOf(e.Range)); len(f.Ranges) > 0 {
+				f.Ranges = f.Ranges.Subtract(schema.SetOf(e.Range))
+				if len(f.Ranges) > 0 {
 					rest = append(rest, f)
 				}
 			}

@@ -46,7 +46,7 @@ func chaos(random *rand.Rand) *script {
 func TestAnyEvidenceGivesWellFormedFindings(t *testing.T) {
 	config := testConfig
 	config.StallAfter, config.EvidenceKept, config.FindingsKept = time.Minute, time.Hour, 48*time.Hour
-	for seed := range 800 * *seedFactor {
+	for seed := range 160 * *seedFactor {
 		random := rand.New(rand.NewPCG(seed, 2))
 		config.Policy = func(schema.Stream) schema.Policy {
 			return []schema.Policy{{}, {RetryBudget: 1, RetryDeadline: time.Second, DeadLetterTopic: "dead"}}[seed%2]

@@ -49,7 +49,7 @@ func TestAnIncompleteKindIsRefused(t *testing.T) {
 }
 
 func TestTheOrderOfTheRulesDoesNotMatter(t *testing.T) {
-	simulate(t, 200, 100, func(t *testing.T, history simulator.History) string {
+	simulate(t, 60, 30, func(t *testing.T, history simulator.History) string {
 		_, whole := decode(t, history.Requests(0))
 		forwards := Check(production, whole).Findings()
 		slices.Reverse(rules.Kinds)

@@ -16,6 +16,7 @@ import (
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/simulator"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 func decode(t *testing.T, requests []simulator.Request) (batches []schema.Batch, whole schema.Batch) {
@@ -30,7 +31,7 @@ func decode(t *testing.T, requests []simulator.Request) (batches []schema.Batch,
 	return batches, whole
 }
 
-var seedFactor = flag.Uint64("seeds", 1, "multiplies the number of simulated histories")
+var seedFactor = flag.Uint64("seeds", size.Pick[uint64](1, 5), "multiplies the number of simulated histories")
 
 // simulate has wrong say what is wrong with the verdicts on each of some plain histories, and some with detours.
 func simulate(t *testing.T, plain, detours uint64, wrong func(*testing.T, simulator.History) string) {
@@ -62,7 +63,7 @@ var production = Config{
 
 func TestCheckFindsTheSimulatorsTruth(t *testing.T) {
 	seen := map[string]int{}
-	simulate(t, 5000, 1500, func(t *testing.T, history simulator.History) string {
+	simulate(t, 1000, 300, func(t *testing.T, history simulator.History) string {
 		diff, known := check(t, history, history.Seed%4)
 		if !history.Exact() {
 			known = append(known, "weaker truth in "+t.Name())
@@ -92,15 +93,12 @@ func TestEveryKnownFaultStillOccurs(t *testing.T) {
 	}
 }
 
-// Each history runs with the narrowest extents, as on a long partition. Every fourth also runs with production's, which hold it whole.
+// Each history runs with the narrowest extents, as on a long partition. It also runs with production's, which hold it whole.
 func TestIncrementalAnalysisFindsTheSimulatorsTruth(t *testing.T) {
-	simulate(t, 3000, 500, func(t *testing.T, history simulator.History) string {
+	simulate(t, 600, 100, func(t *testing.T, history simulator.History) string {
 		batches, whole := decode(t, history.Requests(history.Seed%5))
 		want := counts(Check(production, whole))
 		for _, split := range []bool{true, false} {
-			if !split && history.Seed%4 != 0 {
-				break
-			}
 			config := production
 			config.SplitExtents = split
 			s := serve(t, config, batches, rand.New(rand.NewPCG(history.Seed, 1)))

@@ -12,6 +12,7 @@ import (
 	"github.com/commitaudit/commitaudit/analyzers/internal/story"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/simulator"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 func TestStoryFollowsARecordAcrossInstances(t *testing.T) {
@@ -73,6 +74,9 @@ func TestNearbyEvidenceTellsTheSameStory(t *testing.T) {
 	const droppedCoverSeed = 255
 	var all, kept, droppedCovers int
 	for seed := range uint64(300) {
+		if seed >= size.Pick[uint64](60, 300) && seed != droppedCoverSeed {
+			continue
+		}
 		_, whole := decode(t, simulator.Generate(seed).Requests(seed%4))
 		auditor, byStream := Check(testConfig, whole), whole.ByStream()
 		for _, c := range auditor.Coverage() {
@@ -80,7 +84,7 @@ func TestNearbyEvidenceTellsTheSameStory(t *testing.T) {
 			for _, chunk := range chunks {
 				offset := chunk.Events[len(chunk.Events)/2].Start
 				near := Nearby(chunks, schema.Range{Start: offset, End: offset + 1})
-				if got, want := Tell(eras, offset, near, nil), Tell(eras, offset, chunks, nil); seed == droppedCoverSeed && len(got.Steps) == len(want.Steps)-1 {
+				if got, want := Tell(eras, offset, near, nil), Tell(eras, offset, chunks, nil); seed == droppedCoverSeed && len(got.Steps) == len(want.Steps)-1 && got.Verdict == want.Verdict {
 					droppedCovers++
 				} else if !reflect.DeepEqual(got, want) {
 					t.Fatalf("seed %d:\n got %+v\nwant %+v", seed, got, want)

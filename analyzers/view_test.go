@@ -31,7 +31,7 @@ func TestNoRuleChangesWhatItReads(t *testing.T) {
 			}
 		}
 	}
-	simulate(t, 20, 20, func(t *testing.T, history simulator.History) string {
+	simulate(t, 10, 10, func(t *testing.T, history simulator.History) string {
 		s = newService(t, production)
 		batches, _ := decode(t, history.Requests(0))
 		s.receive(batches...)
