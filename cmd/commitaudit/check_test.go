@@ -73,6 +73,7 @@ func TestTheLayoutOfAFileChangesNothing(t *testing.T) {
 
 func TestBadInputIsNamedAndNothingIsStored(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
+	u.keepEngine()
 	u.write("good.jsonl", losing("billing", noon))
 	u.write("broken.jsonl", sound("shipping")+`{"resourceSpans":[{"scopeSpans":`+"\n"+sound("returns"))
 	u.stdin = "\n{]"
@@ -108,6 +109,7 @@ func TestAnInterruptEndsAWaitForStandardInput(t *testing.T) {
 
 func TestNamesStayText(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data", "COMMITAUDIT_FAIL_ON=never")
+	u.keepEngine()
 	const group, instance = "=1+1 'a' \"b\" \\?,\x1b[2J\u009b\u202e", "@sum\a\n"
 	history := newScript(group, noon).by(instance).poll(0, 2).process(0, 2, "failed").commit(2)
 	u.write("spans", history.String())

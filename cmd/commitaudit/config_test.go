@@ -63,6 +63,7 @@ func TestConfigListsKeepTheirItems(t *testing.T) {
 
 func TestTheNearerSettingChoosesTheStore(t *testing.T) {
 	u := newUser(t)
+	u.keepEngine()
 	dsn := enginetest.DSN(t)
 	u.ok("import", u.write("a", losing("server", noon)), "--clickhouse", dsn)
 	u.ok("import", u.write("b", losing("folder", noon)), "--data", "data")

@@ -9,6 +9,7 @@ import (
 
 func TestAnExportIsJudgedAsItsSourceWas(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data", "COMMITAUDIT_FAIL_ON=never")
+	u.keepEngine()
 	u.fails("no evidence", "export")
 	later := noon.Add(time.Hour)
 	overtaken := sampled("analytics", later, 10, 50)

@@ -13,6 +13,7 @@ import (
 
 func TestAnAcknowledgedLossIsOpenAgainOnceItGrows(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
+	release := u.keepEngine()
 	history := newScript("billing", noon).poll(0, 10).process(0, 7, "ok").process(7, 10, "failed").commit(10)
 	id := u.audit("import", u.write("spans", history.String())).Findings[0].ID
 	rig.Contains(t, u.ok("--help"), "List the findings in the store", "Record a person's decision")
@@ -28,7 +29,9 @@ func TestAnAcknowledgedLossIsOpenAgainOnceItGrows(t *testing.T) {
 	}
 	assert.Contains(t, u.ok("findings", "--format", "csv"), "'=refunded")
 
-	// Each import restarts the engine and the analysis. This one recovers one record, which revises the finding.
+	// Each import has a new engine and a new analysis. This one recovers one record, which revises the finding.
+	release()
+	release = u.keepEngine()
 	u.ok("import", u.write("spans", history.poll(9, 10).process(9, 10, "ok").commit(10).String()))
 	assert.Empty(t, brief(u.audit("findings", "--state", "open")), "open")
 	decided := u.audit("findings", "--state", "all").Findings[0]
@@ -38,6 +41,7 @@ func TestAnAcknowledgedLossIsOpenAgainOnceItGrows(t *testing.T) {
 	u.fails("is recovered", "findings", "ack", u.audit("findings", "--state", "recovered").Findings[0].ID, "--note", "n")
 
 	// Two records before, and three now: no more than were acknowledged, but one is new.
+	release()
 	u.ok("import", u.write("spans", history.poll(10, 11).process(10, 11, "failed").commit(11).String()))
 	open := u.audit("findings", "--state", "open")
 	assert.Equal(t, "billing lost 7-8, 10", brief(open), "open")

@@ -85,6 +85,7 @@ func TestFindingsNamesScatteredRecordsAndAStoppedAnalysis(t *testing.T) {
 
 func TestAHugeRangeIsExactInEveryCommand(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
+	u.keepEngine()
 	const end, start = math.MaxInt64, math.MaxInt64 - 1<<62
 	u.write("spans", newScript("g", noon).poll(start, end).process(start, end, "failed").commit(end).String())
 	checked := u.audit("check", "spans", "--fail-on", "never")

@@ -12,6 +12,7 @@ import (
 
 func TestGroupsShowsStateLagAndCoverage(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
+	u.keepEngine()
 	now := time.Now()
 	first, second := waiting("email", now, 10, 25, now.Add(-90*time.Second)), waiting("email", now, 3, 7, now.Add(-time.Hour))
 	first.Owner, second.Stream.Partition = schema.Member{ClientID: "mailer", Host: "10.0.0.7"}, 1
@@ -39,6 +40,7 @@ default|email|orders|1|active|3|7|4|3600|unaudited||`, u.rows("groups", "--group
 
 func TestGroupsDoesNotPassOffAnOldSampleAsTheLag(t *testing.T) {
 	u := newUser(t).with("COMMITAUDIT_DATA=data")
+	u.keepEngine()
 	u.ok("import", u.write("history", sound("email")+u.observed(sampled("email", noon.Add(time.Minute), 10, 10))))
 	assert.Equal(t, "default|email|unwatched|1|unknown|unknown|audited|0|", u.rows("groups"), "groups")
 	assert.Contains(t, u.ok("groups"), "has not been watched since 2025-03-01T12:01:00Z")

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/commitaudit/commitaudit/internal/engine"
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -42,6 +43,14 @@ func newUser(t *testing.T) user {
 func (u user) with(variables ...string) user {
 	u.env = slices.Concat(u.env, variables)
 	return u
+}
+
+// keepEngine holds the folder "data" as serve would, so that a command attaches to its engine and starts none.
+func (u user) keepEngine() (release func()) {
+	kept := must.Get(engine.Open(u.t.Context(), engine.Options{Dir: filepath.Join(u.dir, "data"), Share: true}))
+	release = func() { must.Succeed(u.t, kept.Close()) }
+	u.t.Cleanup(release)
+	return release
 }
 
 func (u user) write(name, text string) string {

@@ -18,9 +18,6 @@ import (
 	"github.com/commitaudit/commitaudit/test/rig"
 )
 
-// senders is how many requests a test has under way at once.
-const senders = 400
-
 // service is a running `commitaudit serve`.
 type service struct {
 	*rig.Serve

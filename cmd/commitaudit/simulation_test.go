@@ -23,7 +23,11 @@ import (
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
 	"github.com/commitaudit/commitaudit/test/simulator"
+	"github.com/commitaudit/commitaudit/test/size"
 )
+
+// senders is how many requests a test has under way at once.
+var senders = size.Pick(50, 400)
 
 // simulation is many groups' histories, and their requests in one shuffled line, with resends.
 type simulation struct {
@@ -32,7 +36,7 @@ type simulation struct {
 }
 
 var simulated = sync.OnceValue(func() (s simulation) {
-	for seed := range uint64(1200) {
+	for seed := range size.Pick[uint64](120, 1200) {
 		generate := simulator.Generate
 		if seed%6 == 1 {
 			generate = simulator.GenerateDetours
@@ -117,21 +121,26 @@ func (s *service) send(requests []simulator.Request, after int, interrupt func()
 	var sending sync.WaitGroup
 	var firstErr error
 	var once sync.Once
+	enough, interruptNow := context.WithTimeout(s.t.Context(), *rig.Patience)
+	defer interruptNow()
 	acknowledged := make([]bool, len(requests))
 	for range senders {
 		sending.Go(func() {
 			for i := int(next.Add(1)) - 1; i < len(requests); i = int(next.Add(1)) - 1 {
 				if err := export(s.t.Context(), i); err != nil {
 					once.Do(func() { firstErr = err })
-					count.Store(int64(len(requests)))
+					interruptNow()
 					return
 				}
 				acknowledged[i] = true
-				count.Add(1)
+				if count.Add(1) == int64(after) {
+					interruptNow()
+				}
 			}
 		})
 	}
-	eventually(s.t, "acknowledgements", func() bool { return count.Load() >= int64(after) })
+	<-enough.Done()
+	require.ErrorIs(s.t, enough.Err(), context.Canceled, "too few acknowledgements")
 	once.Do(func() {})
 	must.Succeed(s.t, firstErr)
 	interrupt()

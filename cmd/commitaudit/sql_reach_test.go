@@ -16,6 +16,7 @@ import (
 
 func TestSQLReachesNoFileAndNoServer(t *testing.T) {
 	base := newUser(t)
+	base.keepEngine()
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("a query asked for %s", r.URL) }))
 	defer server.Close()
 	names := strings.NewReplacer("URL", server.URL, "ADDRESS", server.Listener.Addr().String(),

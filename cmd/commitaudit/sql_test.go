@@ -16,6 +16,7 @@ import (
 
 func TestSQLCannotWrite(t *testing.T) {
 	base := newUser(t)
+	base.keepEngine()
 	base.write("spans", losing("billing", noon))
 	dsn := enginetest.DSN(t)
 	for _, where := range []string{"COMMITAUDIT_DATA=data", "COMMITAUDIT_CLICKHOUSE=" + dsn, "COMMITAUDIT_CLICKHOUSE=" + dsn + "?readonly=0"} {

@@ -23,6 +23,7 @@ func TestTraceOfACopyTellsItsOriginsWholeWay(t *testing.T) {
 			spans, strings.Join(attributes, ","))
 	}
 	u := newUser(t)
+	u.keepEngine()
 	u.ok("import", "--data", "data", u.write("spans.jsonl",
 		attempt("billing", "orders", 10, "commitaudit.outcome=dead_lettered", "commitaudit.copy.topic=dead", "commitaudit.copy.partition=0", "commitaudit.copy.offset=4")+
 			attempt("repair", "dead", 4, "commitaudit.outcome=ok", "commitaudit.origin.group=billing", "commitaudit.origin.topic=orders", "commitaudit.origin.partition=0", "commitaudit.origin.offset=10")))

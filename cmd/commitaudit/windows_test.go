@@ -13,6 +13,7 @@ import (
 func TestWindowsListsTheNearestDeadlineFirst(t *testing.T) {
 	const day = 24 * time.Hour
 	u := newUser(t).with("COMMITAUDIT_DATA=data", "COMMITAUDIT_CONFIG=config.yaml")
+	u.keepEngine()
 	u.write("config.yaml", "groups: [{match: remembered, sink-memory: 3d}, {match: forgotten, sink-memory: 12h}]")
 	now := time.Now().UTC().Truncate(time.Second)
 	written := now.Add(-day)
