@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -76,7 +77,7 @@ func TestVerdicts(t *testing.T) {
 		r.losing().judge(3)
 		r.sample.Reset, r.sample.TopicID, r.sample.Committed = &schema.LogReset{At: time.Now().UnixNano(), OldEnd: 10}, "topic-2", 0
 	}
-	for name, c := range map[string]struct {
+	cases := map[string]struct {
 		play    func(*rig)
 		request replay.Request
 		want    string
@@ -142,11 +143,24 @@ func TestVerdicts(t *testing.T) {
 			},
 			want: "outside_model other_cluster; 3 complete dead_lettered 3",
 		},
-	} {
+	}
+	rigs := map[string]*rig{}
+	for name, c := range cases {
+		rigs[name] = newRig(t, db, name)
+		c.play(rigs[name])
+	}
+	// An import costs much the same whatever it holds, so the cases share their last one.
+	var all schema.Batch
+	policies := map[string]schema.Policy{}
+	for _, r := range rigs {
+		all.Add(r.take(3))
+		policies[r.stream.Group] = r.policy
+	}
+	judge(t, db, analyzers.Config{Skew: time.Minute, Policy: func(s schema.Stream) schema.Policy { return policies[s.Group] }}, all)
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, db, name)
-			c.play(r)
-			equal(t, "plan", summary(r.judge(3).plan(c.request)), c.want)
+			rigs[name].t = t
+			equal(t, "plan", summary(rigs[name].plan(c.request)), c.want)
 		})
 	}
 }

@@ -135,9 +135,8 @@ func (r *rig) config() analyzers.Config {
 	return analyzers.Config{Skew: time.Minute, Policy: func(schema.Stream) schema.Policy { return r.policy }}
 }
 
-// judge stores what has happened since the last call. The watcher says that the records at stamped were written when the history began.
-func (r *rig) judge(stamped ...uint64) *rig {
-	r.t.Helper()
+// take returns what has happened since the last call. The watcher says that the records at stamped were written when the history began.
+func (r *rig) take(stamped ...uint64) schema.Batch {
 	batch, by := r.pending, worker
 	by.Run = r.stream.Group
 	batch.Presence = []schema.Presence{{Instance: by, Isolation: r.isolation}}
@@ -151,10 +150,20 @@ func (r *rig) judge(stamped ...uint64) *rig {
 			batch.Stamps = append(batch.Stamps, schema.Stamp{Stream: r.stream, Offset: offset, At: sample.At, Appended: r.began.UnixNano()})
 		}
 	}
-	loop := audit.Loop{Store: r.db, Config: r.config(), Log: slog.New(slog.DiscardHandler)}
-	must.Succeed(r.t, loop.Import(r.t.Context(), batch))
 	r.pending = schema.Batch{}
+	return batch
+}
+
+func (r *rig) judge(stamped ...uint64) *rig {
+	r.t.Helper()
+	judge(r.t, r.db, r.config(), r.take(stamped...))
 	return r
+}
+
+func judge(t testing.TB, db *store.Store, config analyzers.Config, batch schema.Batch) {
+	t.Helper()
+	loop := audit.Loop{Store: db, Config: config, Log: slog.New(slog.DiscardHandler)}
+	must.Succeed(t, loop.Import(t.Context(), batch))
 }
 
 func (r *rig) findings(kind schema.Kind) []schema.Finding {

@@ -14,6 +14,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/replay"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 // ledger holds the offsets that a test has put into each set.
@@ -32,13 +33,13 @@ func (l ledger) require(t *testing.T, name string, got replay.Offsets) {
 func TestPlanAndVerificationAgreeWithALedger(t *testing.T) {
 	t.Parallel()
 	db := openStore(t)
-	for seed := range uint64(3) {
+	for seed := range size.Pick[uint64](1, 3) {
 		r, random, did := newRig(t, db, fmt.Sprint("seed-", seed)), rand.New(rand.NewPCG(seed, 0)), ledger{}
-		const size = 300
-		r.poll(0, size)
-		for i := range uint64(size) {
+		const records = 300
+		r.poll(0, records)
+		for i := range uint64(records) {
 			fate := []string{"lost", "succeeded", "dead_lettered", "filtered", "deferred"}[random.IntN(5)]
-			if i == 0 || i == size-1 {
+			if i == 0 || i == records-1 {
 				fate = "lost"
 			}
 			switch did.put(fate, i); fate {
@@ -55,7 +56,7 @@ func TestPlanAndVerificationAgreeWithALedger(t *testing.T) {
 				did.put("letters", 1000+i)
 			}
 		}
-		first := r.commit(size).pending
+		first := r.commit(records).pending
 		plan := r.judge(0).plan(replay.Request{})
 		equal(t, "verdict", plan.Verdict, "candidate_for_human_review")
 		span := plan.Spans[0]
@@ -70,7 +71,7 @@ func TestPlanAndVerificationAgreeWithALedger(t *testing.T) {
 
 		// The first spans come again, which is no replay.
 		r.pending = first
-		for i := range uint64(size) {
+		for i := range uint64(records) {
 			letter, runs := did["dead_lettered"].Contains(i), random.IntN(3)
 			if did["succeeded"].Contains(i) && runs > 0 {
 				r.poll(i, i+1).ok(i, i+1)

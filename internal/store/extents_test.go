@@ -6,10 +6,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/commitaudit/commitaudit/schema"
-	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/commitaudit/commitaudit/schema"
+	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 // appendApart stores each chunk as a row of its own.
@@ -45,7 +47,7 @@ func TestExtentsGetWhatTouchesThemAndTheNearestAbove(t *testing.T) {
 	}
 	slices.SortFunc(batch.Chunks, func(a, b schema.Chunk) int { return cmp.Compare(a.Events[0].Start, b.Events[0].Start) })
 
-	for range 40 {
+	for range size.Pick(15, 40) {
 		start := random.Uint64N(620)
 		extent := schema.Extent{Stream: orders, Range: schema.Range{Start: start, End: start + 1 + random.Uint64N(30)}, AtHead: random.IntN(3) == 0}
 		var want, got []schema.Event

@@ -10,6 +10,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 func loss(id string, ranges schema.Ranges) schema.Finding {
@@ -23,7 +24,7 @@ func TestAnAcknowledgementStandsUntilItsFindingGrows(t *testing.T) {
 	var revised []schema.Finding
 	var want, judged []string
 	var standing int
-	for i := range 60 {
+	for i := range size.Pick(30, 60) {
 		step := uint64(1)
 		if i%2 == 0 {
 			step = schema.MaxEnd / 8
@@ -67,7 +68,7 @@ func TestAnAcknowledgementStandsUntilItsFindingGrows(t *testing.T) {
 	requireRows(t, read(), want)
 	requireRows(t, read(EveryState...), judged)
 	requireRows(t, lines(t, s, "SELECT id, state, acknowledged_by, note FROM findings"), want)
-	if got := len(read("acknowledged")); got != standing || standing < 10 || len(read("open", "recovered")) != len(want)-standing {
+	if got := len(read("acknowledged")); got != standing || standing < len(want)/6 || len(read("open", "recovered")) != len(want)-standing {
 		t.Errorf("%d findings are picked as acknowledged, want %d", got, standing)
 	}
 }

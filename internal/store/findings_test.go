@@ -13,6 +13,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 var noon = time.Date(2026, 12, 23, 12, 0, 0, 0, time.UTC)
@@ -58,7 +59,7 @@ func TestFiltersPickAmongTheLatestRevisions(t *testing.T) {
 	for _, name := range awkwardNames {
 		filters = append(filters, Filter{Groups: []string{name}})
 	}
-	for range 100 {
+	for range size.Pick(30, 100) {
 		filters = append(filters, Filter{
 			Groups: some(awkwardNames...), Topics: some(awkwardNames[:5]...), Kinds: some("lost", "duplicate", "rewind"),
 			Severities: some("info", "warning", "critical"), States: some(AllStates...), Since: hour(), Until: hour(),

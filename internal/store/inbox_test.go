@@ -14,6 +14,7 @@ import (
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 func offsetsOf(chunks []schema.Chunk) (ranges []schema.Range) {
@@ -172,8 +173,8 @@ func TestInboxExtentsAgreeWithTheStore(t *testing.T) {
 		slices.Sort(rows)
 		return slices.Compact(rows)
 	}
-	fromMemory := 0
-	for step := range uint64(30) {
+	fromMemory, steps := 0, size.Pick(15, 30)
+	for step := range uint64(steps) {
 		// Now and then a row is late, but no two start at the same offset.
 		start := pick(random, 64*step, 64*step, 64*random.Uint64N(step+1)) + step
 		must.Succeed(t, pick(random, s, other).Append(t.Context(), batchOf(withIDs(random, event(schema.OpProcess, start, start+1+random.Uint64N(90))))))
@@ -192,8 +193,8 @@ func TestInboxExtentsAgreeWithTheStore(t *testing.T) {
 			}
 		}
 	}
-	if fromMemory < 20 || fromMemory > 88 {
-		t.Errorf("%d of 90 extents came from memory", fromMemory)
+	if fromMemory < 2*steps/3 || fromMemory > 3*steps-2 {
+		t.Errorf("%d of %d extents came from memory", fromMemory, 3*steps)
 	}
 }
 

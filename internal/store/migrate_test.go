@@ -11,6 +11,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 func TestMigratingAgainChangesNothing(t *testing.T) {
@@ -28,7 +29,7 @@ func TestMigratingAgainChangesNothing(t *testing.T) {
 
 func TestManyClientsMigrateAtOnce(t *testing.T) {
 	t.Parallel()
-	for range 3 {
+	for range size.Pick(1, 3) {
 		dsn := enginetest.DSN(t)
 		var group errgroup.Group
 		for _, s := range []*Store{connect(t, dsn), connect(t, dsn), connect(t, dsn), connect(t, dsn)} {

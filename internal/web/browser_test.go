@@ -10,10 +10,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/browsertest"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 // look checks that the page fits its viewport and follows the scheme, and takes its screenshots.
@@ -119,10 +121,10 @@ func TestAnEmptyListSaysWhatWasAudited(t *testing.T) {
 	assert.Contains(t, p.Text(".empty"), "Nothing is audited under this filter")
 }
 
-func TestTenThousandFindings(t *testing.T) {
+func TestThousandsOfFindings(t *testing.T) {
 	t.Parallel()
-	history := newScript()
-	for n := range 10_000 {
+	history, findings := newScript(), size.Pick(1200, 10_000)
+	for n := range findings {
 		history.in(fmt.Sprint("service-", n%40)).by(fmt.Sprint("worker-", n%7), fmt.Sprint("node-", n%7))
 		history.stream.Partition = int32(n / 40)
 		if history.poll(0, 10); n%400 == 0 {
@@ -134,13 +136,14 @@ func TestTenThousandFindings(t *testing.T) {
 	s := serve(t).load(history)
 	assert.LessOrEqual(t, len(s.ok("")), 100_000, "the list's bytes")
 	p := browsertest.Open(t, s.url, browsertest.Light)
-	rig.Contains(t, p.Text("main"), "25 critical open", "9,975 warning open", "1 to 50 of 10,000", "20 more groups")
+	rig.Contains(t, p.Text("main"), render.Number(findings/400)+" critical open", render.Number(findings-findings/400)+" warning open",
+		"1 to 50 of "+render.Number(findings), "20 more groups")
 	look(t, p, "many-live")
 	p.Click("a[rel=next]")
 	p.Wait(`document.querySelector(".pages")?.innerText.startsWith("51 to 100 of")`)
 
 	p.Go(history.file(t))
-	rig.Contains(t, p.Text("#findings"), "1 to 1,000 of 10,000", "no picture of the last 9,950")
+	rig.Contains(t, p.Text("#findings"), "1 to 1,000 of "+render.Number(findings), "no picture of the last "+render.Number(findings-50))
 	assert.Equal(t, findingsDrawn, count(p, ".picture"), "pictures")
 	p.Click(row(3))
 	assert.Contains(t, storyOf(p, 3), ": lost")
@@ -190,16 +193,17 @@ func repeated(records uint64) *script {
 	return history
 }
 
-func TestAMillionRecordsZoomDownToOne(t *testing.T) {
+func TestManyRecordsZoomDownToOne(t *testing.T) {
 	t.Parallel()
-	history := repeated(1_000_000)
+	records, perRow := size.Pick[uint64](100_000, 1_000_000), size.Pick[uint64](1834, 18_334)
+	history := repeated(records)
 	s := serve(t).load(history)
 	link := "?finding=" + s.only("billing", schema.Duplicate).ID
 	assert.LessOrEqual(t, len(s.ok(link)), 100_000, "the page's bytes")
 	p := browsertest.Open(t, s.url+link, browsertest.Light)
-	rig.Contains(t, p.Text("main"), "1,000,000 records", "A row holds 18,334 offsets")
+	rig.Contains(t, p.Text("main"), render.Quantity(records, "record"), "A row holds "+render.Quantity(perRow, "offset"))
 	assert.Equal(t, 55, count(p, ".row.affected"), "affected rows")
-	look(t, p, "million")
+	look(t, p, "many-records")
 	p.Click(".row:nth-of-type(30)")
 	p.Wait(`location.search.includes("offset") && document.readyState == "complete"`)
 	for zooms := 0; count(p, ".zoom") > 0; zooms++ {
@@ -211,6 +215,6 @@ func TestAMillionRecordsZoomDownToOne(t *testing.T) {
 	rig.Contains(t, p.Text(".story"), ": duplicate", "Delivery 2", "worker-1", "worker-2")
 
 	p.Go(history.file(t))
-	p.Click(row(18_334 * 30))
-	rig.Contains(t, storyOf(p, 18_334*30), ": duplicate", "Delivery 2", "commit 550500")
+	p.Click(row(perRow * 30))
+	rig.Contains(t, storyOf(p, perRow*30), ": duplicate", "Delivery 2", size.Pick("commit 55500", "commit 550500"))
 }
