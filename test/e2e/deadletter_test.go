@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -86,8 +87,8 @@ func (s *scenario) disposals(d *deadLettering) map[record]int {
 func (s *scenario) requireDisposals(d *deadLettering, missing, repeated set) {
 	s.t.Helper()
 	counts := s.disposals(d)
-	requireSame(s.t, "neither processed nor dead-lettered", s.produced.without(atLeast(1, counts)), missing)
-	requireSame(s.t, "processed or dead-lettered twice", atLeast(2, counts), repeated)
+	assert.Equal(s.t, missing, s.produced.without(atLeast(1, counts)), "neither processed nor dead-lettered")
+	assert.Equal(s.t, repeated, atLeast(2, counts), "processed or dead-lettered twice")
 }
 
 func (s *scenario) requireFindings(r report, want ...string) {
@@ -96,13 +97,13 @@ func (s *scenario) requireFindings(r report, want ...string) {
 	for _, f := range r.Findings {
 		got = append(got, brief(f))
 	}
-	requireLines(s.t, "findings", got, want)
+	assert.ElementsMatch(s.t, want, got, "findings")
 }
 
 func TestDeadLetterAfterTheCommitIsLostInACrash(t *testing.T) {
 	s, c := newPoisoned(t, commitFirst)
 	s.dieAtWorst(c)
-	s.requireDisposals(c.DeadLetters, onlyWorst, nil)
+	s.requireDisposals(c.DeadLetters, onlyWorst, set{})
 	s.requireFindings(s.verdict(), "lost 6 critical confirmed commit_before_dead_letter", "early_commit 2 warning confirmed commit_before_dead_letter")
 }
 
@@ -111,7 +112,7 @@ func TestDeadLetterLostWithItsEvidenceIsListed(t *testing.T) {
 	s.drain(c) // Offsets before a group's first span are not holes.
 	c.DeadLetters.Unheard = true
 	s.dieAtWorst(c)
-	s.requireDisposals(c.DeadLetters, onlyWorst, nil)
+	s.requireDisposals(c.DeadLetters, onlyWorst, set{})
 	// A hole's grace begins only once the watcher has read it.
 	slowly(t, "the record to be lost or in a blind spot", func() bool {
 		return len(onlyWorst.without(s.serve.findings(t, s.group).records(schema.Lost, schema.BlindSpot))) == 0
@@ -125,14 +126,14 @@ func TestDeadLetterThatIsRefusedIsLost(t *testing.T) {
 	s.produceValues(poison + string(tooLarge))
 	s.produceValues(afterWorst...)
 	s.drain(c)
-	s.requireDisposals(c.DeadLetters, onlyWorst, nil)
+	s.requireDisposals(c.DeadLetters, onlyWorst, set{})
 	s.requireFindings(s.verdict(), "lost 6 critical confirmed dead_letter_failed")
 }
 
 func TestDeadLetterBeforeTheCommitIsRepeatedInACrash(t *testing.T) {
 	s, c := newPoisoned(t, processFirst)
 	s.dieAtWorst(c)
-	s.requireDisposals(c.DeadLetters, nil, onlyWorst)
+	s.requireDisposals(c.DeadLetters, set{}, onlyWorst)
 	s.requireFindings(s.verdict(), "duplicate_dead_letter 6 warning confirmed redelivered")
 }
 
@@ -145,7 +146,7 @@ func newTransactional(t *testing.T) (*scenario, consumer) {
 func TestDeadLetterInATransactionSurvivesACrash(t *testing.T) {
 	s, c := newTransactional(t)
 	s.dieAtWorst(c)
-	s.requireDisposals(c.DeadLetters, nil, nil)
+	s.requireDisposals(c.DeadLetters, set{}, set{})
 	s.requireFindings(s.verdict("--state", "all"))
 }
 
@@ -192,22 +193,18 @@ func TestDeadLetterInATransactionWithNoAnswer(t *testing.T) {
 			s.produceValues(afterWorst...)
 			s.drain(member)
 
-			s.requireDisposals(member.DeadLetters, nil, nil)
+			s.requireDisposals(member.DeadLetters, set{}, set{})
 			r := s.verdict()
 			s.requireFindings(r, c.want...)
 			s.serve.findings(t, s.group, "--state", "all").requireOnly(t, schema.BlindSpot)
-			if doubt := r.Coverage.Streams[0].InDoubt; doubt > 0 {
-				t.Errorf("%d records are still in doubt", doubt)
-			}
+			assert.Zero(t, r.Coverage.Streams[0].InDoubt, "records still in doubt")
 			steps := []string{}
 			for _, step := range s.journey(s.group, s.topic, record{0, worst}).Steps {
 				if step.Op == "process" || step.Op == "forward" {
 					steps = append(steps, step.Instance, step.Outcome)
 				}
 			}
-			if got := fmt.Sprint(steps); got != c.steps {
-				t.Errorf("the trace has %s, want %s", got, c.steps)
-			}
+			assert.Equal(t, c.steps, fmt.Sprint(steps))
 		})
 	}
 }

@@ -15,17 +15,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
-
-func requireEmptyFolder(t *testing.T, dir string) {
-	t.Helper()
-	if left := must.Get(os.ReadDir(dir)); len(left) > 0 {
-		t.Errorf("%s holds %v", dir, left)
-	}
-}
 
 func TestDemoShowsEachFaultAndLeavesNothing(t *testing.T) {
 	takeTurn(t)
@@ -39,7 +34,7 @@ func TestDemoShowsEachFaultAndLeavesNothing(t *testing.T) {
 	demo.Env = append(os.Environ(), "TMPDIR="+untouched, "COMMITAUDIT_DATA="+untouched, "COMMITAUDIT_CLICKHOUSE="+usersServer.URL,
 		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT="+usersServer.URL, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc", "OTEL_RESOURCE_ATTRIBUTES=host.name=mine")
 	stdout, stderr := rig.Output(t, demo)
-	requireEmptyFolder(t, untouched)
+	assert.Empty(t, must.Get(os.ReadDir(untouched)))
 
 	var r report
 	must.Succeed(t, json.Unmarshal([]byte(stdout), &r))
@@ -57,44 +52,33 @@ func TestDemoShowsEachFaultAndLeavesNothing(t *testing.T) {
 		"shipping duplicate 10-14 [demo-host]",
 		"analytics delivered 10", "billing delivered 30", "email delivered 30", "shipping delivered 30",
 	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-	if strings.Contains(stderr, "commitaudit trace") {
-		t.Errorf("a hint at a store that is gone:\n%s", stderr)
-	}
+	assert.Equal(t, want, got)
+	assert.NotContains(t, stderr, "commitaudit trace", "a hint at a store that is gone")
 }
 
 func TestDemoRunsTwiceOnAKeptStore(t *testing.T) {
 	takeTurn(t)
 	dir := filepath.Join(t.TempDir(), "it's kept")
-	if table := rig.Run(t, "demo", "--data", dir); !strings.Contains(table, "No findings for email") {
-		t.Errorf("the sound group is not shown:\n%s", table)
-	}
+	assert.Contains(t, rig.Run(t, "demo", "--data", dir), "No findings for email")
 	demo := rig.Command(t, "demo", "--data", dir, "--format", "csv")
 	stdout, stderr := rig.Output(t, demo)
-	if rows, err := csv.NewReader(strings.NewReader(stdout)).ReadAll(); err != nil || len(rows) != 5 {
-		t.Errorf("want a header and four findings, got (%v):\n%s", err, stdout)
-	}
+	rows, err := csv.NewReader(strings.NewReader(stdout)).ReadAll()
+	assert.NoError(t, err, stdout)
+	assert.Len(t, rows, 5, "want a header and four findings")
 
 	lines := slices.Collect(strings.Lines(stderr))
 	hint := exec.Command("sh", "-c", lines[len(lines)-1])
 	hint.Env = append(os.Environ(), "PATH="+filepath.Dir(demo.Path))
-	if told, _ := rig.Output(t, hint); !strings.Contains(told, "Verdict: lost") {
-		t.Errorf("%q printed:\n%s", hint.Args, told)
-	}
+	told, _ := rig.Output(t, hint)
+	assert.Contains(t, told, "Verdict: lost", hint.Args)
 }
 
 func TestDemoKeepsItsFindingsInTheUsersClickHouse(t *testing.T) {
 	takeTurn(t)
 	dsn := enginetest.DSN(t)
 	shown, stderr := rig.Output(t, rig.Command(t, "demo", "--clickhouse", dsn, "--format", "csv"))
-	if !strings.HasSuffix(stderr, "--clickhouse DSN\n") {
-		t.Errorf("want a hint that leaves the DSN out:\n%s", stderr)
-	}
-	if kept := rig.Run(t, "findings", "--clickhouse", dsn, "--format", "csv"); kept != shown {
-		t.Errorf("the demo showed:\n%s\nand the store has:\n%s", shown, kept)
-	}
+	assert.Regexp(t, `--clickhouse DSN\n$`, stderr, "want a hint that leaves the DSN out")
+	assert.Equal(t, shown, rig.Run(t, "findings", "--clickhouse", dsn, "--format", "csv"))
 }
 
 func TestDemoCleansUpWhenInterrupted(t *testing.T) {
@@ -113,8 +97,7 @@ func TestDemoCleansUpWhenInterrupted(t *testing.T) {
 	must.Succeed(t, demo.Process.Signal(os.Interrupt))
 	rest, err := io.ReadAll(stderr)
 	must.Succeed(t, err)
-	if err := demo.Wait(); demo.ProcessState.ExitCode() != 2 || !strings.HasSuffix(string(rest), "the demo was interrupted\n") {
-		t.Errorf("the demo ended with %v:\n%s", err, rest)
-	}
-	requireEmptyFolder(t, temporary)
+	assert.EqualError(t, demo.Wait(), "exit status 2")
+	assert.Regexp(t, `the demo was interrupted\n$`, string(rest))
+	assert.Empty(t, must.Get(os.ReadDir(temporary)))
 }

@@ -2,9 +2,10 @@ package e2e
 
 import (
 	"context"
-	"errors"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -51,9 +52,7 @@ var commitFaults = []incident{{
 	play: func(s *staging) {
 		s.produce(15)
 		commitAll := kgo.OnPartitionsRevoked(func(ctx context.Context, client *kgo.Client, _ map[string][]int32) {
-			if err := client.CommitUncommittedOffsets(ctx); err != nil {
-				s.t.Error(err)
-			}
+			assert.NoError(s.t, client.CommitUncommittedOffsets(ctx))
 		})
 		s.join(commitAll).poll(0, 9).done(0, 3).close()
 		s.join().consume(10, 14)
@@ -137,9 +136,7 @@ var stallFaults = []incident{{
 		s.produce(20)
 		m := s.join(kgo.BlockRebalanceOnPoll(), kgo.HeartbeatInterval(500*time.Millisecond)).consume(0, 9)
 		for range 3 {
-			if err := m.poll(10, 19).evict().done(10, 19).tryCommit(20); !errors.Is(err, kerr.UnknownMemberID) {
-				s.t.Fatalf("the commit of an evicted member: %v", err)
-			}
+			require.ErrorIs(s.t, m.poll(10, 19).evict().done(10, 19).tryCommit(20), kerr.UnknownMemberID)
 			m.kafka.AllowRebalance()
 		}
 	},

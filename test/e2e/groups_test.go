@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -31,8 +32,9 @@ func (s *staging) awaitGroup(want ...string) (row groupRow) {
 			if !s.owns(schema.Stream{Cluster: g.Cluster, Group: g.Group}) {
 				continue
 			}
+			row = g
 			lag := "unknown"
-			if row = g; g.Lag != nil {
+			if g.Lag != nil {
 				lag = fmt.Sprint(*g.Lag)
 			}
 			if lag == "0" && (g.LagSeconds == nil || *g.LagSeconds != 0) {
@@ -111,9 +113,8 @@ var groupIncidents = []incident{{
 		s.produce(10)
 		s.join(kgo.ServerSideBalancer(), kgo.ClientID("successor")).consume(10, 19)
 		described, err := s.admin.DescribeConsumerGroups(s.t.Context(), s.group)
-		if err != nil || len(described[s.group].Members) != 1 {
-			s.t.Fatalf("the group does not use the new protocol: %+v, %v", described, err)
-		}
+		must.Succeed(s.t, err)
+		require.Len(s.t, described[s.group].Members, 1, "the group does not use the new protocol: %+v", described)
 		rig.Await(s.t, "the owner", func() string {
 			owner := s.awaitGroup("active audited lag 0").Partitions[0].Position.Owner
 			return rig.Unless(owner.ClientID == "successor", owner)

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
@@ -97,7 +99,7 @@ func TestIncidents(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var offline report
 			rig.Decode(t, &offline, slices.Concat(args, []string{exported}, site.verdictFlags)...)
-			requireLines(t, "findings", standing(offline), standing(*last))
+			assert.ElementsMatch(t, standing(*last), standing(offline), "findings")
 		})
 	}
 }
@@ -136,11 +138,4 @@ func difference(got, want []string) string {
 		text += "\n     missing: " + line
 	}
 	return text
-}
-
-func requireLines(t *testing.T, what string, got, want []string) {
-	t.Helper()
-	if text := difference(got, want); text != "" {
-		t.Errorf("%s:%s", what, text)
-	}
 }

@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -49,7 +51,8 @@ func (s *scenario) trial(n int, journal bool) *trial {
 		c.Journal = s.t.TempDir()
 	}
 	successor := c
-	if successor.Work = 0; n%5 == 4 {
+	successor.Work = 0
+	if n%5 == 4 {
 		c.Endpoint = refusingEndpoint(s.t)
 	}
 	p := s.start(c)
@@ -57,9 +60,8 @@ func (s *scenario) trial(n int, journal bool) *trial {
 	time.Sleep(time.Duration(dice.Int64N(int64(300 * time.Millisecond))))
 	p.Kill()
 	s.drain(successor)
-	if left, _ := os.ReadDir(c.Journal); len(left) > 0 {
-		s.t.Errorf("left in the journal's folder: %v", left)
-	}
+	left, _ := os.ReadDir(c.Journal)
+	assert.Empty(s.t, left, "left in the journal's folder")
 	ledger := s.ledger()
 	return &trial{
 		victim: victim.name, group: s.group, sound: c.Habit == processFirst,
@@ -85,7 +87,8 @@ func killTrials(t *testing.T, journal bool, judge func(*testing.T, *trial) map[s
 			return nil
 		})
 	}
-	if must.Succeed(t, running.Wait()); t.Failed() {
+	must.Succeed(t, running.Wait())
+	if t.Failed() {
 		return
 	}
 	topic.awaitSample()
@@ -130,9 +133,7 @@ func killTrials(t *testing.T, journal bool, judge func(*testing.T, *trial) map[s
 		t.Logf("seed %d, %s: %v", *seed, victim, sums[victim])
 		faults += sums[victim]["missing"] + sums[victim]["repeated"]
 	}
-	if faults == 0 {
-		t.Error("no record was lost or repeated, so the trials show nothing")
-	}
+	assert.NotZero(t, faults, "no record was lost or repeated, so the trials show nothing")
 }
 
 // standing is one group's part of a report, without what was retracted.
@@ -159,9 +160,9 @@ func (k *trial) requireExact(t *testing.T) map[string]int {
 	counts := map[string]int{}
 	for kind, truth := range map[schema.Kind]set{schema.Lost: k.missing, schema.Duplicate: k.repeated} {
 		confirmed, running := k.confirmed(kind), k.running(kind)
-		requireSame(t, "confirmed "+string(kind), confirmed, truth.without(running))
-		requireNone(t, "neither confirmed nor running, and "+string(kind), k.records(kind).without(confirmed, running))
-		requireNone(t, "called running, and no worker's last", running.without(k.lastStarts))
+		assert.Equal(t, truth.without(running), confirmed, "confirmed "+string(kind))
+		assert.Empty(t, k.records(kind).without(confirmed, running), "neither confirmed nor running, and "+string(kind))
+		assert.Empty(t, running.without(k.lastStarts), "called running, and no worker's last")
 		counts[string(kind)+"/confirmed"], counts[string(kind)+"/running"] = len(confirmed), len(running)
 		counts[string(kind)+"/running/true"] = len(running.within(truth))
 	}
@@ -176,8 +177,8 @@ func TestKillTrialsWithoutAJournal(t *testing.T) {
 	killTrials(t, false, func(t *testing.T, k *trial) map[string]int {
 		k.requireOnly(t, schema.EarlyCommit, schema.Lost, schema.Duplicate, schema.BlindSpot)
 		lost, blind := k.records(schema.Lost), k.records(schema.BlindSpot)
-		requireNone(t, "in the ledger, and called confirmed lost", k.confirmed(schema.Lost).without(k.missing))
-		requireNone(t, "called a duplicate, and no repeat in the ledger", k.records(schema.Duplicate).without(k.repeated))
+		assert.Empty(t, k.confirmed(schema.Lost).without(k.missing), "in the ledger, and called confirmed lost")
+		assert.Empty(t, k.records(schema.Duplicate).without(k.repeated), "called a duplicate, and no repeat in the ledger")
 		return map[string]int{
 			"missing/lost": len(k.missing.within(lost)), "missing/blind": len(k.missing.within(blind)), "missing/unverified": len(k.missing.without(lost, blind)),
 			"processed/lost": len(lost.without(k.missing)), "repeated/duplicate": len(k.records(schema.Duplicate)),
@@ -206,7 +207,7 @@ func TestALateJournalRevisesTheVerdictOnce(t *testing.T) {
 		k.report = s.serve.findings(t, s.group)
 		return len(k.missing.without(k.records(schema.Lost, schema.BlindSpot))) == 0
 	})
-	requireNone(t, "confirmed lost before the journal came", k.confirmed(schema.Lost))
+	assert.Empty(t, k.confirmed(schema.Lost), "confirmed lost before the journal came")
 
 	k.report = report{}
 	rig.Decode(t, &k.report, "check", journaled.Journal, "--fail-on", "never")
@@ -217,12 +218,10 @@ func TestALateJournalRevisesTheVerdictOnce(t *testing.T) {
 
 	imported := s.serve.findings(t, s.group).Findings
 	s.drain(journaled)
-	if left, _ := os.ReadDir(journaled.Journal); len(left) > 0 {
-		t.Errorf("the next start left %v", left)
-	}
+	assert.Empty(t, must.Get(os.ReadDir(journaled.Journal)), "left by the next start")
 	s.awaitGrace()
-	requireLines(t, "the findings once it was shipped again", describeAll(s.serve.findings(t, s.group).Findings), describeAll(imported))
-	requireNone(t, "records with several successes in SQL", s.selectRecords("successes > 1"))
+	assert.ElementsMatch(t, describeAll(imported), describeAll(s.serve.findings(t, s.group).Findings), "the findings once it was shipped again")
+	assert.Empty(t, s.selectRecords("successes > 1"), "records with several successes in SQL")
 }
 
 func describeAll(findings []schema.Finding) (lines []string) {

@@ -2,11 +2,11 @@ package e2e
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/commitaudit/commitaudit/exporters/franzaudit"
@@ -89,9 +89,7 @@ func TestRetryTopicReordersAKey(t *testing.T) {
 	must.Succeed(t, client.CommitUncommittedOffsets(ctx))
 	client.Close()
 
-	if got := fmt.Sprint(applied); got != "[c2 a3 c4 a0 b1]" {
-		t.Fatalf("the effects came in the order %s", got)
-	}
+	require.Equal(t, []string{"c2", "a3", "c4", "a0", "b1"}, applied)
 	s.requireFindings(s.verdict(), "order_inversion 0 warning confirmed retry_topic")
 }
 
@@ -129,9 +127,9 @@ func TestTraceFollowsARecordThroughItsCopies(t *testing.T) {
 		schema.HeaderStage: "ship", schema.HeaderAttempts: "3",
 	}
 	for _, r := range []*kgo.Record{deadLetter, redriven} {
-		if got := headersOf(r); !maps.Equal(got, want) || string(r.Key) != "b" || string(r.Value) != "order" {
-			t.Errorf("the copy in %s is %s=%s, with %v", r.Topic, r.Key, r.Value, got)
-		}
+		assert.Equal(t, want, headersOf(r), r.Topic)
+		assert.Equal(t, "b", string(r.Key), r.Topic)
+		assert.Equal(t, "order", string(r.Value), r.Topic)
 	}
 	s.requireFindings(s.verdict("--state", "all"))
 	s.requireFindings(s.serve.findings(t, operators, "--state", "all"))
@@ -147,15 +145,12 @@ func TestTraceFollowsARecordThroughItsCopies(t *testing.T) {
 	for _, step := range told.Steps {
 		steps = append(steps, fmt.Sprint(step.Op, " ", step.Outcome, " ", place(step.At), " ", place(step.Copy)))
 	}
-	if want := []string{
+	assert.Equal(t, []string{
 		"poll  - -", "process failed - -", "forward deferred - retries@0", "commit ok - -",
 		"process failed retries@0 -", "process failed retries@0 -", "forward dead_lettered retries@0 dead@0",
 		"forward deferred dead@0 source@3",
 		"process ok source@3 -",
-	}; !slices.Equal(steps, want) || told.Verdict != "processed" {
-		t.Errorf("the trace ends %s, with\n%q, want\n%q", told.Verdict, steps, want)
-	}
-	if got := place(s.journey(operators, deadLetters, record{0, 0}).Origin); got != "source@1" {
-		t.Errorf("the dead letter's trace leads back to %s", got)
-	}
+	}, steps)
+	assert.Equal(t, "processed", told.Verdict)
+	assert.Equal(t, "source@1", place(s.journey(operators, deadLetters, record{0, 0}).Origin), "the dead letter's origin")
 }

@@ -6,6 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -35,11 +38,10 @@ func (s *scenario) killUnheard(c consumer) {
 func (s *scenario) requireAccounted(r report) set {
 	s.t.Helper()
 	missing := s.produced.without(atLeast(1, s.ledger()))
-	if len(missing) == 0 {
-		s.t.Fatal("no record went missing, so the scenario shows nothing")
-	}
-	requireNone(s.t, "missing from the ledger, and neither lost, in a blind spot nor unverified",
-		missing.without(r.records(schema.Lost, schema.BlindSpot), r.unverified()))
+	require.NotEmpty(s.t, missing, "no record went missing, so the scenario shows nothing")
+	assert.Empty(s.t, missing.without(r.records(schema.Lost, schema.BlindSpot), r.unverified()),
+		"missing from the ledger, and neither lost, in a blind spot nor unverified")
+
 	return missing
 }
 
@@ -66,17 +68,14 @@ func TestCommitFirstLossesAreReported(t *testing.T) {
 	t.Logf("seed %d, 9 kills, %d records: %d missing, of which %d lost, %d in blind spots and %d unverified; %d processed and called probably lost",
 		*seed, len(s.produced), len(missing), len(missing.within(lost)), len(missing.within(blind)), len(missing.within(r.unverified())), len(processed.within(lost)))
 	r.requireOnly(t, schema.EarlyCommit, schema.Lost, schema.BlindSpot)
-	requireNone(t, "in the ledger, and called confirmed lost",
-		processed.within(r.recordsWhere(func(f schema.Finding) bool { return f.Kind == schema.Lost && f.Confidence == schema.Confirmed })))
-	requireNone(t, "missing with an exported poll, and in no finding",
-		missing.within(atLeast(1, exported(tap, schema.OperationReceive))).without(lost, blind))
-	requireSame(t, "early commits, against the exported attempts",
-		r.records(schema.EarlyCommit), atLeast(1, exported(tap, schema.OperationProcess)))
+	assert.Empty(t, processed.within(r.confirmed(schema.Lost)), "in the ledger, and called confirmed lost")
+	assert.Empty(t, missing.within(atLeast(1, exported(tap, schema.OperationReceive))).without(lost, blind),
+		"missing with an exported poll, and in no finding")
+	assert.Equal(t, atLeast(1, exported(tap, schema.OperationProcess)), r.records(schema.EarlyCommit),
+		"early commits, against the exported attempts")
 
 	caught := missing.within(lost).sorted()
-	if len(caught) == 0 {
-		t.Fatalf("no missing record was reported lost: %s", missing)
-	}
+	require.NotEmpty(t, caught, "no missing record was reported lost: %s", missing)
 	if told := s.journey(s.group, s.topic, caught[0]); told.Verdict != string(schema.Lost) || len(told.instances("poll")) != 1 || len(told.instances("process")) != 0 {
 		t.Errorf("the trace of lost record %v: %+v", caught[0], told)
 	}
@@ -112,17 +111,15 @@ func TestProcessFirstRepeatsAreReported(t *testing.T) {
 	repeats, twice, reported := atLeast(2, ledger), atLeast(2, exported(tap, schema.OperationProcess)), r.records(schema.Duplicate)
 	t.Logf("seed %d, 7 kills, %d records: %d repeats, %d with two exported attempts, %d reported; %d in blind spots",
 		*seed, len(s.produced), len(repeats), len(twice), len(reported), len(r.records(schema.BlindSpot)))
-	requireSame(t, "records in the ledger", atLeast(1, ledger), s.produced)
-	requireNone(t, "exported twice, and not reported", twice.without(reported))
-	requireNone(t, "reported, and no repeat in the ledger", reported.without(repeats))
-	requireSame(t, "records with several successes in SQL", s.selectRecords("successes > 1"), twice)
+	assert.Equal(t, s.produced, atLeast(1, ledger), "records in the ledger")
+	assert.Empty(t, twice.without(reported), "exported twice, and not reported")
+	assert.Empty(t, reported.without(repeats), "reported, and no repeat in the ledger")
+	assert.Equal(t, twice, s.selectRecords("successes > 1"), "records with several successes in SQL")
 	ever := s.serve.findings(t, s.group, "--state", "all")
 	ever.requireOnly(t, schema.Duplicate, schema.BlindSpot)
-	requireNone(t, "in a critical finding", ever.recordsWhere(func(f schema.Finding) bool { return f.Severity == schema.Critical }))
+	assert.Empty(t, ever.recordsWhere(func(f schema.Finding) bool { return f.Severity == schema.Critical }), "in a critical finding")
 
-	if len(twice) == 0 {
-		t.Fatal("no repeat was exported, so the scenario shows nothing")
-	}
+	require.NotEmpty(t, twice, "no repeat was exported, so the scenario shows nothing")
 	repeat := twice.sorted()[0]
 	told := s.journey(s.group, s.topic, repeat)
 	if told.Verdict != string(schema.Duplicate) || len(told.instances("process")) < 2 {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -112,9 +113,7 @@ func (m *member) poll(first, last int64) *member {
 	next := first
 	rig.Await(m.t, "records", func() string {
 		for _, offset := range m.take(int(last + 1 - next)) {
-			if offset != next {
-				m.t.Fatalf("got offset %d, want %d", offset, next)
-			}
+			require.Equal(m.t, next, offset)
 			next++
 		}
 		return rig.Unless(next > last, next)
@@ -128,7 +127,8 @@ func (m *member) awaitLatest() (first int64) {
 	var got []int64
 	var last int64
 	rig.Await(m.t, "a new record", func() string {
-		if got = m.take(1); len(got) == 0 {
+		got = m.take(1)
+		if len(got) == 0 {
 			record := &kgo.Record{Topic: m.topic, Partition: m.partition}
 			must.Succeed(m.t, m.client.ProduceSync(m.t.Context(), record).FirstErr())
 			last = record.Offset
@@ -158,7 +158,8 @@ func (m *member) position(offset int64) map[string]map[int32]kgo.EpochOffset {
 
 func (m *member) tryCommit(offset int64) (err error) {
 	m.kafka.CommitOffsetsSync(m.t.Context(), m.position(offset), func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, failure error) {
-		if err = failure; err == nil {
+		err = failure
+		if err == nil {
 			err = kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
 		}
 	})

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -65,9 +67,7 @@ func (p *process) awaitEffects(n int) {
 func (p *process) stop() {
 	p.t.Helper()
 	must.Succeed(p.t, p.stdin.Close())
-	if code := p.Wait(); code != 0 {
-		p.t.Fatalf("%s ended with the code %d", p.name, code)
-	}
+	require.Zero(p.t, p.Wait(), "the exit code of %s", p.name)
 }
 
 // awaitKill is for a consumer that kills itself.

@@ -1,9 +1,11 @@
 package e2e
 
 import (
-	"maps"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -13,13 +15,9 @@ var sound = consumer{Batch: 100}
 // requireFinding requires that r holds exactly one finding, as described.
 func requireFinding(t *testing.T, r report, kind schema.Kind, severity schema.Severity, state schema.State, want set) schema.Finding {
 	t.Helper()
-	if len(r.Findings) != 1 {
-		t.Fatalf("want one %s, got %+v", kind, r.Findings)
-	}
+	require.Len(t, r.Findings, 1)
 	f := r.Findings[0]
-	if f.Kind != kind || f.Severity != severity || f.State != state || !maps.Equal(r.records(kind), want) {
-		t.Errorf("want %s, %s and %s on %s, got %+v", kind, severity, state, want, f)
-	}
+	assert.Equal(t, []any{kind, severity, state, want}, []any{f.Kind, f.Severity, f.State, r.records(kind)}, "%+v", f)
 	return f
 }
 
@@ -34,11 +32,10 @@ func TestDeletedRecordsExpire(t *testing.T) {
 	before := requireFinding(t, s.serve.findings(t, s.group), schema.ReplayExpired, schema.Critical, schema.Open, between(0, 10, 25))
 
 	s.drain(sound)
-	requireSame(t, "missing from the ledger", s.produced.without(atLeast(1, s.ledger())), between(0, 10, 25))
+	assert.Equal(t, between(0, 10, 25), s.produced.without(atLeast(1, s.ledger())), "missing from the ledger")
 	after := requireFinding(t, s.verdict(), schema.ReplayExpired, schema.Critical, schema.Open, between(0, 10, 25))
-	if after.ID != before.ID || after.Confidence != schema.Confirmed {
-		t.Errorf("after the next commit, %+v became %+v", before, after)
-	}
+	assert.Equal(t, before.ID, after.ID)
+	assert.Equal(t, schema.Confirmed, after.Confidence)
 }
 
 func TestDeletedRecordsExpireBetweenTwoSamples(t *testing.T) {
@@ -56,7 +53,7 @@ func TestDeletedRecordsExpireBetweenTwoSamples(t *testing.T) {
 
 	s.deleteBelow(25)
 	s.drain(sound)
-	requireSame(t, "missing from the ledger", s.produced.without(atLeast(1, s.ledger())), between(0, 10, 25))
+	assert.Equal(t, between(0, 10, 25), s.produced.without(atLeast(1, s.ledger())), "missing from the ledger")
 	s.serve.restart()
 	s.awaitFinding(schema.ReplayExpired)
 
@@ -79,7 +76,6 @@ func TestExpiringRecordsResolveOnceRead(t *testing.T) {
 
 	s.drain(sound)
 	s.requireExactlyOnce()
-	if after := requireFinding(t, s.verdict(), schema.ReplayExpiring, schema.Warning, schema.Resolved, between(0, 10, 30)); after.ID != before.ID {
-		t.Errorf("finding %s was resolved as %s", before.ID, after.ID)
-	}
+	after := requireFinding(t, s.verdict(), schema.ReplayExpiring, schema.Warning, schema.Resolved, between(0, 10, 30))
+	assert.Equal(t, before.ID, after.ID)
 }

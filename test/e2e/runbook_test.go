@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/commitaudit/commitaudit/analyzers"
@@ -51,7 +52,7 @@ func TestTheRunbookRecoversAnIncident(t *testing.T) {
 	w.awaitFinding(schema.Lost)
 	loss := w.serve.findings(t, w.group, "--kind", "lost").Findings[0]
 	rig.Run(t, "findings", "ack", loss.ID, "--note", "Fix is out; replay follows", "--data", w.serve.Dir)
-	requireNone(t, "open after the acknowledgement", w.serve.findings(t, w.group, "--state", "open").records(analyzers.Kinds()...))
+	assert.Empty(t, w.serve.findings(t, w.group, "--state", "open").records(analyzers.Kinds()...), "open after the acknowledgement")
 
 	// 2. The plan.
 	plan := w.awaitPlan()
@@ -61,17 +62,15 @@ func TestTheRunbookRecoversAnIncident(t *testing.T) {
 		succeeded.add(span.Partition, span.AlreadySucceeded.Ranges())
 		spanned.add(span.Partition, schema.SetOf(span.Range()))
 	}
-	requireSame(t, "planned, against the records missing from the ledger", planned, missing)
-	requireSame(t, "said to run again, against the ledger", succeeded, atLeast(1, w.effects).within(spanned))
+	assert.Equal(t, missing, planned, "planned, against the records missing from the ledger")
+	assert.Equal(t, atLeast(1, w.effects).within(spanned), succeeded, "said to run again, against the ledger")
 	topics, err := w.admin.ListTopics(t.Context(), w.topic)
 	must.Succeed(t, err)
-	if id := topics[w.topic].ID; plan.Source.TopicID != base64.RawURLEncoding.EncodeToString(id[:]) {
-		t.Errorf("the plan is for the topic id %s, and Kafka has %s", plan.Source.TopicID, id)
-	}
+	id := topics[w.topic].ID
+	assert.Equal(t, base64.RawURLEncoding.EncodeToString(id[:]), plan.Source.TopicID)
 	losses, letters := plan.Spans[0], plan.Spans[1].Planned[0].Copy
-	if letters.Topic != w.letters || letters.Letters.Ranges().String() != "0-1" {
-		t.Errorf("the dead letters are said to be at %+v", letters)
-	}
+	assert.Equal(t, w.letters, letters.Topic)
+	assert.Equal(t, "0-1", letters.Letters.Ranges().String())
 	w.verify(planned, replay.Incomplete)
 
 	// 3. The replay is declared, and its canary runs first.
@@ -90,20 +89,20 @@ func TestTheRunbookRecoversAnIncident(t *testing.T) {
 	redriver.Close()
 
 	// 5. The verification, with serve and without.
-	requireNone(t, "still missing from the ledger", w.produced.without(atLeast(1, w.effects)))
+	assert.Empty(t, w.produced.without(atLeast(1, w.effects)), "still missing from the ledger")
 	result := w.verify(planned, replay.Done)
 	recovered := set{}
 	for _, f := range result.Findings {
 		if f.State == schema.Recovered {
 			recovered.add(f.Partition, f.Ranges())
-		} else if f.State != schema.Retracted {
-			t.Errorf("a finding still stands: %+v", f)
+		} else {
+			assert.Equal(t, schema.Retracted, f.State, "%+v", f)
 		}
 	}
-	requireSame(t, "recovered, against the ledger's losses", recovered, missing.within(between(0, 0, walkRecords)))
+	assert.Equal(t, missing.within(between(0, 0, walkRecords)), recovered, "recovered, against the ledger's losses")
 	ranAgain := set{}
 	ranAgain.add(0, result.Spans[0].RanAgain.Ranges())
-	requireSame(t, "said to have run again, against the ledger", ranAgain, atLeast(2, w.effects).within(spanned))
+	assert.Equal(t, atLeast(2, w.effects).within(spanned), ranAgain, "said to have run again, against the ledger")
 	var repeats report
 	slowly(t, "the repeats", func() bool {
 		repeats = w.serve.findings(t, w.group, "--kind", "duplicate")
@@ -112,8 +111,8 @@ func TestTheRunbookRecoversAnIncident(t *testing.T) {
 	graded := func(severity schema.Severity) set {
 		return repeats.recordsWhere(func(f schema.Finding) bool { return f.Severity == severity })
 	}
-	requireSame(t, "repeats that are info", graded(schema.Info), ranAgain)
-	requireSame(t, "repeats that are warnings", graded(schema.Warning), between(0, losses.End, losses.End+1))
+	assert.Equal(t, ranAgain, graded(schema.Info), "repeats that are info")
+	assert.Equal(t, between(0, losses.End, losses.End+1), graded(schema.Warning), "repeats that are warnings")
 	w.serve.Stop()
 	w.verify(planned, replay.Done)
 }
@@ -159,7 +158,10 @@ func (w *walk) breakOn(failing ...record) {
 	w.consume(faulty, len(records), func(r *kgo.Record) {
 		if !slices.Contains(failing, record{r.Partition, uint64(r.Offset)}) {
 			w.apply(faulty, r)
-		} else if faulty.Done(r, errors.New("cannot decode")); r.Partition == 1 {
+			return
+		}
+		faulty.Done(r, errors.New("cannot decode"))
+		if r.Partition == 1 {
 			must.Succeed(w.t, faulty.DeadLetter(w.t.Context(), r, w.letters, franzaudit.Failure{}))
 		}
 	})
@@ -188,9 +190,8 @@ func (w *walk) awaitPlan() (plan replay.Plan) {
 		return rig.Unless(plan.Verdict == replay.Candidate && len(plan.Spans) == 2, plan)
 	})
 	text, _ := rig.Output(w.t, rig.Command(w.t, args...))
-	if w.t.Log("\n" + text); strings.Contains(strings.ToLower(strings.NewReplacer(w.group, "", w.topic, "", w.letters, "").Replace(text)), "safe") {
-		w.t.Error("the plan says safe")
-	}
+	w.t.Log("\n" + text)
+	assert.NotContains(w.t, strings.ToLower(strings.NewReplacer(w.group, "", w.topic, "", w.letters, "").Replace(text)), "safe")
 	return plan
 }
 
@@ -201,15 +202,14 @@ func (w *walk) verify(planned set, outcome string) (result replay.Verification) 
 	cmd.Stderr = w.t.Output()
 	answer, _ := cmd.Output() // The exit status is checked below.
 	must.Succeed(w.t, json.Unmarshal(answer, &result))
-	if status := cmd.ProcessState.ExitCode(); result.Outcome != outcome || status != map[string]int{replay.Incomplete: 1}[outcome] {
-		w.t.Errorf("the outcome is %s with exit status %d, want %s", result.Outcome, status, outcome)
-	}
+	assert.Equal(w.t, outcome, result.Outcome)
+	assert.Equal(w.t, map[string]int{replay.Incomplete: 1}[outcome], cmd.ProcessState.ExitCode(), "the exit status")
 	once, remaining := set{}, set{}
 	for _, span := range result.Spans {
 		once.add(span.Partition, span.Once.Ranges())
 		remaining.add(span.Partition, span.Remaining.Ranges())
 	}
-	requireSame(w.t, "processed once, against the ledger", once, atLeast(1, w.effects).without(atLeast(2, w.effects)).within(planned))
-	requireSame(w.t, "remaining, against the ledger", remaining, planned.without(atLeast(1, w.effects)))
+	assert.Equal(w.t, atLeast(1, w.effects).without(atLeast(2, w.effects)).within(planned), once, "processed once, against the ledger")
+	assert.Equal(w.t, planned.without(atLeast(1, w.effects)), remaining, "remaining, against the ledger")
 	return result
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -112,8 +113,8 @@ func (s *scenario) ledger() map[record]int {
 func (s *scenario) requireExactlyOnce() {
 	s.t.Helper()
 	ledger := s.ledger()
-	requireSame(s.t, "records in the ledger", atLeast(1, ledger), s.produced)
-	requireNone(s.t, "repeats in the ledger", atLeast(2, ledger))
+	assert.Equal(s.t, s.produced, atLeast(1, ledger), "records in the ledger")
+	assert.Empty(s.t, atLeast(2, ledger), "repeats in the ledger")
 }
 
 // verdict returns the group's findings once everything so far has been judged.
@@ -170,15 +171,14 @@ func (s *scenario) requireClean() {
 	r.requireOnly(s.t)
 	var delivered uint64
 	for _, c := range r.Coverage.Streams {
-		if delivered += c.Delivered; !c.Spans || !c.Commits || !c.Broker || c.Pending > 0 || c.Gaps > 0 {
+		delivered += c.Delivered
+		if !c.Spans || !c.Commits || !c.Broker || c.Pending > 0 || c.Gaps > 0 {
 			s.t.Errorf("the coverage falls short: %+v", c)
 		}
 	}
-	if delivered != uint64(len(s.produced)) {
-		s.t.Errorf("the coverage shows %d delivered records, of %d", delivered, len(s.produced))
-	}
-	requireNone(s.t, "records called unverified", r.unverified().within(s.produced))
-	requireSame(s.t, "records with one success in SQL", s.selectRecords("successes = 1"), s.produced)
+	assert.EqualValues(s.t, len(s.produced), delivered, "delivered records in the coverage")
+	assert.Empty(s.t, r.unverified().within(s.produced), "records called unverified")
+	assert.Equal(s.t, s.produced, s.selectRecords("successes = 1"), "records with one success in SQL")
 }
 
 func (s *scenario) selectRecords(condition string) set {

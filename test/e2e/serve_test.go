@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -109,8 +111,6 @@ func (r report) unverified() set {
 func (r report) requireOnly(t *testing.T, kinds ...schema.Kind) {
 	t.Helper()
 	for _, f := range r.Findings {
-		if !slices.Contains(kinds, f.Kind) {
-			t.Errorf("unexpected finding: %+v", f)
-		}
+		assert.Contains(t, kinds, f.Kind, "unexpected finding: %+v", f)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"testing"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -66,18 +65,4 @@ func (s set) String() string {
 		runs[r.Partition] = runs[r.Partition].Append(schema.Range{Start: r.Offset, End: r.Offset + 1})
 	}
 	return fmt.Sprintf("%d records, by partition %v", len(s), runs)
-}
-
-func requireNone(t *testing.T, what string, s set) {
-	t.Helper()
-	if len(s) > 0 {
-		t.Errorf("%s: %s", what, s)
-	}
-}
-
-func requireSame(t *testing.T, what string, got, want set) {
-	t.Helper()
-	if !maps.Equal(got, want) {
-		t.Errorf("%s: got %s; want %s", what, got, want)
-	}
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -49,9 +51,7 @@ func TestRebalancesRaiseNothing(t *testing.T) {
 			old.stop()
 
 			t.Logf("%d processes, %d records, %d rebalances by the broker's generation", len(s.processes), len(s.produced), generation-first)
-			if generation-first < rebalances {
-				t.Errorf("the group rebalanced %d times, not %d", generation-first, rebalances)
-			}
+			assert.GreaterOrEqual(t, int(generation-first), rebalances)
 			s.requireClean()
 		})
 	}
@@ -98,8 +98,6 @@ func TestCollectorOutageIsABlindSpot(t *testing.T) {
 	unshown := s.produced.without(s.selectRecords("successes = 1"))
 	blind := r.recordsWhere(func(f schema.Finding) bool { return f.Kind == schema.BlindSpot && f.State == schema.Open })
 	t.Logf("%d records: %d attempts dropped, %d records in blind spots", len(s.produced), len(unshown), len(blind))
-	if len(unshown) == 0 {
-		t.Fatal("no evidence was dropped, so the scenario shows nothing")
-	}
-	requireSame(t, "blind spots, against the records without a stored attempt", blind, unshown)
+	require.NotEmpty(t, unshown, "no evidence was dropped, so the scenario shows nothing")
+	assert.Equal(t, unshown, blind, "blind spots, against the records without a stored attempt")
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/commitaudit/commitaudit/exporters/recorder"
@@ -36,9 +37,7 @@ func (c *standalone) process(first, last int64) *standalone {
 	defer reader.Close()
 	at := recorder.Partition{Topic: c.topic}
 	for offset := first; offset <= last; offset++ {
-		if got := kafkatest.Poll(c.t, reader, 1)[0].Offset; got != offset {
-			c.t.Fatalf("got offset %d, want %d", got, offset)
-		}
+		require.Equal(c.t, offset, kafkatest.Poll(c.t, reader, 1)[0].Offset)
 		c.audit.Polled(at, offset, offset)
 		c.audit.Done(c.t.Context(), at, offset, schema.OK)
 	}

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
@@ -83,19 +85,15 @@ func (s *staging) awaitVerdict() (r report) {
 // requireVerdict requires that the verdict has outlasted the restart, the grace and the stall limit.
 func (s *staging) requireVerdict(first, last report) {
 	s.t.Helper()
-	if text := s.shortOfVerdict(last); text != "" {
-		s.t.Errorf("at the end:%s", text)
-	}
-	requireLines(s.t, "the ids at the end", s.openIDs(last), s.openIDs(first))
+	assert.Empty(s.t, s.shortOfVerdict(last), "at the end")
+	assert.ElementsMatch(s.t, s.openIDs(first), s.openIDs(last), "the ids at the end")
 	var delivered uint64
 	for _, c := range last.Coverage.Streams {
 		if s.owns(c.Stream) {
 			delivered += c.Delivered
 		}
 	}
-	if (delivered > 0) != (s.instances > 0) {
-		s.t.Errorf("%d instances read records, and the coverage shows %d delivered", s.instances, delivered)
-	}
+	assert.Equal(s.t, s.instances > 0, delivered > 0, "%d instances read records, and the coverage shows %d delivered", s.instances, delivered)
 
 	// A report has only the last revision of each finding. The log has each change of state.
 	log := s.serve.Log()
@@ -104,9 +102,7 @@ func (s *staging) requireVerdict(first, last report) {
 			continue
 		}
 		announced := regexp.MustCompile(`id=`+f.ID+` kind=\S+ severity=(\S+) state=(\S+)`).FindAllStringSubmatch(log, -1)
-		if len(announced) == 0 {
-			s.t.Errorf("never announced: %s", brief(f))
-		}
+		assert.NotEmpty(s.t, announced, "never announced: %s", brief(f))
 		for _, was := range announced {
 			severity, state := schema.Severity(was[1]), schema.State(was[2])
 			if severity.Rank() > f.Severity.Rank() || (f.State == schema.Open && state != schema.Open) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/commitaudit/commitaudit/schema"
@@ -144,9 +145,7 @@ var windowIncidents = []incident{{
 	play: func(s *staging) {
 		s.produce(20)
 		s.join().consume(0, 9)
-		if row := s.awaitWindow("unread 10-19 first : " + clocks{}.String()); row.MarginSeconds != nil {
-			s.t.Errorf("the margin is %v seconds", *row.MarginSeconds)
-		}
+		assert.Nil(s.t, s.awaitWindow("unread 10-19 first : "+clocks{}.String()).MarginSeconds)
 	},
 }}
 

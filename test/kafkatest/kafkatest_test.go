@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/commitaudit/commitaudit/test/must"
@@ -55,9 +56,8 @@ func TestBrokerServesUntilItsTestBinaryIsKilled(t *testing.T) {
 	topic := CreateTopic(t, client, 2, nil)
 	Produce(t, client, topic, 1, 7)
 	ends, err := kadm.NewClient(client).ListEndOffsets(t.Context(), topic)
-	if err != nil || ends[topic][0].Offset != 0 || ends[topic][1].Offset != 7 {
-		t.Errorf("log ends = %v, %v; want 0 and 7", ends, err)
-	}
+	must.Succeed(t, err)
+	assert.Equal(t, []int64{0, 7}, []int64{ends[topic][0].Offset, ends[topic][1].Offset}, "log ends")
 
 	must.Succeed(t, cmd.Process.Kill())
 	_ = cmd.Wait()
@@ -75,8 +75,7 @@ func TestMissingToolsSkipExceptInCI(t *testing.T) {
 		cmd := child(t, "PATH="+t.TempDir(), "CI="+ci)
 		cmd.Args = append(cmd.Args, "-test.v")
 		output, _ := cmd.CombinedOutput()
-		if !strings.Contains(string(output), want) || !strings.Contains(string(output), "and Maven") {
-			t.Errorf("CI=%q: want %q and what to install, got:\n%s", ci, want, output)
-		}
+		assert.Contains(t, string(output), want, "CI=%q", ci)
+		assert.Contains(t, string(output), "and Maven", "CI=%q", ci)
 	}
 }

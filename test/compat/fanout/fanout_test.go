@@ -23,6 +23,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/loopback"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -81,9 +84,7 @@ func TestTheFanOutLosesNothing(t *testing.T) {
 		missing := audited.lacks(needed)
 		return rig.Unless(missing == 0, missing, "are missing")
 	})
-	if extra := audited.count() - len(needed); extra != 0 {
-		t.Errorf("the filter let %d other spans through", extra)
-	}
+	assert.Equal(t, len(needed), audited.count(), "the filter let other spans through")
 	if sampled := backend.count(); sampled < total/20 || sampled > total/5 {
 		t.Errorf("the backend got %d of %d spans, want about a tenth", sampled, total)
 	}
@@ -96,9 +97,7 @@ func TestTheFanOutLosesNothing(t *testing.T) {
 		}
 		return diffs
 	})
-	if len(result.Findings) == 0 {
-		t.Error("the histories hold no fault")
-	}
+	assert.NotEmpty(t, result.Findings, "the histories hold no fault")
 	t.Logf("of %d spans, the backend got %d and commitaudit %d, which gave %d findings", total, backend.count(), audited.count(), len(result.Findings))
 }
 
@@ -136,7 +135,8 @@ func traffic(t *testing.T) (histories []simulator.History, requests [][]byte, ne
 				span.SetTraceID(pcommon.TraceID(id[:16]))
 				span.SetSpanID(pcommon.SpanID(id[16:]))
 				must.Succeed(t, span.Attributes().FromRaw(other.attributes))
-				if all[span.SpanID()] = true; other.needed {
+				all[span.SpanID()] = true
+				if other.needed {
 					needed[span.SpanID()] = true
 				}
 			}
@@ -168,9 +168,7 @@ func send(t *testing.T, address string, requests [][]byte) {
 		response, err := http.Post("http://"+address+"/v1/traces", "application/x-protobuf", bytes.NewReader(body))
 		must.Succeed(t, err)
 		response.Body.Close()
-		if response.StatusCode != http.StatusOK {
-			t.Fatal("the Collector answered", response.Status)
-		}
+		require.Equal(t, http.StatusOK, response.StatusCode, "the Collector's answer")
 	}
 }
 
@@ -191,12 +189,12 @@ func newTap(t *testing.T, behind http.Handler) *tap {
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		answer := httptest.NewRecorder()
 		behind.ServeHTTP(answer, r)
-		if w.WriteHeader(answer.Code); answer.Code != http.StatusOK {
+		w.WriteHeader(answer.Code)
+		if answer.Code != http.StatusOK {
 			return
 		}
 		traces, err := gunzipTraces(body)
-		if err != nil {
-			t.Error(err)
+		if !assert.NoError(t, err) {
 			return
 		}
 		tap.mu.Lock()

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
@@ -29,9 +31,8 @@ var buildPrograms = sync.OnceValues(func() ([]byte, error) {
 
 // java prepares one of the examples.
 func java(ctx context.Context, t *testing.T, program string, properties []string, options ...string) *exec.Cmd {
-	if output, err := buildPrograms(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	output, err := buildPrograms()
+	require.NoError(t, err, "%s", output)
 	args := slices.Concat(options, []string{
 		"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m", "-cp", filepath.Join(built, "jars", "*"),
 		"-Dconsumer.commitaudit.close.timeout.ms=60000",

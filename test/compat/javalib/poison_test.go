@@ -8,6 +8,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -97,9 +100,8 @@ func (p poisoning) judge(t *testing.T, dir string) {
 	var ledger poisonLedger
 	must.Succeed(t, json.Unmarshal(read(t, ledgerFile), &ledger))
 	want := ledger.faults()
-	if kinds := fmt.Sprint(slices.Collect(maps.Values(want))); kinds != "["+string(p.fault)+"]" || count(ledger.Attempts, poison) != p.attempts {
-		t.Fatalf("the program should show [%s] after %d attempts, and its ledger has %s: %+v", p.fault, p.attempts, kinds, ledger)
-	}
+	require.Equal(t, "["+string(p.fault)+"]", fmt.Sprint(slices.Collect(maps.Values(want))), "the faults in %+v", ledger)
+	require.Equal(t, p.attempts, count(ledger.Attempts, poison), "the poison's attempts in %+v", ledger)
 
 	history := readSpans(t, spans)
 	found := map[uint64]schema.Kind{}
@@ -114,9 +116,7 @@ func (p poisoning) judge(t *testing.T, dir string) {
 		}
 		found[f.Ranges[0].Start] = f.Kind
 	}
-	if !maps.Equal(found, want) {
-		t.Errorf("found %v, and the ledger has %v", found, want)
-	}
+	assert.Equal(t, want, found, "the findings, against the ledger")
 	if p.mishap != "unanswered-kill" {
 		p.judgeEvidence(t, ledger, history)
 	}
@@ -140,12 +140,10 @@ func (p poisoning) judgeEvidence(t *testing.T, ledger poisonLedger, history sche
 			}
 		}
 	}
-	if !slices.Equal(dead, ledger.Dead) || doubted != (p.mishap == "unanswered") {
-		t.Errorf("the evidence has the dead letters %v and doubt %t, and the ledger %v", dead, doubted, ledger.Dead)
-	}
-	slices.Sort(attempts)
+	assert.Equal(t, ledger.Dead, dead, "the dead letters in the evidence")
+	assert.Equal(t, p.mishap == "unanswered", doubted, "doubt in the evidence")
 	// A transaction that is killed never reports its attempts.
-	if !slices.Equal(attempts, slices.Sorted(slices.Values(ledger.Attempts))) && (p.mode != "transactional" || p.mishap != "kill") {
-		t.Errorf("the evidence has the attempts %v, and the ledger %v", attempts, ledger.Attempts)
+	if p.mode != "transactional" || p.mishap != "kill" {
+		assert.ElementsMatch(t, ledger.Attempts, attempts, "the attempts in the evidence")
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -185,8 +186,6 @@ func (in *incident) trace(t *testing.T, dir string) {
 	data := "--data=" + filepath.Join(dir, "store")
 	rig.Run(t, "import", data, spans)
 	story := rig.Run(t, "trace", data, in.Group, in.Topic, "0", fmt.Sprint(poison))
-	if !regexp.MustCompile(`(?s)-retry-0.*-retry-1.*-dlt`).MatchString(story) {
-		t.Error("the story leaves out a copy")
-	}
+	assert.Regexp(t, `(?s)-retry-0.*-retry-1.*-dlt`, story, "the story leaves out a copy")
 	t.Log(story)
 }

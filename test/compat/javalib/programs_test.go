@@ -8,9 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/schema"
@@ -66,18 +68,15 @@ func (s scenario) consume(t *testing.T, properties ...string) *rig.Tap {
 	defer cancel()
 	program := java(ctx, t, s.program, slices.Concat(properties, s.properties), args...)
 	program.Env = append(program.Env, env...)
-	if output, err := program.CombinedOutput(); err != nil || strings.Contains(string(output), "commitaudit: ") {
-		t.Fatalf("the program failed (%v), or the library warned:\n%s", err, output)
-	}
+	output, err := program.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	require.NotContains(t, string(output), "commitaudit: ", "the library warned")
 
 	if s.agent {
 		// The library's look at the records is no processing, and its exports are not traced.
-		var names []string
+		assert.Len(t, tracing.Spans(), partitions*perPartition, "the agent should trace each record once")
 		for _, span := range tracing.Spans() {
-			names = append(names, span.Name())
-		}
-		if len(names) != partitions*perPartition || slices.ContainsFunc(names, func(name string) bool { return !strings.Contains(name, "process") }) {
-			t.Errorf("the agent should trace each record once, and sent %q", names)
+			assert.Contains(t, span.Name(), "process")
 		}
 	}
 	return audit
@@ -91,11 +90,11 @@ func (s scenario) checkSpans(t *testing.T, audit *rig.Tap) {
 		counts[text(schema.AttrEvent)]++
 		// The record listener commits each offset once, and is never retried.
 		once := text(schema.AttrPartition) + text(schema.AttrOperation) + text(schema.AttrOffsets) + "@" + text(schema.AttrCommitOffset)
-		if counts[once]++; counts[once] > 1 && text(schema.AttrEvent) == "" && slices.Contains(s.properties, "listener=record") {
+		counts[once]++
+		if counts[once] > 1 && text(schema.AttrEvent) == "" && slices.Contains(s.properties, "listener=record") {
 			t.Errorf("reported twice: %s", once)
 		}
 	}
-	if counts[schema.EventRelease] != partitions || counts[schema.EventClose] != 1 {
-		t.Errorf("%d releases and %d closes", counts[schema.EventRelease], counts[schema.EventClose])
-	}
+	assert.Equal(t, partitions, counts[schema.EventRelease], "releases")
+	assert.Equal(t, 1, counts[schema.EventClose], "closes")
 }

@@ -3,10 +3,14 @@ package javalib
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/collector/otlp"
@@ -86,9 +90,8 @@ func readSpans(t *testing.T, name string) (history schema.Batch) {
 		history.Add(batch)
 		return nil
 	})
-	if err != nil || tally.Rejected+tally.Unlinked > 0 {
-		t.Fatalf("error %v, tally %+v", err, tally)
-	}
+	must.Succeed(t, err)
+	require.Zero(t, tally.Rejected+tally.Unlinked, "%+v", tally)
 	return history
 }
 
@@ -131,37 +134,24 @@ func (s scenario) judge(t *testing.T, ledger string, findings []schema.Finding, 
 	for f := range want {
 		shown[f.kind] = true
 	}
-	if len(shown) != len(s.faults) || slices.ContainsFunc(s.faults, func(kind schema.Kind) bool { return !shown[kind] }) {
-		t.Fatalf("the program should show %v, and its ledger has %v", s.faults, want)
-	}
+	require.ElementsMatch(t, s.faults, slices.Collect(maps.Keys(shown)), "the program's ledger has %v", want)
 	var undecided uint64
 	if s.undecided {
-		want, undecided = nil, perPartition
+		want, undecided = map[fault]bool{}, perPartition
 	}
 
 	found := map[fault]bool{}
 	for _, f := range findings {
-		if f.Confidence != schema.Confirmed {
-			t.Errorf("only %s: %s", f.Confidence, f.Summary)
-		}
+		assert.Equal(t, schema.Confirmed, f.Confidence, f.Summary)
 		for _, r := range f.Ranges {
 			for offset := r.Start; offset < r.End; offset++ {
-				one := fault{f.Kind, f.Partition, offset}
-				if found[one] = true; !want[one] {
-					t.Errorf("found %+v, which the ledger lacks: %s", one, f.Summary)
-				}
+				found[fault{f.Kind, f.Partition, offset}] = true
 			}
 		}
 	}
-	for f := range want {
-		if !found[f] {
-			t.Errorf("missed %+v", f)
-		}
-	}
+	assert.Equal(t, want, found, "the findings, against the ledger: %+v", findings)
 
-	if len(coverage) != partitions {
-		t.Errorf("coverage of %d streams", len(coverage))
-	}
+	assert.Len(t, coverage, partitions)
 	for _, c := range coverage {
 		if !c.Commits || c.Delivered != perPartition || c.Undecided != undecided || c.Pending+c.Unverified > 0 || c.Gaps > 0 {
 			t.Errorf("coverage %+v", c)

@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
-	"slices"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -25,7 +26,5 @@ func TestPackedAttemptsVector(t *testing.T) {
 		{Offset: 5, Began: 100, Ended: 200, Key: schema.KeyHash(binary.BigEndian.AppendUint64(nil, 7)), Operation: schema.OperationHash([]byte("payment-1"))},
 		{Offset: 6, Began: 5e9, Ended: 5e9},
 	}
-	if !slices.Equal(got, want) {
-		t.Errorf("\n got %+v\nwant %+v", got, want)
-	}
+	assert.Equal(t, want, got)
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -27,8 +29,6 @@ func TestTheManualListsEveryDialect(t *testing.T) {
 		if d.Keys.Group == "" {
 			group = "No"
 		}
-		if row := fmt.Sprintf("| %s | %s | %s |", d.Name, verdicts, group); !strings.Contains(string(page), row) {
-			t.Errorf("no row begins %s", row)
-		}
+		assert.Contains(t, string(page), fmt.Sprintf("| %s | %s | %s |", d.Name, verdicts, group))
 	}
 }

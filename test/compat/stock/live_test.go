@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
@@ -106,9 +107,7 @@ func (s *scenario) consume(t *testing.T, endpoint string, run int) ledger {
 	}, s.env)
 	var output strings.Builder
 	cmd.Stdout = &output
-	if code := rig.Start(t, cmd).Wait(); code != 0 {
-		t.Fatalf("%s ended with the code %d, and printed:\n%s", p.run, code, &output)
-	}
+	require.Zero(t, rig.Start(t, cmd).Wait(), "the exit code of %s, which printed:\n%s", p.run, &output)
 	return readLedger(output.String())
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/gofrs/flock"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -78,9 +79,8 @@ func (p program) built(t *testing.T) string {
 	must.Succeed(t, os.RemoveAll(dir))
 	must.Succeed(t, os.CopyFS(dir, sources))
 	for _, line := range p.build {
-		if output, err := commandIn(t, dir, line).CombinedOutput(); err != nil {
-			t.Fatalf("%s: %v\n%s", line, err, output)
-		}
+		output, err := commandIn(t, dir, line).CombinedOutput()
+		require.NoError(t, err, "%s:\n%s", line, output)
 	}
 	must.Succeed(t, os.WriteFile(done, nil, 0o600))
 	return dir

@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/analyzers"
 	"github.com/commitaudit/commitaudit/collector/otlp"
 	"github.com/commitaudit/commitaudit/schema"
@@ -57,31 +60,26 @@ func (s *scenario) replay(t *testing.T, c capture) {
 func (s *scenario) decode(t *testing.T, c capture) (batch schema.Batch, traced schema.Ranges) {
 	t.Helper()
 	batch, tally, err := otlp.DecodeProto(c.requests)
-	if err != nil || tally.Rejected > 0 || tally.Evidence == 0 {
-		t.Fatalf("decode the requests: %v, %+v", err, tally)
-	}
+	must.Succeed(t, err)
+	require.Zero(t, tally.Rejected, "%+v", tally)
+	require.NotZero(t, tally.Evidence, "%+v", tally)
 	var failed schema.Ranges
 	for i, chunk := range batch.Chunks {
 		// Some emitters give Kafka's id of the cluster, which serve replaces with its name.
 		batch.Chunks[i].Imported, batch.Chunks[i].Stream.Cluster = true, schema.DefaultCluster
-		if chunk.Stream.Group != s.name || chunk.Stream.Topic != s.topic() || chunk.Stream.Partition != 0 {
-			t.Errorf("spans of %+v", chunk.Stream)
-		}
+		assert.Equal(t, schema.Stream{Cluster: schema.DefaultCluster, Group: s.name, Topic: s.topic()}, batch.Chunks[i].Stream)
 		for _, e := range chunk.Events {
-			if e.Op != schema.OpProcess || e.Flags != s.flags {
-				t.Fatalf("want an attempt with flags %04b, got %s %v with %04b", s.flags, e.Op, e.Range, e.Flags)
-			}
-			if traced = traced.Union(schema.SetOf(e.Range)); e.Outcome == schema.Failed {
+			require.Equal(t, schema.OpProcess, e.Op, e.Range)
+			require.Equal(t, s.flags, e.Flags, e.Range)
+			traced = traced.Union(schema.SetOf(e.Range))
+			if e.Outcome == schema.Failed {
 				failed = failed.Union(schema.SetOf(e.Range))
 			}
 		}
 	}
-	if extra := traced.Subtract(s.traceable(c.ledger)); len(extra) > 0 {
-		t.Errorf("unexpected spans for [%v]", extra)
-	}
-	if want := c.ledger.where("begin", nil).Subtract(c.ledger.where("done", nil)); failed.String() != want.String() {
-		t.Errorf("spans failed for [%v], and the ledger for [%v]", failed, want)
-	}
+	assert.Empty(t, traced.Subtract(s.traceable(c.ledger)), "unexpected spans")
+	unfinished := c.ledger.where("begin", nil).Subtract(c.ledger.where("done", nil))
+	assert.Equal(t, unfinished.String(), failed.String(), "failed spans, against the ledger")
 	return batch, traced
 }
 

@@ -4,6 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -73,9 +76,7 @@ func (s *scenario) judge(t *testing.T, l ledger, traced schema.Ranges, findings 
 		schema.BlindSpot: s.traceable(l).Subtract(traced),
 	}
 	for kind, records := range faults {
-		if (len(records) > 0) != (kind == s.finds) {
-			t.Fatalf("the program did not behave as meant: its ledger has %s for [%v]", kind, records)
-		}
+		require.Equal(t, kind == s.finds, len(records) > 0, "the program did not behave as meant: its ledger has %s for [%v]", kind, records)
 	}
 
 	may := faults[s.finds]
@@ -90,14 +91,15 @@ func (s *scenario) judge(t *testing.T, l ledger, traced schema.Ranges, findings 
 	}
 	var found schema.Ranges
 	for _, f := range findings {
-		if found = found.Union(f.Ranges); f.Kind != s.finds || f.State != schema.Open || !strings.Contains(f.Advice, s.setting) {
+		found = found.Union(f.Ranges)
+		if f.Kind != s.finds || f.State != schema.Open || !strings.Contains(f.Advice, s.setting) {
 			t.Errorf("unexpected finding: %+v", f)
 		}
 	}
-	if s.finds != "" && (len(findings) != 1 || len(sure) == 0) {
-		t.Errorf("want one %s for [%v], got %+v", s.finds, sure, findings)
+	if s.finds != "" {
+		assert.Len(t, findings, 1)
+		assert.NotEmpty(t, sure, "records that have to be found")
 	}
-	if missed, wrong := sure.Subtract(found), found.Subtract(may); len(missed)+len(wrong) > 0 {
-		t.Errorf("the findings miss [%v], and wrongly name [%v]", missed, wrong)
-	}
+	assert.Empty(t, sure.Subtract(found), "records that the findings miss")
+	assert.Empty(t, found.Subtract(may), "records that the findings wrongly name")
 }
