@@ -56,7 +56,7 @@ func Stop() {
 
 func requireTools(t testing.TB) {
 	t.Helper()
-	for _, tool := range []string{"java", "mvn"} {
+	for _, tool := range []string{"java", "javac", "jar", "mvn"} {
 		_, err := exec.LookPath(tool)
 		must.Have(t, "JDK 17 or later and Maven, to run Apache Kafka", err)
 	}

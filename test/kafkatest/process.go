@@ -7,9 +7,11 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -18,8 +20,6 @@ import (
 )
 
 var (
-	//go:embed Broker.java
-	launcher []byte
 	//go:embed server.properties
 	properties string
 	//go:embed authorizer.properties
@@ -38,18 +38,24 @@ type Broker struct {
 	saslAddress string
 	dir         string
 	heapMB      int
-	jars        string
-	java        *exec.Cmd
+	// classes are the JVM's arguments that say where those are.
+	classes []string
+	java    *exec.Cmd
+	stdin   io.Closer
 	// tests holds the tests that will show the log if they fail.
 	tests sync.Map
 }
 
 func start(ctx context.Context, options Options) (*Broker, error) {
-	jars, err := classpath(ctx)
+	classes, err := install(ctx)
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{jars: jars, heapMB: cmp.Or(options.HeapMB, 384)}
+	return startWith(ctx, classes, options)
+}
+
+func startWith(ctx context.Context, classes []string, options Options) (_ *Broker, err error) {
+	b := &Broker{classes: classes, heapMB: cmp.Or(options.HeapMB, 384)}
 	if b.dir, err = os.MkdirTemp("", "kafkatest-"); err != nil {
 		return nil, err
 	}
@@ -73,9 +79,7 @@ func (b *Broker) configure(options Options) error {
 	}
 	config += fmt.Sprintf("listeners=%s\ncontroller.quorum.voters=1@%s\nlog.dirs=%s\n%s\n",
 		listeners, controller, filepath.ToSlash(filepath.Join(b.dir, "data")), strings.Join(options.Properties, "\n"))
-	return errors.Join(
-		os.WriteFile(filepath.Join(b.dir, "server.properties"), []byte(config), 0o600),
-		os.WriteFile(filepath.Join(b.dir, "Broker.java"), launcher, 0o600))
+	return os.WriteFile(filepath.Join(b.dir, "server.properties"), []byte(config), 0o600)
 }
 
 // launch returns once the broker takes requests.
@@ -85,13 +89,13 @@ func (b *Broker) launch(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	java := exec.CommandContext(context.WithoutCancel(ctx), "java",
+	java := exec.CommandContext(context.WithoutCancel(ctx), "java", slices.Concat(b.classes, []string{
 		fmt.Sprintf("-Xmx%dm", b.heapMB), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
-		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Djava.io.tmpdir="+b.dir,
-		"-cp", b.jars, filepath.Join(b.dir, "Broker.java"), b.dir)
+		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.io.tmpdir=" + b.dir,
+		"Broker", b.dir,
+	})...)
 	java.Stderr, java.SysProcAttr = log, ownSession()
-	// The command keeps this pipe open until it is waited for.
-	if _, err := java.StdinPipe(); err != nil {
+	if b.stdin, err = java.StdinPipe(); err != nil {
 		return err
 	}
 	stdout, err := java.StdoutPipe()
