@@ -114,8 +114,8 @@ func TestDeadLetterLostWithItsEvidenceIsListed(t *testing.T) {
 	s.dieAtWorst(c)
 	s.requireDisposals(c.DeadLetters, onlyWorst, set{})
 	// A hole's grace begins only once the watcher has read it.
-	slowly(t, "the record to be lost or in a blind spot", func() bool {
-		return len(onlyWorst.without(s.serve.findings(t, s.group).records(schema.Lost, schema.BlindSpot))) == 0
+	s.serve.awaitReport(t, "the record to be lost or in a blind spot", s.group, func(r report) bool {
+		return len(onlyWorst.without(r.records(schema.Lost, schema.BlindSpot))) == 0
 	})
 }
 

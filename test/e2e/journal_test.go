@@ -203,9 +203,8 @@ func TestALateJournalRevisesTheVerdictOnce(t *testing.T) {
 	s.drain(plain)
 
 	k := trial{missing: s.produced.without(atLeast(1, s.ledger())), repeated: set{}, lastStarts: p.lastStarts()}
-	slowly(t, "a word on the missing records", func() bool {
-		k.report = s.serve.findings(t, s.group)
-		return len(k.missing.without(k.records(schema.Lost, schema.BlindSpot))) == 0
+	k.report = s.serve.awaitReport(t, "a word on the missing records", s.group, func(r report) bool {
+		return len(k.missing.without(r.records(schema.Lost, schema.BlindSpot))) == 0
 	})
 	assert.Empty(t, k.confirmed(schema.Lost), "confirmed lost before the journal came")
 

@@ -41,7 +41,6 @@ func (s *scenario) requireAccounted(r report) set {
 	require.NotEmpty(s.t, missing, "no record went missing, so the scenario shows nothing")
 	assert.Empty(s.t, missing.without(r.records(schema.Lost, schema.BlindSpot), r.unverified()),
 		"missing from the ledger, and neither lost, in a blind spot nor unverified")
-
 	return missing
 }
 

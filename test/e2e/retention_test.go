@@ -46,9 +46,8 @@ func TestDeletedRecordsExpireBetweenTwoSamples(t *testing.T) {
 	s.drain(sound)
 	s.produce(30)
 	s.serve.restart()
-	slowly(t, "the first sample", func() bool {
-		streams := s.serve.findings(t, s.group).Coverage.Streams
-		return len(streams) == 1 && streams[0].Broker
+	s.serve.awaitReport(t, "the first sample", s.group, func(r report) bool {
+		return len(r.Coverage.Streams) == 1 && r.Coverage.Streams[0].Broker
 	})
 
 	s.deleteBelow(25)

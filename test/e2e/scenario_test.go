@@ -152,8 +152,7 @@ func (s *scenario) awaitGrace() {
 	defer cancel()
 	must.Succeed(s.t, sentinel.Flush(ctx))
 	s.serve.awaitFinding(s.t, group, schema.Lost)
-	slowly(s.t, "the sentinel's coverage", func() bool {
-		r := s.serve.findings(s.t, group)
+	s.serve.awaitReport(s.t, "the sentinel's coverage", group, func(r report) bool {
 		return len(r.records(schema.Lost)) == 1 && len(r.Coverage.Streams) == 1 && r.Coverage.Streams[0].Delivered == 1
 	})
 }
@@ -192,7 +191,7 @@ func (s *scenario) selectRecords(condition string) set {
 	return selected
 }
 
-// slowly waits on a question that costs a process.
+// slowly waits on a question that costs queries, or a process.
 func slowly(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	rig.Await(t, what, func() string {

@@ -1,15 +1,19 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
+	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
 
@@ -67,6 +71,26 @@ func (s *serve) awaitFinding(t *testing.T, group string, kind schema.Kind) {
 func (s *serve) ask(t *testing.T, answer any, args ...string) {
 	t.Helper()
 	rig.Decode(t, answer, append(args, "--data", s.Dir)...)
+}
+
+// get returns an answer of the API, which is cheaper to poll than a command.
+func (s *serve) get(t *testing.T, path string) []byte {
+	t.Helper()
+	status, body, err := s.Request(t.Context(), "http://"+s.HTTP+"/api/v1/"+path, "", nil)
+	must.Succeed(t, err)
+	require.Equal(t, http.StatusOK, status, "%s", body)
+	return body
+}
+
+// awaitReport polls a group's findings until done accepts them.
+func (s *serve) awaitReport(t *testing.T, what, group string, done func(report) bool) (r report) {
+	t.Helper()
+	slowly(t, what, func() bool {
+		r = report{}
+		must.Succeed(t, json.Unmarshal(s.get(t, "findings?group="+group), &r))
+		return done(r)
+	})
+	return r
 }
 
 // report is the JSON of `findings` and `demo`.

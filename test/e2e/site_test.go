@@ -42,14 +42,14 @@ type site struct {
 	// verdictFlags are those that check and import share with serve.
 	verdictFlags []string
 
-	// mu guards answers, and keeps commands away from the store while serve restarts.
+	// mu guards answers, and keeps questions away from serve while it restarts.
 	mu      sync.Mutex
 	answers map[string]answer
 }
 
 type answer struct {
 	asked time.Time
-	json  string
+	json  []byte
 }
 
 // stallSentinel is slower than any other stall. The watcher reports a wait each time that it has grown by a quarter.
@@ -106,24 +106,23 @@ func (s *site) nameOf(i incident) string {
 	return s.prefix + strings.NewReplacer(" ", "-", "'", "", ",", "").Replace(i.name)
 }
 
-// ask runs a command on the store after the call began. Incidents that wait at once share the run.
-func (s *site) ask(t *testing.T, into any, args ...string) {
+// ask gets an answer of the API from after the call began. Incidents that wait at once share it.
+func (s *site) ask(t *testing.T, into any, path string) {
 	t.Helper()
-	called, key := time.Now(), fmt.Sprint(args)
+	called := time.Now()
 	time.Sleep(time.Until(called.Truncate(time.Second).Add(time.Second)))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.answers[key].asked.Before(called) {
+	if s.answers[path].asked.Before(called) {
 		asked := time.Now()
-		stdout := rig.Run(t, append(args, "--data", s.serve.Dir, "--format", "json")...)
-		s.answers[key] = answer{asked, stdout}
+		s.answers[path] = answer{asked, s.serve.get(t, path)}
 	}
-	must.Succeed(t, json.Unmarshal([]byte(s.answers[key].json), into))
+	must.Succeed(t, json.Unmarshal(s.answers[path].json, into))
 }
 
 func (s *site) findings(t *testing.T) (r report) {
 	t.Helper()
-	s.ask(t, &r, "findings", "--state", "all")
+	s.ask(t, &r, "findings?state=all&limit=1000")
 	return r
 }
 

@@ -11,11 +11,12 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 func TestRebalancesRaiseNothing(t *testing.T) {
 	t.Parallel()
-	const rebalances = 20
+	rebalances := size.Pick(6, 20)
 	for name, c := range map[string]consumer{
 		"cooperative with manual commits": {Habit: processFirst, Batch: 20, Work: time.Millisecond},
 		"eager with marked commits":       {Habit: markWhenDone, Batch: 20, Work: time.Millisecond, Eager: true},
