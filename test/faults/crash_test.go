@@ -3,10 +3,11 @@
 package faults
 
 import (
-	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/test/must"
 )
@@ -43,9 +44,8 @@ func TestEngineIsKilled(t *testing.T) {
 	for round := range times(2, 20) {
 		tr.uptime(round)
 		must.Succeed(t, syscall.Kill(tr.serve.engine(), syscall.SIGKILL))
-		if tr.serve.Wait() <= 0 || !strings.Contains(tr.serve.LatestLog(), "the embedded ClickHouse ended") {
-			t.Fatal("serve did not report the end of its engine as an error")
-		}
+		require.Positive(t, tr.serve.Wait(), "serve's exit code after the end of its engine")
+		require.Contains(t, tr.serve.LatestLog(), "the embedded ClickHouse ended")
 		tr.serve.Start()
 	}
 	tr.verify()

@@ -8,9 +8,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -55,9 +57,7 @@ func fillDisk(t *testing.T, dir string) (free func()) {
 		for err == nil {
 			_, err = ballast.Write(block)
 		}
-		if !errors.Is(err, syscall.ENOSPC) {
-			t.Errorf("fill the disk: %v", err)
-		}
+		assert.ErrorIs(t, err, syscall.ENOSPC, "fill the disk")
 	}
 	fill()
 	stop := repeat(t, stepInterval/10, fill)
@@ -77,15 +77,14 @@ func TestDiskIsFull(t *testing.T) {
 	var free func()
 	fill := func() { free = fillDisk(t, dir) }
 	tr.interrupt(times(1, 3), outage, fill, func() { free() })
-	if tr.serve.Ended() {
-		t.Fatal("serve did not outlast the full disk")
-	}
+	require.False(t, tr.serve.Ended(), "serve did not outlast the full disk")
 
 	// A start on the full disk has to say why it fails, and must spoil nothing.
 	fill()
 	tr.serve.End(syscall.SIGKILL)
-	if !tr.serve.Launch().Listens() && !strings.Contains(tr.serve.LatestLog(), "space") {
-		t.Error("serve did not name the full disk")
+	tr.serve.Launch()
+	if !tr.serve.Listens() {
+		assert.Contains(t, tr.serve.LatestLog(), "space", "serve did not name the full disk")
 	}
 	tr.serve.End(syscall.SIGKILL)
 	free()

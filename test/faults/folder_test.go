@@ -16,6 +16,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
@@ -55,9 +58,8 @@ func TestOneFolderHasOneEngine(t *testing.T) {
 	var sightings atomic.Int64
 	defer repeat(t, time.Duration(times(50, 10))*time.Millisecond, func() {
 		running := engines(paths[0])
-		if sightings.Add(int64(len(running))); len(running) > 1 {
-			t.Errorf("the processes %v are engines on one folder", running)
-		}
+		sightings.Add(int64(len(running)))
+		assert.LessOrEqual(t, len(running), 1, "the processes %v are engines on one folder", running)
 	})()
 
 	var winner *serve
@@ -74,26 +76,22 @@ func TestOneFolderHasOneEngine(t *testing.T) {
 		var commands sync.WaitGroup
 		for i := range 2 {
 			commands.Go(func() {
-				if output, err := rig.Command(t, "findings", "--data", paths[(round+i)%len(paths)]).CombinedOutput(); err != nil {
-					t.Errorf("a command beside the starts: %v\n%s", err, output)
-				}
+				output, err := rig.Command(t, "findings", "--data", paths[(round+i)%len(paths)]).CombinedOutput()
+				assert.NoError(t, err, "a command beside the starts: %s", output)
 			})
 		}
 		serving := slices.DeleteFunc(rivals, func(s *serve) bool {
 			refused := !s.Listens()
-			if refused && !s.logged("another commitaudit serve is using this data folder") {
-				t.Errorf("a serve failed for another reason: %q", s.Log())
+			if refused {
+				assert.Contains(t, s.Log(), "another commitaudit serve is using this data folder")
 			}
 			return refused
 		})
-		if commands.Wait(); len(serving) != 1 {
-			t.Fatalf("%d serves run on one folder", len(serving))
-		}
+		commands.Wait()
+		require.Len(t, serving, 1, "serves on one folder")
 		winner = serving[0]
 	}
-	if sightings.Load() == 0 {
-		t.Error("the test never saw an engine")
-	}
+	assert.Positive(t, sightings.Load(), "the test never saw an engine")
 }
 
 func TestDeletedLockFilesLetNoSecondEngineIn(t *testing.T) {
@@ -109,7 +107,6 @@ func TestDeletedLockFilesLetNoSecondEngineIn(t *testing.T) {
 		return nil
 	}))
 	second.Launch()
-	if second.Listens() || len(engines(dir)) != 1 {
-		t.Error("a second serve started")
-	}
+	assert.False(t, second.Listens(), "a second serve started")
+	assert.Len(t, engines(dir), 1)
 }

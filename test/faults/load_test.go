@@ -4,12 +4,13 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"math"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/commitaudit/commitaudit/test/rig"
 )
@@ -86,10 +87,9 @@ func (l *load) deliver(ctx context.Context, send transport, body []byte, pause t
 			l.acknowledged.Add(1)
 			return true
 		}
-		if errors.Is(err, errFinal) {
-			l.t.Errorf("a sender was told to drop its spans: %v", err)
-		}
-		if l.failed.Add(1); !sleep(ctx, pause) {
+		assert.NotErrorIs(l.t, err, errFinal, "a sender was told to drop its spans")
+		l.failed.Add(1)
+		if !sleep(ctx, pause) {
 			return false
 		}
 	}

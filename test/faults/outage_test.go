@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -50,9 +52,7 @@ func TestOnlyInsertsOfEvidenceFail(t *testing.T) {
 			tr.serve.AwaitProbe("503 ")
 			db.Execute("ALTER TABLE evidence RESET SETTING max_parts_in_total")
 		})
-	if tr.serve.logged("analysis is waiting") {
-		t.Error("the analysis was meant to keep passing")
-	}
+	assert.NotContains(t, tr.serve.Log(), "analysis is waiting", "the analysis was meant to keep passing")
 	tr.verify()
 }
 

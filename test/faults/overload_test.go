@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
@@ -37,7 +39,8 @@ func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 				brief, cancel := context.WithTimeout(ctx, 3*time.Second)
 				err := s.export(brief, transports[i%2], body)
 				cancel()
-				switch offered.Add(int64(len(body))); {
+				offered.Add(int64(len(body)))
+				switch {
 				case errors.Is(err, errRetry):
 					refused[i%2].Add(1)
 				case err == nil || errors.Is(err, errFinal):
@@ -61,7 +64,5 @@ func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 	peak := mebibytes(t, s.Cmd.Process.Pid, "VmHWM")
 	t.Logf("%d senders offered %d MiB in requests of %d KiB; %d refusals over HTTP and %d over gRPC; the peak of serve was %d MiB, and %d MiB once it had caught up",
 		senders, offered.Load()>>20, len(body)>>10, refused[0].Load(), refused[1].Load(), stalled, peak)
-	if peak > mostMemory {
-		t.Errorf("serve took over %d MiB", mostMemory)
-	}
+	assert.LessOrEqual(t, peak, mostMemory, "serve's peak in MiB")
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/test/must"
 )
 
@@ -43,8 +45,6 @@ func procFile(pid int, name string) string { return filepath.Join("/proc", strco
 func mebibytes(t *testing.T, pid int, field string) int {
 	t.Helper()
 	found := regexp.MustCompile(field + `:\s+(\d+) kB`).FindSubmatch(must.Get(os.ReadFile(procFile(pid, "status"))))
-	if found == nil {
-		t.Fatalf("process %d has no %s", pid, field)
-	}
+	require.NotNil(t, found, "process %d has no %s", pid, field)
 	return must.Get(strconv.Atoi(string(found[1]))) >> 10
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -36,8 +35,6 @@ func newServe(t *testing.T, flags ...string) *serve {
 	t.Cleanup(func() { _ = s.grpc.Close() })
 	return s
 }
-
-func (s *serve) logged(text string) bool { return strings.Contains(s.Log(), text) }
 
 // audit is the API's answer about findings.
 type audit struct {

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
 )
@@ -68,8 +70,7 @@ func TestSoak(t *testing.T) {
 		}
 		t.Logf("%s, the median of each fifth: %v", g.name, medians)
 		// The first two fifths fill the caches.
-		if middle, last := medians[2], medians[4]; last*100 > middle*(100+g.slack) {
-			t.Errorf("%s grew from %d to %d, by over %d%%", g.name, middle, last, g.slack)
-		}
+		middle, last := medians[2], medians[4]
+		assert.LessOrEqual(t, last*100, middle*(100+g.slack), "%s grew from %d to %d, by over %d%%", g.name, middle, last, g.slack)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -83,10 +85,9 @@ func (tr *trial) interrupt(rounds int, length time.Duration, begin, end func()) 
 		begin()
 		before := tr.load.done[0].Load()
 		time.Sleep(length)
-		stalled := tr.load.done[0].Load()-before < int64((length-grace)/stepInterval)+stepsPerRequest
-		if end(); !stalled {
-			tr.t.Error("the fault did not hold the senders up for longer than the grace")
-		}
+		passed := tr.load.done[0].Load() - before
+		end()
+		assert.Less(tr.t, passed, int64((length-grace)/stepInterval)+stepsPerRequest, "the fault did not hold the senders up for longer than the grace")
 		tr.load.catchUp()
 	}
 }
@@ -149,13 +150,10 @@ func (tr *trial) requireNoFalseLoss(undisturbed audit) (streams int) {
 	seen.addLosses(everything.Findings)
 	var actual verdicts
 	actual.addLosses(undisturbed.Findings)
-	if diff := seen.beyond(actual, "published on the way"); diff != "" {
-		t.Errorf("false losses:\n%s", diff)
-	}
+	assert.Empty(t, seen.beyond(actual, "published on the way"), "false losses")
 	for _, group := range tr.analyst.announcedLosses() {
-		if !slices.ContainsFunc(undisturbed.Findings, func(f schema.Finding) bool { return f.Kind == schema.Lost && f.Group == group }) {
-			t.Errorf("a false loss was logged for %s", group)
-		}
+		lost := func(f schema.Finding) bool { return f.Kind == schema.Lost && f.Group == group }
+		assert.True(t, slices.ContainsFunc(undisturbed.Findings, lost), "a false loss was logged for %s", group)
 	}
 	return len(actual)
 }

@@ -33,7 +33,8 @@ func (v *verdicts) add(findings ...schema.Finding) {
 // addLosses takes the records of lost findings, whatever their state.
 func (v *verdicts) addLosses(findings []schema.Finding) {
 	for _, f := range findings {
-		if f.State = ""; f.Kind == schema.Lost {
+		if f.Kind == schema.Lost {
+			f.State = ""
 			v.add(f)
 		}
 	}

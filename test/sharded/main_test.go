@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/internal/render"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
@@ -16,6 +18,7 @@ const passwordVariable = "SHARDED_TEST_PASSWORD"
 
 func TestMain(m *testing.M) { rig.Main(m, 8) }
 
+// differs is an answer for rig.Await. It shows the first lines that differ.
 func differs[T comparable](got, want T) string {
 	if got == want {
 		return ""
@@ -25,13 +28,6 @@ func differs[T comparable](got, want T) string {
 		a, b = a[1:], b[1:]
 	}
 	return fmt.Sprintf("\n got %.700q\nwant %.700q", a[:min(len(a), 3)], b[:min(len(b), 3)])
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if difference := differs(got, want); difference != "" {
-		t.Errorf("%s:%s", what, difference)
-	}
 }
 
 // user runs the program on one store.
@@ -60,9 +56,10 @@ func (u user) ok(args ...string) string {
 func (u user) fails(want string, args ...string) {
 	u.t.Helper()
 	stdout, stderr, err := rig.Try(u.command(args...))
-	if err == nil || stdout != "" || !strings.Contains(stderr, want) || strings.Contains(stderr, password) {
-		u.t.Errorf("%q: want an error with %q; got %v\n%.2000s\n%.500s", args, want, err, stderr, stdout)
-	}
+	assert.Error(u.t, err, "%q", args)
+	assert.Empty(u.t, stdout, "%q", args)
+	assert.Contains(u.t, stderr, want, "%q", args)
+	assert.NotContains(u.t, stderr, password, "%q", args)
 }
 
 func (u user) audit(args ...string) (result render.Audit) {

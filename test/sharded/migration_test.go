@@ -3,6 +3,8 @@ package sharded
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/test/rig"
 )
 
@@ -25,9 +27,9 @@ func TestMigrationsOnACluster(t *testing.T) {
 			node.AwaitProbe("200 ").Stop()
 		}
 		for _, s := range []*server{first, second} {
-			equal(t, "migrations that ran again", s.Rows("audit_shard", "SELECT count() - uniqExact(version_id) FROM commitaudit_migrations"), "0")
-			equal(t, "databases", s.Rows("", "SELECT name FROM system.databases WHERE name LIKE 'audit%'"), "audit\naudit_shard")
-			equal(t, "fronts that were built", s.Rows("audit", "SELECT count() FROM commitaudit_migrations"), "1")
+			assert.Equal(t, "0", s.Rows("audit_shard", "SELECT count() - uniqExact(version_id) FROM commitaudit_migrations"), "migrations that ran again")
+			assert.Equal(t, "audit\naudit_shard", s.Rows("", "SELECT name FROM system.databases WHERE name LIKE 'audit%'"), "databases")
+			assert.Equal(t, "1", s.Rows("audit", "SELECT count() FROM commitaudit_migrations"), "fronts that were built")
 		}
 	})
 	t.Run("an interrupted one is finished", func(t *testing.T) {
@@ -35,7 +37,7 @@ func TestMigrationsOnACluster(t *testing.T) {
 		second.Execute("DROP TABLE audit.findings")
 		user{t, dsn("audit", second)}.fails("serve and import set it up", "findings")
 		user{t, dsn("audit", first)}.ok("import", file)
-		equal(t, "records", second.Rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM findings)"), "3,0")
+		assert.Equal(t, "3,0", second.Rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM findings)"), "records")
 	})
 	t.Run("an older format is upgraded", func(t *testing.T) {
 		for _, s := range []*server{first, second} {
@@ -45,7 +47,7 @@ func TestMigrationsOnACluster(t *testing.T) {
 			}
 		}
 		user{t, dsn("audit", second)}.ok("import", file)
-		equal(t, "rows", first.Rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM streams)"), "3,1")
+		assert.Equal(t, "3,1", first.Rows("audit", "SELECT (SELECT count() FROM records), (SELECT count() FROM streams)"), "rows")
 	})
 	t.Run("a newer format on one server leaves all untouched", func(t *testing.T) {
 		first.Execute("DROP TABLE audit.commitaudit_migrations")
@@ -54,7 +56,7 @@ func TestMigrationsOnACluster(t *testing.T) {
 		second.Execute("SYSTEM STOP MERGES")
 		before := first.Rows("", tables) + second.Rows("", tables)
 		on(t, "audit", first).fails("shard 2 at "+second.Address+": the store has format 999", "import", file)
-		equal(t, "tables", first.Rows("", tables)+second.Rows("", tables), before)
+		assert.Equal(t, before, first.Rows("", tables)+second.Rows("", tables), "tables")
 	})
 	t.Run("a plain store stays plain", func(t *testing.T) {
 		user{t, dsn("plain", first)}.ok("import", file)

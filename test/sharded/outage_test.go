@@ -1,13 +1,13 @@
 package sharded
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -40,12 +40,10 @@ func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.
 			half.histories = append(half.histories, history)
 		}
 	}
-	if n := len(half.histories); n < 35 || n > 65 {
-		t.Fatalf("the first shard has %d of 100 groups", n)
-	}
+	require.InDelta(t, 50, len(half.histories), 15, "the first shard's share of 100 groups")
 	rig.Await(t, "the first shard's verdicts", func() string { return half.wrong(own.audit("findings").Findings) })
 	const waiting = "SELECT count() > 0 FROM parked FINAL WHERE delivered = 0"
-	equal(t, "evidence is parked", first.Rows("audit_shard", waiting), "1")
+	assert.Equal(t, "1", first.Rows("audit_shard", waiting), "evidence is parked")
 
 	// No reader takes half of the fleet for all of it.
 	for _, args := range [][]string{{"findings"}, {"groups"}, {"report"}, {"sql", "SELECT count() FROM group_health"}} {
@@ -60,18 +58,18 @@ func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.
 
 	// With both down nothing is acknowledged. What was parked outlives its server's death.
 	first.Kill()
-	assert.Contains(t, fmt.Sprint(collectors[0].Post(t.Context(), s.requests[0])), "status 503")
+	assert.ErrorContains(t, collectors[0].Post(t.Context(), s.requests[0]), "status 503")
 	assert.Contains(t, late.Get("/readyz"), "503 ")
 	first.Start()
 	second.Start()
 
 	alone := user{t, dsn("alone", first)}
 	want := alone.audit("import", s.file(t)).Findings
-	equal(t, "one node's mistakes", s.wrong(want), "")
+	assert.Empty(t, s.wrong(want), "one node's mistakes")
 	rig.Await(t, "one node's answer", func() string { return differs(verdicts(reader.audit("findings").Findings), verdicts(want)) })
-	equal(t, "evidence is parked", first.Rows("audit_shard", waiting), "0")
+	assert.Equal(t, "0", first.Rows("audit_shard", waiting), "evidence is parked")
 	const events = "SELECT count(), sum(cityHash64(*)) FROM events"
-	equal(t, "events", second.Rows("audit", events), first.Rows("alone", events))
+	assert.Equal(t, first.Rows("alone", events), second.Rows("audit", events), "events")
 	assert.Contains(t, reader.ok("findings", "--kind", string(schema.Lost)), "lost")
 }
 
@@ -92,7 +90,7 @@ func requireNoFindingOnceDelivered(t *testing.T, s *server) {
 	rig.Await(t, "the parked evidence", func() string {
 		return differs(s.Rows("audit", "SELECT sum(delivered), sum(pending) FROM streams"), "60,0")
 	})
-	equal(t, "findings, retracted ones too", s.Rows("audit", "SELECT kind, state FROM finding_revisions"), "")
+	assert.Empty(t, s.Rows("audit", "SELECT kind, state FROM finding_revisions"), "findings, retracted ones too")
 }
 
 func TestParkedEvidenceIsNoLoss(t *testing.T) {
@@ -101,7 +99,7 @@ func TestParkedEvidenceIsNoLoss(t *testing.T) {
 	u := user{t, dsn("audit", first) + "&cluster=main"}
 	u.parkAttempts(second)
 	second.Start()
-	equal(t, "attempts have reached the second shard", second.Rows("audit_shard", "SELECT max(end_offset) FROM events WHERE op = 'process'"), "4")
+	assert.Equal(t, "4", second.Rows("audit_shard", "SELECT max(end_offset) FROM events WHERE op = 'process'"), "attempts have reached the second shard")
 
 	// Without a grace, a single pass before the parked evidence would find a loss.
 	u.serve("--roles", "analyze", "--grace", "0s")

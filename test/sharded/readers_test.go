@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
-
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/dashboards"
 	"github.com/commitaudit/commitaudit/schema"
@@ -30,10 +30,8 @@ func TestReadersSeeTheShardsAsOneStore(t *testing.T) {
 	file := simulate(1000, 1024).file(t)
 	sharded, alone := user{t, dsn("audit", second)}, user{t, dsn("alone", first)}
 	findings := alone.audit("import", file).Findings
-	equal(t, "import", verdicts(user{t, dsn("audit", first) + "&cluster=main"}.audit("import", file).Findings), verdicts(findings))
-	if len(findings) < 20 {
-		t.Fatalf("there are only %d findings", len(findings))
-	}
+	assert.Equal(t, verdicts(findings), verdicts(user{t, dsn("audit", first) + "&cluster=main"}.audit("import", file).Findings), "import")
+	require.GreaterOrEqual(t, len(findings), 20)
 
 	// An import's analysis counts as stopped after a minute, which would come at another moment for each store.
 	const upToDate = `.checkpoints (kind, state) VALUES ('cursor', '{"At":"2100-01-01T00:00:00Z","stages":[{"after":0,"status":"ok"}]}')`
@@ -44,7 +42,7 @@ func TestReadersSeeTheShardsAsOneStore(t *testing.T) {
 	t.Run("a group lives on the shard that ClickHouse's own hash names", func(t *testing.T) {
 		for i, s := range []*server{first, second} {
 			const hashes = "SELECT DISTINCT reinterpretAsUInt32(SHA256(concat(cluster, '\\0', `group`))) % 2 FROM evidence WHERE kind = 'events'"
-			equal(t, "shards of the groups", s.Rows("audit_shard", hashes), fmt.Sprint(i))
+			assert.Equal(t, fmt.Sprint(i), s.Rows("audit_shard", hashes), "shards of the groups")
 		}
 	})
 	t.Run("views", func(t *testing.T) {
@@ -54,23 +52,23 @@ func TestReadersSeeTheShardsAsOneStore(t *testing.T) {
 				view += "(first = 5, last = 30)"
 			}
 			query := "SELECT count(), sum(cityHash64(toString(tuple(*)))) FROM (SELECT * EXCEPT ('updated_at|heard_at|last_outcome') FROM " + view + ")"
-			equal(t, view, second.Rows("audit", query), first.Rows("alone", query))
+			assert.Equal(t, first.Rows("alone", query), second.Rows("audit", query), view)
 		}
-		equal(t, "there are views", len(views) > 8, true)
+		assert.Greater(t, len(views), 8)
 	})
 	t.Run("dashboards", func(t *testing.T) { testDashboards(t, first, findings[0]) })
 	t.Run("commands", func(t *testing.T) {
 		f := findings[0]
 		viewer := user{t, strings.Replace(sharded.dsn, "audit@", "viewer@", 1)}
-		equal(t, "findings of a read-only account", viewer.ok("findings"), alone.ok("findings"))
+		assert.Equal(t, alone.ok("findings"), viewer.ok("findings"), "findings of a read-only account")
 		for _, args := range [][]string{
 			{"groups"}, {"trace", f.Group, f.Topic, fmt.Sprint(f.Partition), fmt.Sprint(f.Ranges[0].Start)},
 			{"sql", "SELECT count() FROM records WHERE `group` IN (SELECT `group` FROM findings WHERE kind = 'lost')"},
 		} {
-			equal(t, args[0], sharded.ok(args...), alone.ok(args...))
+			assert.Equal(t, alone.ok(args...), sharded.ok(args...), args[0])
 		}
 		exported := user{t, ""}.audit("check", rig.File(t, sharded.ok("export")), "--fail-on", "never")
-		equal(t, "check of an export", verdicts(exported.Findings), verdicts(findings))
+		assert.Equal(t, verdicts(findings), verdicts(exported.Findings), "check of an export")
 		sharded.ok("report")
 		sharded.ok("windows")
 		doctor, _, _ := rig.Try(sharded.command("doctor"))
@@ -80,17 +78,17 @@ func TestReadersSeeTheShardsAsOneStore(t *testing.T) {
 		for _, s := range []*server{first, second} {
 			id := s.Rows("audit_shard", "SELECT min(id) FROM findings WHERE state = 'open'")
 			sharded.ok("findings", "ack", id, "--note", "known", "--by", "oncall")
-			equal(t, "acknowledged", s.Rows("audit_shard", "SELECT id FROM findings WHERE state = 'acknowledged'"), id)
+			assert.Equal(t, id, s.Rows("audit_shard", "SELECT id FROM findings WHERE state = 'acknowledged'"), "acknowledged")
 		}
 	})
 	t.Run("one shard's stopped analysis shows", func(t *testing.T) {
-		equal(t, "before", first.Rows("audit", "SELECT status FROM pipeline"), "ok")
+		assert.Equal(t, "ok", first.Rows("audit", "SELECT status FROM pipeline"), "before")
 		second.Execute(`INSERT INTO audit_shard.checkpoints (kind, state) VALUES ('cursor', '{"At":"2020-01-01T00:00:00Z"}')`)
 		assert.Contains(t, first.Rows("audit", "SELECT state FROM checkpoints WHERE kind = 'cursor'"), "2020-01-01")
-		equal(t, "pipeline", first.Rows("audit", "SELECT status = 'ok' FROM pipeline"), "0")
+		assert.Equal(t, "0", first.Rows("audit", "SELECT status = 'ok' FROM pipeline"), "pipeline")
 		assert.Contains(t, sharded.ok("report"), "2020-01-01")
 		second.Execute("DELETE FROM audit_shard.checkpoints WHERE kind = 'cursor'")
-		equal(t, "pipeline", first.Rows("audit", "SELECT status FROM pipeline"), "never ran")
+		assert.Equal(t, "never ran", first.Rows("audit", "SELECT status FROM pipeline"), "pipeline")
 	})
 	t.Run("notifiers on different servers take turns", func(t *testing.T) {
 		var told atomic.Int64
@@ -105,7 +103,7 @@ func TestReadersSeeTheShardsAsOneStore(t *testing.T) {
 			return differs(told.Load() > 0 && first.Rows("audit_shard", "SELECT count() > 0 FROM notifications") == "1", true)
 		})
 		rig.Await(t, "one to stand by", func() string { return rig.Lacks(both[0].Log()+both[1].Log(), "another process sends them") })
-		equal(t, "notifications on the second shard", second.Rows("audit_shard", "SELECT count() FROM notifications"), "0")
+		assert.Equal(t, "0", second.Rows("audit_shard", "SELECT count() FROM notifications"), "notifications on the second shard")
 	})
 }
 
@@ -123,9 +121,7 @@ func testDashboards(t *testing.T, s *server, f schema.Finding) {
 	moments := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
 	answer := func(account, database, query string) []string {
 		rows, err := s.Query(clickhouse.Auth{Username: account, Password: password, Database: database}, query)
-		if err != nil {
-			t.Errorf("%.400s\n%s: %.400v", query, database, err)
-		}
+		assert.NoError(t, err, "in %s: %.400s", database, query)
 		for i, row := range rows {
 			rows[i] = moments.ReplaceAllString(row, "")
 		}
@@ -139,11 +135,10 @@ func testDashboards(t *testing.T, s *server, f schema.Finding) {
 			query, err := view.Expand(query)
 			must.Succeed(t, err)
 			want := answer("audit", "alone", query)
-			equal(t, query, strings.Join(answer("viewer", "audit", query), "\n"), strings.Join(want, "\n"))
+			assert.Equal(t, want, answer("viewer", "audit", query), query)
 			queries, filled = queries+1, filled+min(len(want), 1)
 		}
 	}
-	if t.Logf("%d queries, %d with rows", queries, filled); queries < 30 || filled < queries/2 {
-		t.Error("that is too few")
-	}
+	assert.GreaterOrEqual(t, queries, 30, "queries")
+	assert.GreaterOrEqual(t, filled, queries/2, "queries with rows")
 }

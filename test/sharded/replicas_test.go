@@ -60,15 +60,15 @@ func TestReplicatedTablesAreCreatedInKeeper(t *testing.T) {
 	const engines = "SELECT name, %s, sorting_key FROM system.tables WHERE database = '%s' AND engine LIKE '%%MergeTree' AND name NOT IN ('commitaudit_migrations', 'parked')"
 	const columns = "SELECT table, name, type, default_expression FROM system.columns WHERE database = '%s' AND table != 'parked'"
 	for s, shard := range map[*server]int{first: 1, twin: 1, second: 2} {
-		equal(t, "engines", s.Rows("", fmt.Sprintf(engines, "engine", "audit_shard")), second.Rows("", fmt.Sprintf(engines, "'Replicated' || engine", "alone")))
-		equal(t, "columns", s.Rows("", fmt.Sprintf(columns, "audit_shard")), second.Rows("", fmt.Sprintf(columns, "alone")))
-		equal(t, "the place in Keeper", s.Rows("", "SELECT zookeeper_path, replica_name FROM system.replicas WHERE table = 'evidence'"),
-			fmt.Sprintf("/commitaudit/main/audit/%d/evidence,r%s", shard, s.Port))
+		assert.Equal(t, second.Rows("", fmt.Sprintf(engines, "'Replicated' || engine", "alone")), s.Rows("", fmt.Sprintf(engines, "engine", "audit_shard")), "engines")
+		assert.Equal(t, second.Rows("", fmt.Sprintf(columns, "alone")), s.Rows("", fmt.Sprintf(columns, "audit_shard")), "columns")
+		assert.Equal(t, fmt.Sprintf("/commitaudit/main/audit/%d/evidence,r%s", shard, s.Port),
+			s.Rows("", "SELECT zookeeper_path, replica_name FROM system.replicas WHERE table = 'evidence'"), "the place in Keeper")
 		assert.Contains(t, s.Rows("audit_shard", "SHOW CREATE TABLE checkpoints"), "'{replica}', updated_at)")
 		assert.Contains(t, s.Rows("audit_shard", "SHOW CREATE TABLE parked"), "'{replica}', delivered)")
-		equal(t, "groups", s.Rows("audit", "SELECT count() FROM group_health"), "0")
+		assert.Equal(t, "0", s.Rows("audit", "SELECT count() FROM group_health"), "groups")
 	}
-	assert.Contains(t, fmt.Sprint(collector.Post(t.Context(), spans("billing", poll(0, 10)))), "status 503")
+	assert.ErrorContains(t, collector.Post(t.Context(), spans("billing", poll(0, 10))), "status 503")
 }
 
 // The tables here are plain ones that only the layout calls replicated, so each replica shows what was written to it.
@@ -95,7 +95,7 @@ func TestAShardWithTwoReplicas(t *testing.T) {
 	// The first replica is down, and the second takes its place.
 	collector := user{t, dsn("audit", first, twin)}.serve("--roles", "receive")
 	must.Succeed(t, collector.Post(t.Context(), spans("billing", poll(0, 10))))
-	equal(t, "records on the second replica", twin.Rows("audit_shard", "SELECT count() FROM records"), "10")
+	assert.Equal(t, "10", twin.Rows("audit_shard", "SELECT count() FROM records"), "records on the second replica")
 	holder, rival := open(), open()
 	held, release, err := holder.LockWatcher(t.Context(), "east")
 	must.Succeed(t, err)
@@ -104,14 +104,14 @@ func TestAShardWithTwoReplicas(t *testing.T) {
 	// Its return lets in no second holder, and the holder goes on reading its own writes.
 	first.Start()
 	_, _, err = rival.LockWatcher(t.Context(), "east")
-	equal(t, "a rival's error", err, store.ErrLocked)
+	assert.Same(t, store.ErrLocked, err, "a rival's error")
 	must.Succeed(t, holder.PostQuestions(held, nil))
 	const posted = "SELECT count() FROM checkpoints"
-	equal(t, "rows on each replica", first.Rows("audit_shard", posted)+twin.Rows("audit_shard", posted), "01")
+	assert.Equal(t, "01", first.Rows("audit_shard", posted)+twin.Rows("audit_shard", posted), "rows on each replica")
 
 	// A replica that cannot show that it has caught up is not analyzed.
 	_, _, err = rival.Lock(t.Context())
-	assert.Contains(t, fmt.Sprint(err), "wait for the other replicas' evidence")
+	assert.ErrorContains(t, err, "wait for the other replicas' evidence")
 
 	twin.Kill()
 	<-held.Done()

@@ -7,10 +7,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
-
-	"github.com/stretchr/testify/assert"
 
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
@@ -25,7 +24,7 @@ func TestAnalyzersShareTheShardsAndTakeOverWithNoSecondFinding(t *testing.T) {
 	s := simulate(2000, 2080)
 	parts := slices.Collect(slices.Chunk(s.requests, len(s.requests)/4+1))
 	send(t, parts[0], nil, collector)
-	equal(t, "a receiver's checkpoints", first.Rows("audit", "SELECT count() FROM shard_checkpoints"), "0")
+	assert.Equal(t, "0", first.Rows("audit", "SELECT count() FROM shard_checkpoints"), "a receiver's checkpoints")
 	assert.Contains(t, collector.Get("/"), "404 ")
 
 	analyzer := func() *rig.Serve { return u.serve("--roles", "analyze", "--grace", "1s", "--keep-evidence", "2d") }
@@ -34,7 +33,7 @@ func TestAnalyzersShareTheShardsAndTakeOverWithNoSecondFinding(t *testing.T) {
 		return strings.Count(s.Log(), "taking the shard's") - strings.Count(s.Log(), "leaving the shard's")
 	}
 	a := analyzer()
-	equal(t, "an analyzer listens for OTLP", strings.Contains(a.Log(), "otlp-"), false)
+	assert.NotContains(t, a.Log(), "otlp-", "an analyzer listens for OTLP")
 	rig.Await(t, "one analyzer to take both", func() string { return differs(shards(a), 2) })
 	b := analyzer()
 	send(t, parts[1], nil, collector)
@@ -45,7 +44,7 @@ func TestAnalyzersShareTheShardsAndTakeOverWithNoSecondFinding(t *testing.T) {
 	send(t, parts[3], b.Stop, collector)
 
 	want := user{t, dsn("alone", first)}.audit("import", s.file(t)).Findings
-	equal(t, "one node's mistakes", s.wrong(want), "")
+	assert.Empty(t, s.wrong(want), "one node's mistakes")
 	rig.Await(t, "one node's answer", func() string { return differs(verdicts(u.audit("findings").Findings), verdicts(want)) })
 	for _, server := range []*server{first, second} {
 		assert.Contains(t, server.Rows("audit_shard", "SHOW CREATE TABLE evidence"), "+ 172800")
@@ -69,12 +68,12 @@ func TestAFrozenAnalyzerIsReplacedAndWakesToNoSecondFinding(t *testing.T) {
 	must.Succeed(t, frozen.Cmd.Process.Signal(syscall.SIGSTOP))
 	must.Succeed(t, other.Post(t.Context(), spans("billing", done(4, 7))))
 	rig.Await(t, "the other process's verdict", func() string { return differs(only.Rows("audit", losses), "[7],[10],open") })
-	equal(t, "the lock has moved", lockHolder(only) != holder, true)
+	assert.NotEqual(t, holder, lockHolder(only), "the lock's holder")
 
 	must.Succeed(t, frozen.Cmd.Process.Signal(syscall.SIGCONT))
 	rig.Await(t, "the old holder to stand by", func() string { return rig.Lacks(frozen.Log(), "another process is analyzing") })
 	frozen.Stop()
-	equal(t, "findings", only.Rows("audit", losses), "[7],[10],open")
+	assert.Equal(t, "[7],[10],open", only.Rows("audit", losses), "findings")
 }
 
 // The offsets that the spans leave out count as unverified until a watcher, asked by the analysis, has read them.
@@ -109,16 +108,16 @@ func TestWatchersInOtherProcessesAnswerTheAnalysis(t *testing.T) {
 	skip(0)
 	standby := watcher()
 	rig.Await(t, "the second watcher to stand by", func() string { return differs(strings.Count(standby.Log(), "another process watches"), 2) })
-	equal(t, "witnesses", first.Rows("audit", "SELECT count() FROM evidence WHERE kind = 'witness'"), "2")
+	assert.Equal(t, "2", first.Rows("audit", "SELECT count() FROM evidence WHERE kind = 'witness'"), "witnesses")
 	active.Kill()
 	skip(10)
 
 	const sampled = "SELECT DISTINCT `group` FROM evidence WHERE kind = 'sample'"
 	onFirst, onSecond := strings.Fields(first.Rows("audit_shard", sampled)), strings.Fields(second.Rows("audit_shard", sampled))
-	if len(onFirst) == 0 || len(onSecond) == 0 || len(onFirst)+len(onSecond) != len(groups) {
-		t.Errorf("the shards have samples of %q and %q", onFirst, onSecond)
-	}
+	assert.NotEmpty(t, onFirst)
+	assert.NotEmpty(t, onSecond)
+	assert.Len(t, slices.Concat(onFirst, onSecond), len(groups))
 	rig.Await(t, "the commits to show", func() string { return differs(first.Rows("audit", "SELECT sum(committed) FROM streams"), "120") })
-	equal(t, "the pipeline", first.Rows("audit", "SELECT part, cluster, status IN ('ok', 'impaired') FROM pipeline"), "analysis,,1\nwatcher,default,1")
-	equal(t, "false alarms", first.Rows("audit", "SELECT kind FROM findings WHERE kind NOT IN ('skipped', 'blind_spot')"), "")
+	assert.Equal(t, "analysis,,1\nwatcher,default,1", first.Rows("audit", "SELECT part, cluster, status IN ('ok', 'impaired') FROM pipeline"), "the pipeline")
+	assert.Empty(t, first.Rows("audit", "SELECT kind FROM findings WHERE kind NOT IN ('skipped', 'blind_spot')"), "false alarms")
 }

@@ -6,6 +6,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -54,18 +57,14 @@ func TestEveryDetourOccursInAFairShareOfHistories(t *testing.T) {
 		},
 	} {
 		for _, trait := range traits {
-			if counts[trait] < least {
-				t.Errorf("%q occurs in %d histories, want at least %d", trait, counts[trait], least)
-			}
+			assert.GreaterOrEqual(t, counts[trait], least, "histories with %q", trait)
 		}
 	}
 }
 
 func TestASeedAlwaysGivesTheSameDetours(t *testing.T) {
 	for _, h := range detours()[:100] {
-		if again := GenerateDetours(h.Seed); h.String() != again.String() {
-			t.Fatalf("seed %d gave two histories:\n%s\n%s", h.Seed, h, again)
-		}
+		require.Equal(t, h.String(), GenerateDetours(h.Seed).String(), "seed %d", h.Seed)
 	}
 }
 
@@ -78,16 +77,10 @@ func TestDiffLetsASuspicionPassUnlessItIsConfirmed(t *testing.T) {
 			}
 			suspicions++
 			f := schema.Finding{Kind: v.Kind, State: v.State, Stream: v.Stream, Confidence: schema.Probable, Ranges: rangesOf([]uint64{v.Offset})}
-			if diff := h.Diff(append(findingsOf(h), f)); diff != "" {
-				t.Fatal(diff)
-			}
+			require.Empty(t, h.Diff(append(findingsOf(h), f)))
 			f.Confidence = schema.Confirmed
-			if !slices.Contains(h.mistakes(append(findingsOf(h), f)), mistake{falseCertainty, v}) {
-				t.Fatalf("seed %d: %+v passes", h.Seed, f)
-			}
+			require.Contains(t, h.mistakes(append(findingsOf(h), f)), mistake{falseCertainty, v}, "seed %d", h.Seed)
 		}
 	}
-	if suspicions == 0 {
-		t.Error("no history leaves room for a suspicion")
-	}
+	assert.Positive(t, suspicions, "no history leaves room for a suspicion")
 }

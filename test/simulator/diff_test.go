@@ -2,8 +2,10 @@ package simulator
 
 import (
 	"slices"
-	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -22,9 +24,7 @@ func findingsOf(h History) []schema.Finding {
 func TestDiffAcceptsTheTruth(t *testing.T) {
 	for i, h := range sample()[1:300] {
 		retracted := schema.Finding{Kind: schema.Lost, State: schema.Retracted, Stream: h.partitions[0].stream, Ranges: rangesOf([]uint64{1})}
-		if diff := h.Diff(slices.Concat(findingsOf(h), findingsOf(sample()[i]), []schema.Finding{retracted})); diff != "" {
-			t.Fatal(diff)
-		}
+		require.Empty(t, h.Diff(slices.Concat(findingsOf(h), findingsOf(sample()[i]), []schema.Finding{retracted})))
 	}
 }
 
@@ -65,9 +65,7 @@ func TestDiffCatchesEachMistake(t *testing.T) {
 			for _, h := range sample() {
 				if i := slices.IndexFunc(h.Truth, func(v Verdict) bool { return c.where(h, v) }); i >= 0 {
 					findings := findingsOf(h)
-					if diff := h.Diff(slices.Replace(findings, i, i+1, c.spoil(findings[i])...)); !strings.Contains(diff, c.want) {
-						t.Errorf("want %q in %q", c.want, diff)
-					}
+					assert.Contains(t, h.Diff(slices.Replace(findings, i, i+1, c.spoil(findings[i])...)), c.want)
 					return
 				}
 			}
@@ -79,13 +77,10 @@ func TestDiffCatchesEachMistake(t *testing.T) {
 func TestCompareCatchesASilentLoss(t *testing.T) {
 	h := enact("A; poll 0 3; commit 3; B; poll 0 3; ok 0 2").truth().history(0)
 	stream, record := h.partitions[0].stream, rangesOf([]uint64{2})
-	if diff, _ := h.Compare(nil, []schema.Coverage{{Pending: 1}}); !strings.Contains(diff, silentLoss) {
-		t.Errorf("a silence passes: %q", diff)
-	}
-	if diff, _ := h.Compare(nil, []schema.Coverage{{UnverifiedRanges: record}}); diff != "" {
-		t.Error(diff)
-	}
-	if diff, _ := h.Compare([]schema.Finding{{Kind: schema.BlindSpot, State: schema.Open, Confidence: schema.Probable, Stream: stream, Ranges: record}}, nil); diff != "" {
-		t.Error(diff)
-	}
+	diff, _ := h.Compare(nil, []schema.Coverage{{Pending: 1}})
+	assert.Contains(t, diff, silentLoss)
+	diff, _ = h.Compare(nil, []schema.Coverage{{UnverifiedRanges: record}})
+	assert.Empty(t, diff)
+	diff, _ = h.Compare([]schema.Finding{{Kind: schema.BlindSpot, State: schema.Open, Confidence: schema.Probable, Stream: stream, Ranges: record}}, nil)
+	assert.Empty(t, diff)
 }

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -25,10 +27,9 @@ func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	sameBytes := func(a, b Request) bool { return bytes.Equal(a.Proto(), b.Proto()) }
 	for _, h := range sample()[:100] {
 		again := Generate(h.Seed)
-		if h.String() != again.String() || !reflect.DeepEqual(h.Truth, again.Truth) ||
-			!slices.EqualFunc(h.Requests(7), again.Requests(7), sameBytes) {
-			t.Fatalf("seed %d gave two histories:\n%s\n%s", h.Seed, h, again)
-		}
+		require.Equal(t, h.String(), again.String(), "seed %d", h.Seed)
+		require.Equal(t, h.Truth, again.Truth, "seed %d", h.Seed)
+		require.True(t, slices.EqualFunc(h.Requests(7), again.Requests(7), sameBytes), "seed %d gave other requests", h.Seed)
 	}
 }
 
@@ -55,13 +56,9 @@ func TestEveryVerdictAndFeatureOccurs(t *testing.T) {
 		wanted = append(wanted, l.name)
 	}
 	for _, trait := range wanted {
-		if counts[trait] < 15 {
-			t.Errorf("%q occurs in %d histories, want at least 15", trait, counts[trait])
-		}
+		assert.GreaterOrEqual(t, counts[trait], 15, "histories with %q", trait)
 	}
-	if share := 100 * counts["empty truth"] / len(sample()); share < 28 || share > 40 {
-		t.Errorf("%d%% of histories have an empty truth, want about a third", share)
-	}
+	assert.InDelta(t, 34, 100*counts["empty truth"]/len(sample()), 6, "the percentage of histories with an empty truth")
 }
 
 func traitsOf(h History) map[string]bool {
@@ -124,9 +121,8 @@ func TestTheStoryHasALineForEverySpan(t *testing.T) {
 			exported += len(r.spans)
 		}
 		hidden := strings.Count(story, " LOST ") + strings.Count(story, " unfinished ")
-		if strings.Count(story, " exported ") != exported || exported+hidden != len(h.ledger) {
-			t.Fatalf("want %d exported spans of %d in:\n%s", exported, len(h.ledger), story)
-		}
+		require.Equal(t, exported, strings.Count(story, " exported "), story)
+		require.Equal(t, len(h.ledger), exported+hidden, story)
 	}
 }
 

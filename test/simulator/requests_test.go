@@ -6,6 +6,9 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -35,9 +38,8 @@ func TestEveryArrivalOrderCarriesTheSameSpans(t *testing.T) {
 			}
 		}
 	}
-	if resends == 0 || inversions == 0 {
-		t.Errorf("%d resends and %d inversions, want some of each", resends, inversions)
-	}
+	assert.Positive(t, resends)
+	assert.Positive(t, inversions)
 }
 
 func TestSpansHaveUniqueIDsAndUseEverySpelling(t *testing.T) {
@@ -48,9 +50,7 @@ func TestSpansHaveUniqueIDsAndUseEverySpelling(t *testing.T) {
 				attributes := resource.GetResource().GetAttributes()
 				spellings["run id "+strconv.FormatBool(attributes[len(attributes)-1].GetKey() == schema.AttrRun)] = true
 				for _, s := range resource.GetScopeSpans()[0].GetSpans() {
-					if ids[string(s.GetSpanId())] {
-						t.Fatalf("seed %d repeats span id %x", h.Seed, s.GetSpanId())
-					}
+					require.False(t, ids[string(s.GetSpanId())], "seed %d repeats span id %x", h.Seed, s.GetSpanId())
 					ids[string(s.GetSpanId())] = true
 					spellings["seq "+strconv.FormatBool(s.GetAttributes()[0].GetKey() == schema.AttrSeq)] = true
 					for _, a := range s.GetAttributes() {
@@ -67,7 +67,5 @@ func TestSpansHaveUniqueIDsAndUseEverySpelling(t *testing.T) {
 		"process ok", "process filtered", "process dead_lettered", "process deferred", "process failed", "process rolled_back",
 		"commit ok", "commit failed", "commit rolled_back",
 	}, func(spelling string) bool { return spellings[spelling] })
-	if len(missing) > 0 {
-		t.Errorf("no span has %q", missing)
-	}
+	assert.Empty(t, missing, "spellings that no span has")
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/commitaudit/commitaudit/schema"
 )
 
@@ -48,9 +50,7 @@ func TestTruthOfScriptedHistories(t *testing.T) {
 			"duplicate open rewind 1; rewind open 1"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if got := summarize(enact(c.script).truth().history(0)); got != c.want {
-				t.Errorf("got %q, want %q", got, c.want)
-			}
+			assert.Equal(t, c.want, summarize(enact(c.script).truth().history(0)))
 		})
 	}
 }
