@@ -26,8 +26,9 @@ func (a audit) ofLoad() audit {
 }
 
 func TestBrokerRestarts(t *testing.T) {
-	t.Parallel()
+	// This trial is the longest, and its broker starts much sooner before the others do.
 	broker := kafkatest.Dedicated(t, kafkatest.Options{})
+	t.Parallel()
 	tr := newTrial(t, "--data", t.TempDir(), "--brokers", broker.Brokers()[0], "--sample-interval", "500ms")
 	tr.fallBehind(broker, func() {})
 	for range times(1, 3) {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 // engines lists the processes that work under a folder and have loaded ClickHouse, whatever locks they hold.
@@ -63,7 +64,7 @@ func TestOneFolderHasOneEngine(t *testing.T) {
 	})()
 
 	var winner *serve
-	for round := range times(3, 30) {
+	for round := range times(size.Pick(2, 3), 30) {
 		if winner != nil {
 			// The next starts meet the engine of a killed serve.
 			winner.End(syscall.SIGKILL)

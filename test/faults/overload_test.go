@@ -14,12 +14,13 @@ import (
 
 	"github.com/commitaudit/commitaudit/internal/engine/enginetest"
 	"github.com/commitaudit/commitaudit/test/rig"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 // mostMemory bounds serve's resident size, in MiB, whatever its senders offer.
 const mostMemory = 1024
 
-// It runs alone, or it would starve the senders of the trials.
+// Its flood runs alone, or it would starve the senders of the trials.
 func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 	link := newProxy(t, enginetest.DSN(t))
 	s := newServe(t, "--clickhouse", link.dsn)
@@ -51,7 +52,7 @@ func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 		})
 	}
 	rig.Await(t, "both transports to refuse", func() string {
-		return rig.Unless(offered.Load()>>20 > int64(times(2, 15))*mostMemory && refused[0].Load() > 0 && refused[1].Load() > 0)
+		return rig.Unless(offered.Load()>>20 > int64(times(size.Pick(1, 2), 15))*mostMemory && refused[0].Load() > 0 && refused[1].Load() > 0)
 	})
 	stop()
 	sending.Wait()
@@ -60,6 +61,7 @@ func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 
 	// What was never acknowledged is sent again, and counts once.
 	(&load{t: t, to: s}).deliver(t.Context(), transports[0], body, stepInterval)
+	t.Parallel()
 	s.awaitAudit("state=all", func(got audit) string { return flood.wrong(1, got) })
 	peak := mebibytes(t, s.Cmd.Process.Pid, "VmHWM")
 	t.Logf("%d senders offered %d MiB in requests of %d KiB; %d refusals over HTTP and %d over gRPC; the peak of serve was %d MiB, and %d MiB once it had caught up",

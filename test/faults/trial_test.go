@@ -51,8 +51,8 @@ func startTrial(t *testing.T, receiver, analyst *serve) *trial {
 		analyst.Start()
 	}
 	began := time.Now()
-	tr.scripts = consumers(3, 50, began)
-	for i := range uint64(3) {
+	tr.scripts = consumers(loadSize(2, 3), loadSize[uint64](5, 50), began)
+	for i := range loadSize[uint64](1, 3) {
 		tr.scripts = slices.Insert(tr.scripts, int(3*i), script(&histories{firstSeed: (*seed*10 + i) * 100_000}))
 	}
 	tr.load = startLoad(t, receiver, began, tr.scripts)
