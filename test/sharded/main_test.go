@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -16,7 +17,7 @@ import (
 
 const passwordVariable = "SHARDED_TEST_PASSWORD"
 
-func TestMain(m *testing.M) { rig.Main(m, 8) }
+func TestMain(m *testing.M) { rig.Main(m, 12) }
 
 // differs is an answer for rig.Await. It shows the first lines that differ.
 func differs[T comparable](got, want T) string {
@@ -28,6 +29,15 @@ func differs[T comparable](got, want T) string {
 		a, b = a[1:], b[1:]
 	}
 	return fmt.Sprintf("\n got %.700q\nwant %.700q", a[:min(len(a), 3)], b[:min(len(b), 3)])
+}
+
+// awaitRarely is rig.Await for a look that costs the servers a tenth of a second.
+func awaitRarely(t *testing.T, what string, lacking func() string) {
+	t.Helper()
+	rig.Await(t, what, func() string {
+		time.Sleep(time.Second)
+		return lacking()
+	})
 }
 
 // user runs the program on one store.

@@ -1,11 +1,13 @@
 package sharded
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/commitaudit/commitaudit/test/rig"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 const tables = "SELECT database, name, uuid, total_rows FROM system.tables WHERE database LIKE 'audit%'"
@@ -20,7 +22,7 @@ func TestMigrationsOnACluster(t *testing.T) {
 
 	t.Run("several nodes start at once", func(t *testing.T) {
 		var nodes []*rig.Serve
-		for _, s := range []*server{first, second, first, second} {
+		for _, s := range slices.Repeat([]*server{first, second}, size.Pick(1, 2)) {
 			nodes = append(nodes, on(t, "audit", s).launch("--roles", "show"))
 		}
 		for _, node := range nodes {

@@ -12,6 +12,7 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.T) {
@@ -19,6 +20,8 @@ func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.
 	first, second := twoShards(t)
 	// The DSN begins with the server that goes down.
 	writer, reader := user{t, dsn("audit", second, first) + "&cluster=main"}, user{t, dsn("audit", first)}
+	// Otherwise two collectors would ask again and again for their turn to set the store up.
+	writer.serve("--roles", "show").Stop()
 	collectors := []*rig.Serve{writer.launch("--grace", "1s"), writer.launch("--grace", "1s"), writer.launch("--grace", "1s")}
 	for _, collector := range collectors {
 		collector.AwaitProbe("200 ")
@@ -28,7 +31,7 @@ func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.
 		return differs(first.Rows("audit_shard", "SELECT count() > 0 FROM checkpoints WHERE kind = 'cursor'"), "1")
 	})
 
-	s := simulate(0, 100)
+	s := simulate(0, size.Pick[uint64](20, 100))
 	send(t, s.requests, second.Kill, collectors...)
 
 	// The first shard's groups are judged in full while the second is down.
@@ -40,8 +43,8 @@ func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.
 			half.histories = append(half.histories, history)
 		}
 	}
-	require.InDelta(t, 50, len(half.histories), 15, "the first shard's share of 100 groups")
-	rig.Await(t, "the first shard's verdicts", func() string { return half.wrong(own.audit("findings").Findings) })
+	require.InDelta(t, 50, 100*len(half.histories)/len(s.histories), 15, "the first shard's percentage of the groups")
+	awaitRarely(t, "the first shard's verdicts", func() string { return half.wrong(own.audit("findings").Findings) })
 	const waiting = "SELECT count() > 0 FROM parked FINAL WHERE delivered = 0"
 	assert.Equal(t, "1", first.Rows("audit_shard", waiting), "evidence is parked")
 
@@ -66,7 +69,7 @@ func TestThreeCollectorsOverTwoShardsAgreeWithOneNodeThroughAnOutage(t *testing.
 	alone := user{t, dsn("alone", first)}
 	want := alone.audit("import", s.file(t)).Findings
 	assert.Empty(t, s.wrong(want), "one node's mistakes")
-	rig.Await(t, "one node's answer", func() string { return differs(verdicts(reader.audit("findings").Findings), verdicts(want)) })
+	awaitRarely(t, "one node's answer", func() string { return differs(verdicts(reader.audit("findings").Findings), verdicts(want)) })
 	assert.Equal(t, "0", first.Rows("audit_shard", waiting), "evidence is parked")
 	const events = "SELECT count(), sum(cityHash64(*)) FROM events"
 	assert.Equal(t, first.Rows("alone", events), second.Rows("audit", events), "events")
@@ -87,7 +90,7 @@ func (u user) parkAttempts(second *server) {
 }
 
 func requireNoFindingOnceDelivered(t *testing.T, s *server) {
-	rig.Await(t, "the parked evidence", func() string {
+	awaitRarely(t, "the parked evidence", func() string {
 		return differs(s.Rows("audit", "SELECT sum(delivered), sum(pending) FROM streams"), "60,0")
 	})
 	assert.Empty(t, s.Rows("audit", "SELECT kind, state FROM finding_revisions"), "findings, retracted ones too")
@@ -114,7 +117,7 @@ func TestAShardWaitsForTheOneThatKeepsItsEvidence(t *testing.T) {
 	first.Kill()
 	second.Start()
 	u.serve("--roles", "analyze", "--grace", "5s")
-	rig.Await(t, "the analysis", func() string { return differs(second.Rows("audit_shard", "SELECT max(pending) FROM streams"), "6") })
+	awaitRarely(t, "the analysis", func() string { return differs(second.Rows("audit_shard", "SELECT max(pending) FROM streams"), "6") })
 	time.Sleep(8 * time.Second)
 	first.Start()
 	requireNoFindingOnceDelivered(t, first)

@@ -127,18 +127,21 @@ func testDashboards(t *testing.T, s *server, f schema.Finding) {
 		}
 		return slices.Sorted(slices.Values(rows))
 	}
-	queries, filled := 0, 0
+	// Many panels and variables share a query.
+	queries := map[string]bool{}
 	for _, text := range files {
 		for _, match := range rawSQL.FindAllSubmatch(text, -1) {
 			var query string
 			must.Succeed(t, json.Unmarshal(match[1], &query))
-			query, err := view.Expand(query)
-			must.Succeed(t, err)
-			want := answer("audit", "alone", query)
-			assert.Equal(t, want, answer("viewer", "audit", query), query)
-			queries, filled = queries+1, filled+min(len(want), 1)
+			queries[must.Get(view.Expand(query))] = true
 		}
 	}
-	assert.GreaterOrEqual(t, queries, 30, "queries")
-	assert.GreaterOrEqual(t, filled, queries/2, "queries with rows")
+	filled := 0
+	for query := range queries {
+		want := answer("audit", "alone", query)
+		assert.Equal(t, want, answer("viewer", "audit", query), query)
+		filled += min(len(want), 1)
+	}
+	assert.GreaterOrEqual(t, len(queries), 30, "queries")
+	assert.GreaterOrEqual(t, filled, len(queries)/2, "queries with rows")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 func TestAnalyzersShareTheShardsAndTakeOverWithNoSecondFinding(t *testing.T) {
@@ -21,7 +22,7 @@ func TestAnalyzersShareTheShardsAndTakeOverWithNoSecondFinding(t *testing.T) {
 	first, second := twoShards(t)
 	u := user{t, dsn("audit", first, second) + "&cluster=main"}
 	collector := u.serve("--roles", "receive", "--keep-evidence", "2d")
-	s := simulate(2000, 2080)
+	s := simulate(2000, size.Pick[uint64](2020, 2080))
 	parts := slices.Collect(slices.Chunk(s.requests, len(s.requests)/4+1))
 	send(t, parts[0], nil, collector)
 	assert.Equal(t, "0", first.Rows("audit", "SELECT count() FROM shard_checkpoints"), "a receiver's checkpoints")
@@ -45,7 +46,7 @@ func TestAnalyzersShareTheShardsAndTakeOverWithNoSecondFinding(t *testing.T) {
 
 	want := user{t, dsn("alone", first)}.audit("import", s.file(t)).Findings
 	assert.Empty(t, s.wrong(want), "one node's mistakes")
-	rig.Await(t, "one node's answer", func() string { return differs(verdicts(u.audit("findings").Findings), verdicts(want)) })
+	awaitRarely(t, "one node's answer", func() string { return differs(verdicts(u.audit("findings").Findings), verdicts(want)) })
 	for _, server := range []*server{first, second} {
 		assert.Contains(t, server.Rows("audit_shard", "SHOW CREATE TABLE evidence"), "+ 172800")
 	}
@@ -90,7 +91,7 @@ func TestWatchersInOtherProcessesAnswerTheAnalysis(t *testing.T) {
 	collector := u.serve("--roles", "receive")
 	u.serve("--roles", "analyze", "--grace", "1s")
 	watcher := func() *rig.Serve {
-		return u.serve("--roles", "watch", "--brokers", kafka.ListenAddrs()[0], "--sample-interval", "500ms")
+		return u.serve("--roles", "watch", "--brokers", kafka.ListenAddrs()[0], "--sample-interval", "1s")
 	}
 	active := watcher()
 	groups := []string{"a", "b", "c", "d", "e", "f"}
@@ -101,7 +102,7 @@ func TestWatchersInOtherProcessesAnswerTheAnalysis(t *testing.T) {
 			must.Succeed(t, collector.Post(t.Context(), spans(group, poll(from, from+3), done(from, from+3), poll(from+7, from+10), done(from+7, from+10), commit(from+10))))
 			must.Succeed(t, kadm.NewClient(producer).CommitAllOffsets(t.Context(), group, kadm.Offsets{"orders": {0: {Topic: "orders", At: int64(from + 10), LeaderEpoch: -1}}}))
 		}
-		rig.Await(t, "the watcher's answers", func() string {
+		awaitRarely(t, "the watcher's answers", func() string {
 			return differs(first.Rows("audit", fmt.Sprintf("SELECT uniqExact(`group`) FROM events WHERE op = 'logged' AND start_offset = %d AND end_offset = %d", from+3, from+7)), "6")
 		})
 	}
@@ -117,7 +118,7 @@ func TestWatchersInOtherProcessesAnswerTheAnalysis(t *testing.T) {
 	assert.NotEmpty(t, onFirst)
 	assert.NotEmpty(t, onSecond)
 	assert.Len(t, slices.Concat(onFirst, onSecond), len(groups))
-	rig.Await(t, "the commits to show", func() string { return differs(first.Rows("audit", "SELECT sum(committed) FROM streams"), "120") })
+	awaitRarely(t, "the commits to show", func() string { return differs(first.Rows("audit", "SELECT sum(committed) FROM streams"), "120") })
 	assert.Equal(t, "analysis,,1\nwatcher,default,1", first.Rows("audit", "SELECT part, cluster, status IN ('ok', 'impaired') FROM pipeline"), "the pipeline")
 	assert.Empty(t, first.Rows("audit", "SELECT kind FROM findings WHERE kind NOT IN ('skipped', 'blind_spot')"), "false alarms")
 }

@@ -37,7 +37,12 @@ func remoteServers(shards ...[]*server) string {
 	return "<remote_servers><main>" + xml.String() + "</main></remote_servers>"
 }
 
+// clusters bounds those that run at once. More would only slow each other down, while all their processes keep polling.
+var clusters = make(chan struct{}, 3)
+
 func twoShards(t *testing.T) (first, second *server) {
+	clusters <- struct{}{}
+	t.Cleanup(func() { <-clusters })
 	first, second = newServer(t), newServer(t)
 	// Without Keeper, the macro alone must not bring replicated tables.
 	first.Settings = remoteServers([]*server{first}, []*server{second}) + "<macros><replica>one</replica></macros>"
