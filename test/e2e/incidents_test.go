@@ -79,9 +79,10 @@ func TestIncidents(t *testing.T) {
 	beforeRestart.Wait()
 	site.restart()
 	restart()
-	site.awaitStallLimit(t)
+	awaitStallLimit := site.plantStall(t)
 	beforeGrace.Wait()
 	site.awaitGrace(t)
+	awaitStallLimit()
 	beforeEnd.Wait()
 	// A sentinel closes after its grace, which confirms its loss. The export below will show that, so the findings must.
 	rig.Await(t, "the sentinels' ends", func() string {

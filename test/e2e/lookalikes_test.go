@@ -10,6 +10,7 @@ import (
 	"github.com/commitaudit/commitaudit/test/kafkatest"
 	"github.com/commitaudit/commitaudit/test/must"
 	"github.com/commitaudit/commitaudit/test/rig"
+	"github.com/commitaudit/commitaudit/test/size"
 )
 
 // lookAlikes are healthy, though a lag monitor or the spans alone would suggest otherwise.
@@ -172,10 +173,11 @@ var consumerLookAlikes = []incident{{
 	play: func(s *staging) {
 		m, next := s.join(kgo.FetchMaxWait(50*time.Millisecond)), int64(0)
 		// Several samples fall between a write and its commit, or between that and the next write.
-		for began := time.Now(); next < 100 || time.Since(began) < 5*time.Second; next++ {
+		for began := time.Now(); next < 100 || time.Since(began) < size.Pick(3*time.Second, 5*time.Second); next++ {
 			s.produce(1)
 			m.consume(next, next)
 		}
+		m.kafka.PauseFetchTopics(s.topic) // Its short fetches would keep the broker busy to the end.
 		s.awaitGroup("active audited lag 0")
 	},
 }, {

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 }
 
 // turns bounds the tests that run beside TestIncidents. That one is the longest, and -parallel could make it wait.
-var turns = make(chan struct{}, 12)
+var turns = make(chan struct{}, 10)
 
 func takeTurn(t *testing.T) {
 	t.Parallel()

@@ -86,14 +86,14 @@ func (s *scenario) drain(c consumer) {
 
 func (s *scenario) awaitCommits() {
 	s.t.Helper()
-	kafkatest.Eventually(s.t, "the group to commit every record", func() bool {
+	rig.Await(s.t, "the group to commit every record", func() string {
 		commits, err := s.admin.FetchOffsets(s.t.Context(), s.group)
 		for partition, end := range s.ends {
 			if commit, _ := commits.Lookup(s.topic, int32(partition)); commit.At < end {
-				return false
+				return fmt.Sprint("partition ", partition, " is at ", commit.At)
 			}
 		}
-		return err == nil
+		return rig.Unless(err == nil, err)
 	})
 }
 

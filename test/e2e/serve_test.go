@@ -37,7 +37,7 @@ type serve struct {
 func newServe(t testing.TB, config string, flags ...string) *rig.Serve {
 	t.Helper()
 	dir := t.TempDir()
-	usual := []string{"--data", dir, "--config", rig.File(t, config), "--brokers", kafkatest.Brokers(t)[0], "--grace", grace, "--sample-interval", "500ms"}
+	usual := []string{"--data", dir, "--config", rig.File(t, config), "--brokers", kafkatest.Brokers(t)[0], "--grace", grace, "--sample-interval", "1s"}
 	s := rig.NewServe(t, append(usual, flags...)...)
 	s.Dir = dir
 	return s

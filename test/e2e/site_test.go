@@ -30,6 +30,9 @@ const (
 // stallLimit outlasts any wait that a loaded machine puts between two steps of a healthy incident.
 const stallLimit = 20 * time.Second
 
+// askInterval is short of the five seconds between two checkpoints, at which coverage changes.
+const askInterval = 2 * time.Second
+
 // site is one serve, and the clusters that it watches.
 type site struct {
 	serve   *serve
@@ -71,7 +74,7 @@ func newSite(t *testing.T, incidents []incident) *site {
 
 	config := rig.File(t, s.config(append(slices.Clip(incidents), stallSentinel)))
 	s.verdictFlags = []string{"--config", config, "--stall-after", stallLimit.String()}
-	s.serve = ownServe(t, append([]string{"--sample-interval", "1s", "--grace", "10s"}, s.verdictFlags...)...)
+	s.serve = ownServe(t, append([]string{"--grace", "10s"}, s.verdictFlags...)...)
 	rig.Await(t, "the watchers", func() string {
 		var seen []string
 		for _, w := range s.findings(t).Coverage.Clusters {
@@ -110,7 +113,7 @@ func (s *site) nameOf(i incident) string {
 func (s *site) ask(t *testing.T, into any, path string) {
 	t.Helper()
 	called := time.Now()
-	time.Sleep(time.Until(called.Truncate(time.Second).Add(time.Second)))
+	time.Sleep(time.Until(called.Truncate(askInterval).Add(askInterval)))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.answers[path].asked.Before(called) {
@@ -132,13 +135,13 @@ func (s *site) restart() {
 	s.serve.restart()
 }
 
-// awaitStallLimit plants a stall. When that is reported, so would any be that began before it.
-func (s *site) awaitStallLimit(t *testing.T) {
+// plantStall returns the wait for its report. By then, any stall that began before it is reported too.
+func (s *site) plantStall(t *testing.T) (await func()) {
 	t.Helper()
 	sentinel := s.stage(t, stallSentinel)
 	sentinel.history(1)
 	sentinel.produce(1)
-	sentinel.awaitFindings("stalled 1 warning confirmed no_members")
+	return func() { sentinel.awaitFindings("stalled 1 warning confirmed no_members") }
 }
 
 func (s *site) awaitGrace(t *testing.T) {
