@@ -37,7 +37,8 @@ func franzGo(early bool) suite.Consumer {
 			}
 			for _, record := range records {
 				failure := m.Work(record.Partition, record.Offset)
-				if client.Done(record, failure); failure != nil && m.DeadLetters != "" {
+				client.Done(record, failure)
+				if failure != nil && m.DeadLetters != "" {
 					_ = client.DeadLetter(ctx, record, m.DeadLetters, suite.Failure) // The audit reports a failed write.
 				}
 			}
@@ -95,7 +96,8 @@ func (c saramaConsumer) ConsumeClaim(session sarama.ConsumerGroupSession, claim 
 			session.MarkMessage(message, "")
 		}
 		failure := c.member.Work(message.Partition, message.Offset)
-		if c.group.Done(message, failure); failure != nil && c.member.DeadLetters != "" {
+		c.group.Done(message, failure)
+		if failure != nil && c.member.DeadLetters != "" {
 			c.deadLetter(message)
 		}
 		session.MarkMessage(message, "")
