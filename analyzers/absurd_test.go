@@ -61,7 +61,8 @@ func TestOneAbsurdSpanSpoilsNoOtherVerdict(t *testing.T) {
 			s.pass(time.Second)
 		}
 		s.pass(2 * time.Minute)
-		if diff += history.Diff(others(s.all())); diff != "" {
+		diff += history.Diff(others(s.all()))
+		if diff != "" {
 			return fmt.Sprintf("with %s %s at %d-%d: %s", e.Op, e.Range, e.Began, e.Ended, diff)
 		}
 		return ""

@@ -3,13 +3,14 @@ package store
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/commitaudit/commitaudit/schema"
 )
@@ -140,22 +141,25 @@ func (s *Store) Findings(ctx context.Context, filter Filter) ([]schema.Finding, 
 }
 
 // Coverage returns the coverage of the filter's groups and topics, as of the last checkpoint.
-func (s *Store) Coverage(ctx context.Context, filter Filter) ([]schema.Coverage, error) {
-	where := filter.streams()
-	var all []schema.Coverage
-	err := s.each(ctx, func(rows driver.Rows) error {
+func (s *Store) Coverage(ctx context.Context, filter Filter) (all []schema.Coverage, err error) {
+	if err := s.eachCoverage(ctx, filter, func(c schema.Coverage) { all = append(all, c) }); err != nil {
+		return nil, fmt.Errorf("read coverage: %w", err)
+	}
+	slices.SortFunc(all, func(a, b schema.Coverage) int { return cmp.Or(a.Compare(b.Stream), cmp.Compare(a.Era, b.Era)) })
+	return all, nil
+}
+
+// eachCoverage runs at every checkpoint, so it uses the faster JSON decoder.
+func (s *Store) eachCoverage(ctx context.Context, filter Filter, visit func(schema.Coverage)) error {
+	where, options := filter.streams(), jsonv1.FormatDurationAsNano(true)
+	return s.each(ctx, func(rows driver.Rows) error {
 		var text []byte
 		var coverage schema.Coverage
 		if err := rows.Scan(&text); err != nil {
 			return err
 		}
-		err := json.Unmarshal(text, &coverage)
-		all = append(all, coverage)
+		err := jsonv2.Unmarshal(text, &coverage, options)
+		visit(coverage)
 		return err
 	}, "SELECT coverage FROM checkpoints FINAL WHERE coverage != '' AND "+where.String(), where.args...)
-	if err != nil {
-		return nil, fmt.Errorf("read coverage: %w", err)
-	}
-	slices.SortFunc(all, func(a, b schema.Coverage) int { return cmp.Or(a.Compare(b.Stream), cmp.Compare(a.Era, b.Era)) })
-	return all, nil
 }

@@ -77,12 +77,11 @@ func (s *Store) readGroups(ctx context.Context, o outdated) error {
 	if len(strings.Join(filter.Groups, ",")) > namesPerQuery {
 		filter.Groups = nil
 	}
-	streams, streamsErr := s.Coverage(ctx, filter)
-	for _, c := range streams {
+	streamsErr := s.eachCoverage(ctx, filter, func(c schema.Coverage) {
 		if g := o.group(c.Cluster, c.Group); !c.Superseded {
 			g.Streams = append(g.Streams, c)
 		}
-	}
+	})
 	where := filter.streams()
 	findingsErr := s.each(ctx, func(rows driver.Rows) error {
 		var f schema.Finding

@@ -6,6 +6,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -65,14 +66,22 @@ func encodeFields(out *jsontext.Encoder, state Stored) error {
 		if reflect.ValueOf(field[1]).Elem().IsZero() {
 			continue
 		}
-		if err := out.WriteToken(jsontext.String(field[0].(string))); err != nil {
-			return err
-		}
-		if err := json.MarshalEncode(out, field[1]); err != nil {
+		if err := cmp.Or(out.WriteToken(jsontext.String(field[0].(string))), encodeValue(out, field[1])); err != nil {
 			return err
 		}
 	}
 	return out.WriteToken(jsontext.EndObject)
+}
+
+// encodeValue spares the commonest types the library's search for their marshaler, which costs more than writing them.
+func encodeValue(out *jsontext.Encoder, pointer any) error {
+	switch value := pointer.(type) {
+	case *int64:
+		return out.WriteToken(jsontext.Int(*value))
+	case *uint64:
+		return out.WriteToken(jsontext.Uint(*value))
+	}
+	return json.MarshalEncode(out, pointer)
 }
 
 func decodeFields(in *jsontext.Decoder, state Stored) error {
