@@ -40,7 +40,7 @@ func storedNames(t *testing.T, path string, of reflect.Type, seen map[reflect.Ty
 		store.Expect(rules.Hooks.Tables)
 	}
 	var addresses []uintptr
-	for field := range slices.Chunk(state.Fields(), 2) {
+	for field := range slices.Chunk(state.Fields(nil), 2) {
 		name := field[0].(string)
 		assert.NotContains(t, names[path], name, "%s stores two things under one name", path)
 		names[path], addresses = append(names[path], name), append(addresses, reflect.ValueOf(field[1]).Pointer())

@@ -48,8 +48,8 @@ type sharing struct {
 	step     int64
 }
 
-func (s *sharing) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Cause", &s.cause, "Probable", &s.probable, "Step", &s.step}
+func (s *sharing) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Cause", &s.cause, "Probable", &s.probable, "Step", &s.step)
 }
 
 var sharedMarks = &stream.Marker[sharing]{Table: marks.Table[sharing]{Name: "shared"}, OnRun: func(run *sweep.Run, into marks.Writer[sharing]) {

@@ -82,8 +82,8 @@ type repeat struct {
 	inverted bool
 }
 
-func (r *repeat) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Cause", &r.cause, "Stock", &r.stock, "Probable", &r.inDoubt, "Reread", &r.reread, "Returned", &r.returned, "Inverted", &r.inverted}
+func (r *repeat) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Cause", &r.cause, "Stock", &r.stock, "Probable", &r.inDoubt, "Reread", &r.reread, "Returned", &r.returned, "Inverted", &r.inverted)
 }
 
 var repeatedMarks = &stream.Marker[repeat]{OnRun: markRepeated, Table: marks.Table[repeat]{

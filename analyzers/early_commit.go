@@ -60,8 +60,8 @@ type early struct {
 	unanswered bool
 }
 
-func (e *early) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Cause", &e.cause, "Unanswered", &e.unanswered}
+func (e *early) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Cause", &e.cause, "Unanswered", &e.unanswered)
 }
 
 var earlyMarks = &stream.Marker[early]{Table: marks.Table[early]{Name: "early"}, OnRun: func(run *sweep.Run, into marks.Writer[early]) {
@@ -82,7 +82,7 @@ var earlyMarks = &stream.Marker[early]{Table: marks.Table[early]{Name: "early"},
 // past them. How much after is kept to within a quarter, until the clock has been measured.
 type late struct{ by int64 }
 
-func (l *late) Fields() checkpoint.Fields { return checkpoint.Fields{"By", &l.by} }
+func (l *late) Fields(list checkpoint.Fields) checkpoint.Fields { return append(list, "By", &l.by) }
 
 var lateMarks = &stream.Marker[late]{Table: marks.Table[late]{Name: "late", Lasting: true}, OnRun: func(run *sweep.Run, into marks.Writer[late]) {
 	if len(run.Deliveries) != 1 || run.Deliveries[0].Disposal == nil || run.Deliveries[0].By.LastCommit != nil {

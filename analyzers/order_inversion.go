@@ -55,8 +55,8 @@ type inversion struct {
 	oneClock bool
 }
 
-func (i *inversion) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Cause", &i.cause, "Probable", &i.probable, "Since", &i.since, "Seq", &i.seq, "OneClock", &i.oneClock}
+func (i *inversion) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Cause", &i.cause, "Probable", &i.probable, "Since", &i.since, "Seq", &i.seq, "OneClock", &i.oneClock)
 }
 
 var invertedMarks = &stream.Marker[inversion]{Table: marks.Table[inversion]{Name: "inverted"}, OnOvertake: markInverted}

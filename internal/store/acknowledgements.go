@@ -23,7 +23,7 @@ func (s *Store) Acknowledge(ctx context.Context, f schema.Finding, by, note stri
 	if err != nil {
 		return fmt.Errorf("store the acknowledgement: %w", err)
 	}
-	return s.Shards()[s.ShardOf(f.Cluster, f.Group)].refreshHealth(ctx)
+	return s.Shards()[s.ShardOf(f.Cluster, f.Group)].refreshHealth(ctx, justWritten{})
 }
 
 // renewAcknowledgements restarts the retention of the decisions on findings whose own has just restarted.

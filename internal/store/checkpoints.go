@@ -31,10 +31,22 @@ func (s *Store) SaveCheckpoint(ctx context.Context, changed func(save func(schem
 		Cursor
 		Stages []health.Stage `json:"stages"`
 	}{cursor, health.OfAnalysis(cursor.At, now)}
-	if err := s.save(ctx, savedCursor, staged, changed); err != nil {
+	written := justWritten{since: now}
+	noting := func(save func(schema.Saved) error) error {
+		if changed == nil {
+			return nil
+		}
+		return changed(func(one schema.Saved) error {
+			if one.Coverage != nil {
+				written.coverage = append(written.coverage, one.Coverage)
+			}
+			return save(one)
+		})
+	}
+	if err := s.save(ctx, savedCursor, staged, noting); err != nil {
 		return err
 	}
-	return s.refreshHealth(ctx)
+	return s.refreshHealth(ctx, written)
 }
 
 func withStages(watchReports []byte) ([]byte, error) {

@@ -142,7 +142,7 @@ func (s *Store) Findings(ctx context.Context, filter Filter) ([]schema.Finding, 
 
 // Coverage returns the coverage of the filter's groups and topics, as of the last checkpoint.
 func (s *Store) Coverage(ctx context.Context, filter Filter) (all []schema.Coverage, err error) {
-	if err := s.eachCoverage(ctx, filter, func(c schema.Coverage) { all = append(all, c) }); err != nil {
+	if err := s.eachCoverage(ctx, filter.streams(), func(c schema.Coverage) { all = append(all, c) }); err != nil {
 		return nil, fmt.Errorf("read coverage: %w", err)
 	}
 	slices.SortFunc(all, func(a, b schema.Coverage) int { return cmp.Or(a.Compare(b.Stream), cmp.Compare(a.Era, b.Era)) })
@@ -150,8 +150,8 @@ func (s *Store) Coverage(ctx context.Context, filter Filter) (all []schema.Cover
 }
 
 // eachCoverage runs at every checkpoint, so it uses the faster JSON decoder.
-func (s *Store) eachCoverage(ctx context.Context, filter Filter, visit func(schema.Coverage)) error {
-	where, options := filter.streams(), jsonv1.FormatDurationAsNano(true)
+func (s *Store) eachCoverage(ctx context.Context, where *conditions, visit func(schema.Coverage)) error {
+	options := jsonv1.FormatDurationAsNano(true)
 	return s.each(ctx, func(rows driver.Rows) error {
 		var text []byte
 		var coverage schema.Coverage

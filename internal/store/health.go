@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
@@ -46,8 +47,14 @@ func (o outdated) group(cluster, group string) *health.Group {
 	return g
 }
 
+// justWritten is all the coverage that was stored since a time on the server's clock. It need not be read back.
+type justWritten struct {
+	since    time.Time
+	coverage []*schema.Coverage
+}
+
 // refreshHealth stores the health of each group of which anything has changed. It is not for a front.
-func (s *Store) refreshHealth(ctx context.Context) error {
+func (s *Store) refreshHealth(ctx context.Context, written justWritten) error {
 	o := outdated{map[groupName]*health.Group{}, map[string]uint64{}}
 	err := s.each(ctx, func(rows driver.Rows) error {
 		var group string
@@ -62,7 +69,7 @@ func (s *Store) refreshHealth(ctx context.Context) error {
 		return err
 	}, selectOutdated)
 	if err == nil && len(o.bases) > 0 {
-		if err = s.readGroups(ctx, o); err == nil {
+		if err = s.readGroups(ctx, o, written); err == nil {
 			err = s.saveVerdicts(ctx, o)
 		}
 	}
@@ -72,17 +79,24 @@ func (s *Store) refreshHealth(ctx context.Context) error {
 	return nil
 }
 
-func (s *Store) readGroups(ctx context.Context, o outdated) error {
+func (s *Store) readGroups(ctx context.Context, o outdated, written justWritten) error {
 	filter := Filter{Groups: slices.Collect(maps.Keys(o.bases))}
 	if len(strings.Join(filter.Groups, ",")) > namesPerQuery {
 		filter.Groups = nil
 	}
-	streamsErr := s.eachCoverage(ctx, filter, func(c schema.Coverage) {
+	add := func(c schema.Coverage) {
 		if g := o.group(c.Cluster, c.Group); !c.Superseded {
 			g.Streams = append(g.Streams, c)
 		}
-	})
-	where := filter.streams()
+	}
+	where, earlier := filter.streams(), filter.streams()
+	for _, c := range written.coverage {
+		add(*c)
+	}
+	if len(written.coverage) > 0 {
+		earlier.add("toUnixTimestamp64Nano(updated_at) < ?", written.since.UnixNano())
+	}
+	streamsErr := s.eachCoverage(ctx, earlier, add)
 	findingsErr := s.each(ctx, func(rows driver.Rows) error {
 		var f schema.Finding
 		var n uint64

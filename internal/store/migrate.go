@@ -57,7 +57,7 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err := runMigrations(ctx, s.options, schema.Migrations); err != nil {
 		return err
 	}
-	return s.refreshHealth(ctx)
+	return s.refreshHealth(ctx, justWritten{})
 }
 
 // runMigrations takes files laid out as schema.Migrations is.

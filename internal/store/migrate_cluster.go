@@ -76,7 +76,7 @@ func (s *Store) migrateCluster(ctx context.Context) error {
 	if len(nodes) < len(all) {
 		return nil
 	}
-	return errors.Join(s.onShards(func(_ int, shard *Store) error { return shard.refreshHealth(ctx) })...)
+	return errors.Join(s.onShards(func(_ int, shard *Store) error { return shard.refreshHealth(ctx, justWritten{}) })...)
 }
 
 // survey only reads. It leaves out a node that is down, unless the store has yet to be created or upgraded.

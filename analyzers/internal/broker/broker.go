@@ -42,11 +42,11 @@ type State struct {
 	ripening marks.Point
 }
 
-func (b *State) Fields() checkpoint.Fields {
-	return checkpoint.Fields{
+func (b *State) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list,
 		"Live", &b.Live, "Absent", &b.absent, "Highest", &b.Highest, "Stored", &b.stored, "FromStart", &b.fromStart, "Active", &b.Active,
 		"From", &b.From, "Adrift", &b.adrift, "Stamps", &b.stamps, "Copies", &b.copies, "Ripe", &b.ripe, "Ripening", &b.ripening,
-	}
+	)
 }
 
 // Latest is the last sample of any sort.

@@ -36,8 +36,8 @@ type Fall struct {
 	Manual bool
 }
 
-func (f *Fall) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Cause", &f.Cause, "Manual", &f.Manual}
+func (f *Fall) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Cause", &f.Cause, "Manual", &f.Manual)
 }
 
 func (f Fall) ByOperator() bool { return f.Cause == OperatorReset }
@@ -49,8 +49,8 @@ type Jump struct {
 	SuspectedAt int64
 }
 
-func (j *Jump) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Cause", &j.Cause, "Probable", &j.Probable, "SuspectedAt", &j.SuspectedAt}
+func (j *Jump) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Cause", &j.Cause, "Probable", &j.Probable, "SuspectedAt", &j.SuspectedAt)
 }
 
 type Deletion struct {
@@ -60,8 +60,8 @@ type Deletion struct {
 	SuspectedAt int64
 }
 
-func (d *Deletion) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Cause", &d.Cause, "SuspectedAt", &d.SuspectedAt}
+func (d *Deletion) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Cause", &d.Cause, "SuspectedAt", &d.SuspectedAt)
 }
 
 func (d Deletion) Suspected() bool { return d.SuspectedAt != 0 }
@@ -72,8 +72,8 @@ type drift struct {
 	cause schema.Cause
 }
 
-func (d *drift) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"From", &d.from, "Cause", &d.cause}
+func (d *drift) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "From", &d.from, "Cause", &d.cause)
 }
 
 // Stream is what a sample bears on besides the State.

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,8 +23,10 @@ const Version = 1
 // Fields holds a stored name and then a pointer to its value, for each field. Zero values are left out.
 type Fields []any
 
-// Stored is a type that checkpoints hold.
-type Stored interface{ Fields() Fields }
+// Stored is a type that checkpoints hold. It appends its fields to a list, which is lent because a checkpoint needs millions.
+type Stored interface{ Fields(list Fields) Fields }
+
+var lists = sync.Pool{New: func() any { return new(Fields) }}
 
 type envelope[State any] struct {
 	Version int   `json:"version"`
@@ -62,7 +65,10 @@ func encodeFields(out *jsontext.Encoder, state Stored) error {
 	if err := out.WriteToken(jsontext.BeginObject); err != nil {
 		return err
 	}
-	for field := range slices.Chunk(state.Fields(), 2) {
+	list := lists.Get().(*Fields)
+	defer lists.Put(list)
+	*list = state.Fields((*list)[:0])
+	for field := range slices.Chunk(*list, 2) {
 		if reflect.ValueOf(field[1]).Elem().IsZero() {
 			continue
 		}
@@ -85,7 +91,7 @@ func encodeValue(out *jsontext.Encoder, pointer any) error {
 }
 
 func decodeFields(in *jsontext.Decoder, state Stored) error {
-	fields := state.Fields()
+	fields := state.Fields(nil)
 	token, err := in.ReadToken()
 	if err == nil && token.Kind() != '{' {
 		return fmt.Errorf("%s is not an object", token)

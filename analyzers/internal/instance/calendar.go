@@ -26,8 +26,8 @@ type Calendar struct {
 	Strays bool
 }
 
-func (c *Calendar) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Now", &c.Now, "Votes", &c.Votes, "Strays", &c.Strays}
+func (c *Calendar) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Now", &c.Now, "Votes", &c.Votes, "Strays", &c.Strays)
 }
 
 // Observe lets a few of a chunk's events vote. The store's clock has the first vote.

@@ -29,8 +29,8 @@ type Clock struct {
 	Rival *Clock
 }
 
-func (c *Clock) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Lead", &c.Lead, "Held", &c.Held, "Anchor", &c.Anchor, "Rival", &c.Rival}
+func (c *Clock) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Lead", &c.Lead, "Held", &c.Held, "Anchor", &c.Anchor, "Rival", &c.Rival)
 }
 
 const heldEnough = 2

@@ -55,12 +55,12 @@ type Instance struct {
 // worth keeps the embedded Worth private, since its lives may be out of date.
 type worth = Worth
 
-func (i *Instance) Fields() checkpoint.Fields {
+func (i *Instance) Fields(list checkpoint.Fields) checkpoint.Fields {
 	i.splitLives()
-	return checkpoint.Fields{
+	return append(list,
 		"Runs", &i.runs, "Rejected", &i.rejected, "Closed", &i.Closed, "Kill", &i.Kill, "OneLife", &i.oneLife, "Isolation", &i.Isolation, "ResetPolicy", &i.ResetPolicy,
 		"Sends", &i.sends, "Clock", &i.Clock, "Calendar", &i.Calendar, "Attempts", &i.Attempts, "LastAt", &i.LastAt, "HeardAt", &i.HeardAt,
-	}
+	)
 }
 
 // Worth is a copy of what is known now.

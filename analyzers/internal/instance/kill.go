@@ -22,8 +22,8 @@ type Kill struct {
 	runs    int
 }
 
-func (k *Kill) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Seen", &k.Seen, "Unsure", &k.Unsure, "Running", &k.running, "Runs", &k.runs}
+func (k *Kill) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Seen", &k.Seen, "Unsure", &k.Unsure, "Running", &k.running, "Runs", &k.runs)
 }
 
 // runningKey leaves out the group and the cluster, of which a run has one, and which the configuration may rename.

@@ -37,15 +37,15 @@ type Basis struct {
 	Open                    bool
 }
 
-func (m *Mark[F]) Fields() checkpoint.Fields {
-	fields := checkpoint.Fields{
+func (m *Mark[F]) Fields(list checkpoint.Fields) checkpoint.Fields {
+	list = append(list,
 		"Ranges", &m.Ranges, "Holder", &m.Holder, "Other", &m.Other, "Rival", &m.Rival, "Day", &m.Day, "From", &m.From, "Until", &m.Until, "Commit", &m.Commit,
 		"Attempts", &m.Attempts, "Example", &m.Example, "Copies", &m.Copies, "HolderUntil", &m.HolderUntil, "OtherUntil", &m.OtherUntil, "Open", &m.Open,
-	}
+	)
 	if fact, stored := any(&m.Fact).(checkpoint.Stored); stored {
-		fields = append(fields, fact.Fields()...)
+		return fact.Fields(list)
 	}
-	return fields
+	return list
 }
 
 // SeenAt is the basis of what showed at one moment. The holder is 0 where the broker showed it.
@@ -59,8 +59,8 @@ type Example struct {
 	Other  schema.Record
 }
 
-func (e *Example) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Offset", &e.Offset, "Other", &e.Other}
+func (e *Example) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Offset", &e.Offset, "Other", &e.Other)
 }
 
 // Plain is the fact of a table whose name says it all.
@@ -72,8 +72,8 @@ type Caused struct {
 	Probable bool
 }
 
-func (c *Caused) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Cause", &c.Cause, "Probable", &c.Probable}
+func (c *Caused) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Cause", &c.Cause, "Probable", &c.Probable)
 }
 
 // Table describes one sort of mark. A join replaces the marks of its extent, unless they are lasting.

@@ -14,8 +14,8 @@ type Point struct {
 	Unanswered  bool
 }
 
-func (p *Point) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"At", &p.At, "Seq", &p.Seq, "Offset", &p.Offset, "Unknown", &p.Unanswered}
+func (p *Point) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "At", &p.At, "Seq", &p.Seq, "Offset", &p.Offset, "Unknown", &p.Unanswered)
 }
 
 func PointOf(e *schema.Event) Point {

@@ -102,10 +102,9 @@ func (s *Store) Expect(tables []AnyTable) {
 	}
 }
 
-func (s *Store) Fields() checkpoint.Fields {
-	var fields checkpoint.Fields
+func (s *Store) Fields(list checkpoint.Fields) checkpoint.Fields {
 	for _, set := range s.sets {
-		fields = append(fields, set.field()...)
+		list = append(list, set.field()...)
 	}
-	return fields
+	return list
 }

@@ -15,12 +15,12 @@ const (
 	savedInstance = "instance"
 )
 
-func (s *Era) Fields() checkpoint.Fields {
-	return checkpoint.Fields{
+func (s *Era) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list,
 		"ID", &s.id, "Era", &s.number, "Began", &s.began, "Ended", &s.ended, "Widened", &s.widened, "Holders", &s.holders, "Followers", &s.followers,
 		"Top", &s.top, "KeyedUntil", &s.keyedUntil, "Marks", &s.marks, "Seen", &s.seen, "Accounted", &s.accounted, "Undecided", &s.undecided,
 		"Broker", &s.broker, "Sent", &s.sent, "Waiting", &s.waiting, "Pending", &s.pending, "WithinSkew", &s.withinSkew,
-	}
+	)
 }
 
 func savedID(of schema.Stream, era int32) schema.ID { return of.ID() + schema.ID(era) }

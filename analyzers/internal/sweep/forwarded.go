@@ -26,8 +26,8 @@ type Forwarding struct {
 	Step int64
 }
 
-func (f *Forwarding) Fields() checkpoint.Fields {
-	return checkpoint.Fields{"Outcome", &f.Outcome, "Place", &f.Place, "Gone", &f.Gone, "Step", &f.Step}
+func (f *Forwarding) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Outcome", &f.Outcome, "Place", &f.Place, "Gone", &f.Gone, "Step", &f.Step)
 }
 
 const stepsInRetention = 16

@@ -32,12 +32,12 @@ type Holder struct {
 	Trail             Trail
 }
 
-func (h *Holder) Fields() checkpoint.Fields {
-	return checkpoint.Fields{
+func (h *Holder) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list,
 		"Instance", &h.Instance, "First", &h.First, "LastCommit", &h.LastCommit, "HighestCommit", &h.HighestCommit, "HighestAnswered", &h.HighestAnswered,
 		"Attempted", &h.Attempted, "Effective", &h.Effective, "Forwards", &h.Forwards, "Flags", &h.Flags,
 		"LastAt", &h.LastAt, "HeardAt", &h.HeardAt, "WorkedAt", &h.WorkedAt, "Trail", &h.Trail,
-	}
+	)
 }
 
 // Anonymous reports whether nothing tells an instance from its service's others.

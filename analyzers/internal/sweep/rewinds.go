@@ -12,7 +12,9 @@ var Rewound = &marks.Table[Rewind]{Name: "rewound", Lasting: true}
 // Rewind has Unanswered set if either commit got no answer.
 type Rewind struct{ Unanswered bool }
 
-func (r *Rewind) Fields() checkpoint.Fields { return checkpoint.Fields{"Unanswered", &r.Unanswered} }
+func (r *Rewind) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "Unanswered", &r.Unanswered)
+}
 
 // Raise takes a commit into the highest one so far, and the highest that was answered.
 func (h *Holder) Raise(commit marks.Point) {

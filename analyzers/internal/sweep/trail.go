@@ -17,7 +17,9 @@ type step struct {
 	Low uint64
 }
 
-func (s *step) Fields() checkpoint.Fields { return checkpoint.Fields{"At", &s.At, "Low", &s.Low} }
+func (s *step) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list, "At", &s.At, "Low", &s.Low)
+}
 
 const maxSteps = 32
 

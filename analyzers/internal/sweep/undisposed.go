@@ -57,12 +57,12 @@ type Abandonment struct {
 	Settled bool
 }
 
-func (a *Abandonment) Fields() checkpoint.Fields {
-	return checkpoint.Fields{
+func (a *Abandonment) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list,
 		"Since", &a.Since, "Seq", &a.Seq, "Failed", &a.Failed, "Stock", &a.Stock, "Unwritten", &a.Unwritten, "Trace", &a.Trace, "Attempted", &a.Attempted,
 		"Dropped", &a.Dropped, "CoveredAt", &a.CoveredAt, "Cause", &a.Cause, "Unanswered", &a.Unanswered, "Passed", &a.Passed, "Returned", &a.Returned,
 		"Paused", &a.Paused, "RivalReleased", &a.RivalReleased, "Disposed", &a.Disposed, "Recovered", &a.Recovered, "Settled", &a.Settled,
-	}
+	)
 }
 
 // Moot reports whether the records were disposed of before any commit could lose them.

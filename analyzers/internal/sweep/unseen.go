@@ -49,11 +49,11 @@ type Absence struct {
 	Settled bool
 }
 
-func (h *Absence) Fields() checkpoint.Fields {
-	return checkpoint.Fields{
+func (h *Absence) Fields(list checkpoint.Fields) checkpoint.Fields {
+	return append(list,
 		"ReadAt", &h.ReadAt, "Empty", &h.Empty, "Stock", &h.Stock, "Cause", &h.Cause, "Since", &h.Since, "Seq", &h.Seq,
 		"Recovered", &h.Recovered, "Disposed", &h.Disposed, "Settled", &h.Settled,
-	}
+	)
 }
 
 // WatcherSaw reports whether the watcher's read of the records gave an event of this operation.
