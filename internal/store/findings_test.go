@@ -143,3 +143,15 @@ func TestALargeCheckpointIsStoredWhole(t *testing.T) {
 	must.Succeed(t, err)
 	assert.Len(t, saved, len(many), "pieces")
 }
+
+func TestHealthCountsEachStreamOnceWhetherOrNotItChanged(t *testing.T) {
+	t.Parallel()
+	s := fresh(t)
+	state := func(partition int32, delivered uint64) schema.Saved {
+		c := schema.Coverage{Stream: schema.Stream{Group: "billing", Partition: partition}, Delivered: delivered}
+		return schema.Saved{Kind: "stream", ID: c.ID(), Coverage: &c}
+	}
+	must.Succeed(t, s.SaveCheckpoint(t.Context(), pieces(state(0, 1), state(1, 2)), Cursor{}))
+	must.Succeed(t, s.SaveCheckpoint(t.Context(), pieces(state(0, 3)), Cursor{}))
+	requireRows(t, lines(t, s, "SELECT partition, delivered FROM streams"), []string{line(0, 3), line(1, 2)})
+}
