@@ -11,7 +11,6 @@ import (
 	"github.com/commitaudit/commitaudit/schema"
 )
 
-// The analysis has these types and functions for its callers.
 type (
 	Config  = stream.Config
 	Outlook = replay.Outlook

@@ -47,9 +47,10 @@ var (
 		Advice: "Commit only up to the lowest unfinished record, and report an outcome for every record."}
 )
 
+const commitBeforeDeadLetter schema.Cause = "commit_before_dead_letter"
+
 const (
-	commitBeforeDeadLetter schema.Cause = "commit_before_dead_letter"
-	commitAfterDeadLetter               = "Commit only once the broker has acknowledged the dead letter, or do both in one transaction."
+	commitAfterDeadLetter = "Commit only once the broker has acknowledged the dead letter, or do both in one transaction."
 	// exportDelay is how late the freshest span of an export is taken to be at most: the SDKs export every 5 s.
 	exportDelay = int64(6 * time.Second)
 )

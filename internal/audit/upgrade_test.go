@@ -38,7 +38,7 @@ type report struct {
 	Views map[string]string
 }
 
-func unzipped(t *testing.T, name string) []byte {
+func unzipped(name string) []byte {
 	file := must.Get(os.Open(name))
 	defer file.Close()
 	reader := must.Get(gzip.NewReader(file))
@@ -49,10 +49,10 @@ func unzipped(t *testing.T, name string) []byte {
 func releasedStore(t *testing.T) (r *rig, released report) {
 	dsn := enginetest.DSN(t)
 	loader := enginetest.Connect(t, dsn)
-	for statement := range strings.Lines(string(unzipped(t, "testdata/986dfbb.sql.gz"))) {
+	for statement := range strings.Lines(string(unzipped("testdata/986dfbb.sql.gz"))) {
 		must.Succeed(t, loader.Exec(t.Context(), statement))
 	}
-	must.Succeed(t, json.Unmarshal(unzipped(t, "testdata/986dfbb.json.gz"), &released))
+	must.Succeed(t, json.Unmarshal(unzipped("testdata/986dfbb.json.gz"), &released))
 	r = newRig(t, dsn, time.Hour)
 	r.Config.StallAfter = 5 * time.Minute
 	return r, released
