@@ -226,7 +226,8 @@ func TestAskingAboutKnownStreamsCreatesNothing(t *testing.T) {
 
 		// The broker does create a topic for a client that lets it, and in the order of asking.
 		control := kafkatest.Name("topic")
-		kafkatest.Produce(r, kafkatest.Client(r, r.brokers, kgo.AllowAutoTopicCreation()), control, 0, 1)
+		creator := kafkatest.Client(r, r.brokers, kgo.AllowAutoTopicCreation(), kgo.UnknownTopicRetries(-1))
+		kafkatest.Produce(r, creator, control, 0, 1)
 		topics, err := kadm.NewClient(kafkatest.Client(r, r.brokers)).ListTopics(r.Context())
 		must.Succeed(r, err)
 		groups, err := r.admin.ListGroups(r.Context())

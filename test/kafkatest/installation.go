@@ -112,8 +112,8 @@ func archiveClasses(ctx context.Context, classpath, to string) error {
 		return err
 	}
 	defer b.stop()
-	client, err := kgo.NewClient(kgo.SeedBrokers(b.address), kgo.AllowAutoTopicCreation(), kgo.MetadataMinAge(50*time.Millisecond),
-		kgo.ConsumerGroup("warm-up"), kgo.ConsumeTopics("warm-up"))
+	client, err := kgo.NewClient(kgo.SeedBrokers(b.address), kgo.AllowAutoTopicCreation(), kgo.UnknownTopicRetries(-1),
+		kgo.MetadataMinAge(50*time.Millisecond), kgo.ConsumerGroup("warm-up"), kgo.ConsumeTopics("warm-up"))
 	if err != nil {
 		return err
 	}
