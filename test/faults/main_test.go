@@ -5,8 +5,6 @@ package faults
 import (
 	"context"
 	"flag"
-	"os"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -20,11 +18,8 @@ var (
 	seed = flag.Uint64("seed", 1, "chooses the histories, and the moments of the faults")
 )
 
-// A trial's load keeps to the clock, so more heavy ones at once would hold senders up for longer than the grace.
-func TestMain(m *testing.M) {
-	*full = slices.Contains(os.Args, "-full") // The flags are parsed later.
-	rig.Main(m, loadSize(16, 6))
-}
+// A trial's load keeps to the clock, so more of them at once would hold senders up for longer than the grace.
+func TestMain(m *testing.M) { rig.Main(m, 6) }
 
 // times picks how often a fault is repeated.
 func times(short, long int) int {

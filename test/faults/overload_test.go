@@ -20,7 +20,7 @@ import (
 // mostMemory bounds serve's resident size, in MiB, whatever its senders offer.
 const mostMemory = 1024
 
-// Its flood runs alone, or it would starve the senders of the trials.
+// It runs alone, or it would starve the senders of the trials.
 func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 	link := newProxy(t, enginetest.DSN(t))
 	s := newServe(t, "--clickhouse", link.dsn)
@@ -61,7 +61,6 @@ func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 
 	// What was never acknowledged is sent again, and counts once.
 	(&load{t: t, to: s}).deliver(t.Context(), transports[0], body, stepInterval)
-	t.Parallel()
 	s.awaitAudit("state=all", func(got audit) string { return flood.wrong(1, got) })
 	peak := mebibytes(t, s.Cmd.Process.Pid, "VmHWM")
 	t.Logf("%d senders offered %d MiB in requests of %d KiB; %d refusals over HTTP and %d over gRPC; the peak of serve was %d MiB, and %d MiB once it had caught up",
