@@ -3,6 +3,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,7 +90,8 @@ func (l *Loop) lead(ctx context.Context, again func(filled <-chan struct{}) bool
 	}()
 	work, stop := context.WithCancel(held)
 	defer stop()
-	defer context.AfterFunc(ctx, stop)()
+	// A pass that is cut short cannot be saved, so the one under way gets time to end.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(closeTimeout, stop) })()
 
 	s, err := l.resume(work)
 	if err != nil {
@@ -99,6 +101,9 @@ func (l *Loop) lead(ctx context.Context, again func(filled <-chan struct{}) bool
 	for more := true; err == nil && (more || again(s.inbox.Filled())); {
 		if more, err = s.pass(work); err == nil {
 			l.passed(nil)
+		}
+		if more {
+			err = cmp.Or(err, ctx.Err())
 		}
 	}
 	if err != nil {

@@ -202,3 +202,14 @@ func TestAFailedPassIsMadeAgain(t *testing.T) {
 	kafkatest.Eventually(t, "the loss", func() bool { return r.published.Load() > 0 })
 	requireLoss(t, r.findings(), schema.Open, "4-9")
 }
+
+func TestAStopDuringAPassStillSavesIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, enginetest.DSN(t), 0)
+	r.append(unprocessed("billing"))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	r.Ask = func([]schema.Question) { cancel(); time.Sleep(50 * time.Millisecond) }
+	r.Run(ctx)
+	assert.Len(t, must.Get(r.Store.Coverage(t.Context(), store.Filter{})), 1)
+}
