@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"runtime"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/commitaudit/commitaudit/test/must"
@@ -24,10 +26,20 @@ func Reserve() string {
 			continue
 		}
 		held.Store(address, twin)
-		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
+		if isFree(address) {
 			return address
 		}
 	}
+}
+
+func isFree(address string) bool {
+	// A child that is forked meanwhile would keep the listener open until its exec. On other systems, Listen takes this lock itself.
+	if runtime.GOOS == "linux" {
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+	}
+	listener, err := net.Listen("tcp", address)
+	return err == nil && listener.Close() == nil
 }
 
 // Proxy returns an address that leads to the server. It has relay carry each connection's bytes, and then closes both ends.
